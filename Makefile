@@ -1,0 +1,90 @@
+# Targets: all (the default; installs nothing), demo, test, test-sanitize, lint, format, bench, clean.
+
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+JOBS ?= $(shell nproc)
+
+STANDARD := -std=c11 -D_GNU_SOURCE -DKGAUGE_VERSION='"$(VERSION)"' -Iinclude
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-Wformat=2 -Wundef -Wvla
+TEST_FLAGS := -Itests -DSOURCE_DIR='"$(CURDIR)"' -DBUILD_DIR='"$(abspath $(BUILD))"'
+LIBS := -Wl,--as-needed -ljansson -lkmod -lpfm -lmd -lz -lm
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+CLI_SOURCES := $(wildcard harness/cli/*.c)
+LIB_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard harness/*/*.c parsers/*.c))
+WORKLOAD_SOURCES := $(wildcard workloads/*/*.c)
+SOURCES := $(CLI_SOURCES) $(LIB_SOURCES) $(WORKLOAD_SOURCES)
+SUPPORT_SOURCES := $(wildcard tests/support/*.c)
+UNIT_SOURCES := $(wildcard tests/unit/*.c)
+
+WORKLOADS := $(patsubst %/,$(BUILD)/%,$(sort $(dir $(WORKLOAD_SOURCES))))
+DATA := $(addprefix $(BUILD)/,$(wildcard suites/*.json workloads/*.json workloads/*.scene))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
+
+.PHONY: all demo test test-programs test-sanitize bench clean
+.SECONDARY:
+.SECONDEXPANSION:
+.DELETE_ON_ERROR:
+
+all: $(if $(CLI_SOURCES),$(BUILD)/kgauge) $(WORKLOADS) $(DATA)
+
+$(BUILD)/obj/tests/%.o: STANDARD += $(TEST_FLAGS)
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "  CC  $<"
+	@$(CC) $(STANDARD) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/libkgauge.a: $(call objects,$(LIB_SOURCES))
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/kgauge: $(call objects,$(CLI_SOURCES)) $(BUILD)/libkgauge.a
+	@echo "  LD  $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+# Each folder under workloads/ is one stand-alone program.
+$(WORKLOADS): $(BUILD)/%: $$(call objects,$$(wildcard $$*/*.c))
+	@mkdir -p $(@D)
+	@echo "  LD  $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed -pthread -lm
+
+$(DATA): $(BUILD)/%: %
+	@mkdir -p $(@D)
+	@cp $< $@
+
+$(BUILD)/tests/%: $(call objects,tests/unit/%.c $(SUPPORT_SOURCES)) $(BUILD)/libkgauge.a
+	@mkdir -p $(@D)
+	@echo "  LD  $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcmocka $(LIBS)
+
+test-programs: all $(UNIT_TESTS)
+
+demo:
+	@scripts/install-deps build
+	@$(MAKE) -s -j$(JOBS) all
+	@scripts/demo $(BUILD)
+
+test:
+	@scripts/install-deps build test
+	@$(MAKE) -s -j$(JOBS) test-programs
+	@tests/run $(BUILD) $(TESTS)
+
+test-sanitize:
+	@scripts/install-deps build test sanitize
+	@$(MAKE) -s BUILD=$(BUILD)-sanitize CFLAGS='-O1 -g $(SANITIZERS)' test
+
+bench:
+	@scripts/install-deps build bench
+	@$(MAKE) -s -j$(JOBS) all
+	@tests/bench/run $(BUILD) $(BENCHES)
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-sanitize
+
+include scripts/lint.mk
+
+-include $(patsubst %.o,%.d,$(call objects,$(SOURCES) $(SUPPORT_SOURCES) $(UNIT_SOURCES)))

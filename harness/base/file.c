@@ -1,0 +1,211 @@
+#include "base/file.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <sha2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/rng.h"
+
+#define SMALL_FILE_LIMIT ((size_t)16 << 20)
+
+int fd_read_all(int fd, size_t limit, struct buf *out)
+{
+	size_t start = out->len;
+
+	for (;;) {
+		size_t room = out->len - start < 8192 ? 8192 : out->len - start;
+		ssize_t got = read(fd, buf_reserve(out, room), room);
+
+		if (got < 0 && errno == EINTR)
+			continue;
+		if (got <= 0)
+			return got ? -errno : 0;
+		buf_set_len(out, out->len + (size_t)got);
+		if (out->len - start > limit)
+			return -EFBIG;
+	}
+}
+
+int file_read(const char *path, size_t limit, struct buf *out)
+{
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd_read_all(fd, limit, out);
+}
+
+char *file_read_text(const char *path)
+{
+	auto_buf text = { 0 };
+	int ret = file_read(path, SMALL_FILE_LIMIT, &text);
+
+	if (ret) {
+		errno = -ret;
+		return NULL;
+	}
+	while (text.len && isspace((unsigned char)text.data[text.len - 1]))
+		buf_set_len(&text, text.len - 1);
+	return buf_steal(&text);
+}
+
+int fd_write_all(int fd, const void *bytes, size_t len)
+{
+	const char *next = bytes;
+
+	while (len) {
+		ssize_t written = write(fd, next, len);
+
+		if (written < 0 && errno == EINTR)
+			continue;
+		if (written < 0)
+			return -errno;
+		next += written;
+		len -= (size_t)written;
+	}
+	return 0;
+}
+
+int file_write(const char *path, const void *bytes, size_t len)
+{
+	auto_close int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+
+	return fd < 0 ? -errno : fd_write_all(fd, bytes, len);
+}
+
+int file_replace(const char *path, const void *bytes, size_t len)
+{
+	auto_free char *temporary =
+		xasprintf("%s.%08" PRIx32 ".tmp", path, (uint32_t)rng_entropy());
+	auto_close int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	int ret;
+
+	if (fd < 0)
+		return -errno;
+	ret = fd_write_all(fd, bytes, len);
+	if (!ret && (fdatasync(fd) || rename(temporary, path)))
+		ret = -errno;
+	if (ret)
+		unlink(temporary);
+	return ret;
+}
+
+bool file_exists(const char *path)
+{
+	return access(path, F_OK) == 0;
+}
+
+bool dir_exists(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+int dir_make_all(const char *path)
+{
+	auto_free char *partial = xasprintf("%s/", path);
+
+	for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		if (!dir_exists(partial) && mkdir(partial, 0777) && errno != EEXIST)
+			return -errno;
+		*slash = '/';
+	}
+	return dir_exists(path) ? 0 : -ENOTDIR;
+}
+
+int dir_list(const char *path, struct strv *names)
+{
+	DIR *dir = opendir(path);
+	const struct dirent *entry;
+
+	if (!dir)
+		return -errno;
+	while ((entry = readdir(dir))) {
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			strv_add(names, entry->d_name);
+	}
+	closedir(dir);
+	strv_sort(names);
+	return 0;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+	(void)status;
+	(void)type;
+	(void)walk;
+	return remove(path);
+}
+
+int dir_remove_all(const char *path)
+{
+	return nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) ? -errno : 0;
+}
+
+static bool is_program(const char *path)
+{
+	return access(path, X_OK) == 0 && !dir_exists(path);
+}
+
+char *path_find_program(const char *name, const char *search_path)
+{
+	auto_strv directories = { 0 };
+
+	if (strchr(name, '/'))
+		return is_program(name) ? xstrdup(name) : NULL;
+	if (!search_path)
+		search_path = getenv("PATH");
+	strv_split(&directories, search_path ? search_path : "/usr/local/bin:/usr/bin:/bin", ":");
+	for (size_t i = 0; i < directories.count; i++) {
+		char *path = xasprintf("%s/%s", directories.items[i], name);
+
+		if (is_program(path))
+			return path;
+		free(path);
+	}
+	return NULL;
+}
+
+char *path_absolute(const char *path)
+{
+	auto_free char *directory = path[0] == '/' ? NULL : getcwd(NULL, 0);
+
+	while (strncmp(path, "./", 2) == 0)
+		path += 2;
+	return directory ? xasprintf("%s/%s", directory, path) : xstrdup(path);
+}
+
+char *path_directory(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	if (!slash)
+		return xstrdup(".");
+	return xstrndup(path, slash == path ? 1 : (size_t)(slash - path));
+}
+
+const char *path_basename(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+void sha256_hex(const void *bytes, size_t len, char hex[SHA256_HEX_SIZE])
+{
+	SHA256Data(bytes, len, hex);
+}
+
+int file_sha256(const char *path, char hex[SHA256_HEX_SIZE])
+{
+	return SHA256File(path, hex) ? 0 : -errno;
+}

@@ -1,0 +1,37 @@
+/* Whole files and directories. Functions that return int give 0 or -errno. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/buf.h"
+
+/* Append everything up to end of file, however short each read is; -EFBIG past limit bytes. */
+int fd_read_all(int fd, size_t limit, struct buf *out);
+int file_read(const char *path, size_t limit, struct buf *out);
+/* A small file's text without trailing white space, or NULL with errno set. */
+char *file_read_text(const char *path);
+
+int fd_write_all(int fd, const void *bytes, size_t len);
+/* Creates or truncates a file in a directory that we own. Follows no final symlink. */
+int file_write(const char *path, const void *bytes, size_t len);
+/* Readers and a power cut see the old content or the new, never a mixture. */
+int file_replace(const char *path, const void *bytes, size_t len);
+
+bool file_exists(const char *path);
+bool dir_exists(const char *path);
+int dir_make_all(const char *path);
+/* Adds the directory's entry names, sorted, without "." and "..". */
+int dir_list(const char *path, struct strv *names);
+/* Removes a directory and its content. Follows no symlink. */
+int dir_remove_all(const char *path);
+
+/* The path of an executable as execvp() would find it in search_path (NULL: $PATH), or NULL. */
+char *path_find_program(const char *name, const char *search_path);
+char *path_absolute(const char *path) NEVER_NULL;
+char *path_directory(const char *path) NEVER_NULL;
+const char *path_basename(const char *path) NEVER_NULL;
+
+#define SHA256_HEX_SIZE 65
+void sha256_hex(const void *bytes, size_t len, char hex[SHA256_HEX_SIZE]);
+int file_sha256(const char *path, char hex[SHA256_HEX_SIZE]);

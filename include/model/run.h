@@ -1,0 +1,143 @@
+/*
+ * A run: one side's measurements on one kernel build. It holds what was measured; everything
+ * else is derived on reading. Each struct owns its strings and JSON values, and no json_t member
+ * is NULL unless its comment says so. docs/results.md describes the stored form.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/json.h"
+#include "model/metric.h"
+
+#define RUN_SCHEMA 1
+
+enum sample_status {
+	SAMPLE_OK,
+	SAMPLE_FAILED,
+	SAMPLE_TIMEOUT,
+	SAMPLE_OVER_LIMIT,
+	SAMPLE_SKIPPED
+};
+enum run_status {
+	RUN_RUNNING,
+	RUN_COMPLETE,
+	RUN_INTERRUPTED,
+	RUN_FAILED
+};
+
+struct sample {
+	unsigned int round; /* from 0; equal rounds of one campaign's runs are a pair */
+	unsigned int visit; /* the round of boots that it belongs to, if the campaign is by_boot */
+	unsigned int position; /* its place in the round's random order */
+	char *boot_id;	       /* NULL if unknown */
+	double started;	       /* seconds since the epoch */
+	enum sample_status status;
+	char *reason;	   /* why it is not ok, in one line; else NULL */
+	json_t *metrics;   /* {name: number}; empty unless ok */
+	json_t *absent;	   /* {metric name or mode name: why it was not measured} */
+	json_t *noise;	   /* seconds: {steal_time, other_cpu_time, throttled_time}; a count:
+			      {thermal_throttles}; each only where the machine tells */
+	json_t *artifacts; /* {name: path relative to the run's directory} */
+};
+
+struct series {
+	char *case_name;
+	json_t *params; /* {name: scalar}, with percentages resolved */
+	char *mode;
+	json_t *mode_params;
+	struct strv argv;
+	char *impl;	   /* "builtin", "system", or NULL for a plain command */
+	char *binary_hash; /* SHA-256 of the program, or NULL if unknown */
+	struct metric *headline;
+	size_t nr_headline;
+	struct strv expect;	/* as the suite wrote them */
+	struct sample *samples; /* in the order taken; a skipped series has one, with the reason */
+	size_t nr_samples;
+};
+
+/* The runs of one campaign were interleaved, so their samples pair up. */
+struct campaign_ref {
+	char *id;	   /* NULL for an imported run */
+	char *kind;	   /* the command: "run", "ab" */
+	unsigned int side; /* this run's index; 0 is the baseline */
+	uint64_t seed;
+	bool by_boot;	 /* sides took turns by visit, so the visit is the statistical unit */
+	bool sequential; /* the data decided when to stop, so intervals must allow for that */
+	json_t *request; /* all that `resume` needs; NULL if it cannot be resumed */
+};
+
+struct run {
+	char *id;
+	char *label; /* NULL if none */
+	char *suite;
+	char *command; /* the kgauge command line that made it, quoted for a shell */
+	enum run_status status;
+	char *reason;	    /* why it failed or was interrupted; else NULL */
+	double started;	    /* seconds since the epoch */
+	json_t *host;	    /* {name, id} */
+	json_t *kernel;	    /* {release, version, build_id, key, schedstat_version} */
+	json_t *conditions; /* {key: string or list of strings}, such as "cmdline" or "modules" */
+	json_t *side;	    /* {option: string}, such as "policy", "env.NAME" or "knob.SPEC" */
+	json_t *boots;	    /* [{boot_id, visit, ...}], one for each time that measuring began */
+	struct campaign_ref campaign;
+	struct series *series;
+	size_t nr_series;
+
+	/* Not in run.json: */
+	json_t *config;	 /* {"CONFIG_X": value}; NULL if unknown or not loaded */
+	char *directory; /* NULL if not stored */
+};
+
+const char *sample_status_name(enum sample_status status);
+const char *run_status_name(enum run_status status);
+
+void sample_init(struct sample *sample);
+void sample_free(struct sample *sample);
+/* Takes away the score. Does nothing to a sample that has failed already: the first cause stands.
+ */
+void sample_fail(struct sample *sample, enum sample_status status, const char *format, ...)
+	PRINTF_LIKE(3);
+/* NaN unless the sample is ok and has the metric. */
+double sample_metric(const struct sample *sample, const char *name);
+/* It ran and gave no score. A skipped sample did not fail. */
+bool sample_failed(const struct sample *sample);
+
+void series_add_headline(struct series *series, const char *name, const char *unit,
+			 enum better better);
+/* Appends an ok sample without metrics. Earlier samples may move. */
+struct sample *series_add_sample(struct series *series) NEVER_NULL;
+/* Why the series was skipped, or NULL. */
+const char *series_skip_reason(const struct series *series);
+/* Equal in case, params, mode and mode_params. */
+bool series_same_key(const struct series *a, const struct series *b);
+/* "hackbench groups=4 ipc=pipe [schedstat]". The mode `none` is left out. */
+char *series_title(const struct series *series) NEVER_NULL;
+void series_free(struct series *series);
+
+struct run *run_new(void) NEVER_NULL;
+/* Appends a series with empty params. Earlier series may move. */
+struct series *run_add_series(struct run *run, const char *case_name, const char *mode) NEVER_NULL;
+/* The label, or else the id. */
+const char *run_name(const struct run *run);
+size_t run_count_samples(const struct run *run, enum sample_status status);
+size_t run_count_failed(const struct run *run);
+void run_free(struct run *run);
+
+/* The runs that one name stands for, oldest first. Starts as { 0 }, and owns the runs. */
+struct run_set {
+	char *name;
+	struct run **runs;
+	size_t count;
+};
+
+void run_set_free(struct run_set *set);
+
+/* The stored form. A reader's error names the key that is wrong, but not the file. */
+json_t *sample_to_json(const struct sample *sample);
+int sample_from_json(const json_t *json, struct sample *sample, struct error *err);
+json_t *series_to_json(const struct series *series);
+int series_from_json(const json_t *json, struct series *series, struct error *err);
+json_t *run_to_json(const struct run *run);
+int run_from_json(const json_t *json, struct run **run, struct error *err);

@@ -1,0 +1,31 @@
+# `make lint` and `make format`. A file that passed is checked again only when it or a header changes.
+
+TEST_SOURCES := $(wildcard tests/*/*.c)
+HEADERS := $(wildcard include/*/*.h harness/*/*.h parsers/*.h workloads/*/*.h tests/*/*.h)
+SCRIPTS = $(shell grep -rIlE '^\#(!.*sh$$| shellcheck shell=)' .ci scripts tests)
+LINT_STAMPS := $(patsubst %.c,$(BUILD)/lint/%.ok,$(SOURCES) $(TEST_SOURCES))
+
+.PHONY: lint lint-c format
+
+lint:
+	@scripts/install-deps build test lint
+	@clang-format --dry-run -Werror $(SOURCES) $(TEST_SOURCES) $(HEADERS)
+	@scripts/check-layers
+	@shellcheck -x -P SCRIPTDIR $(SCRIPTS)
+	@$(MAKE) -s -k -j$(JOBS) lint-c
+	@echo "lint: clean"
+
+lint-c: $(LINT_STAMPS)
+
+$(BUILD)/lint/tests/%.ok: STANDARD += $(TEST_FLAGS)
+$(BUILD)/lint/tests/%.ok: WARNINGS :=
+$(BUILD)/lint/%.ok: %.c .clang-tidy
+	@mkdir -p $(@D)
+	@$(CC) $(STANDARD) $(WARNINGS) -Werror -O2 -MMD -MP -MF $@.d -MT $@ -c -o /dev/null $<
+	@clang-tidy --quiet $< -- $(STANDARD) 2>$@.log || { cat $@.log; exit 1; }
+	@touch $@
+
+format:
+	clang-format -i $(SOURCES) $(TEST_SOURCES) $(HEADERS)
+
+-include $(addsuffix .d,$(LINT_STAMPS))
