@@ -1,0 +1,34 @@
+/* This machine as a place to measure, for `doctor`. */
+#pragma once
+
+#include <stddef.h>
+
+#include "host/identity.h"
+
+enum finding_state {
+	FINDING_OK,
+	FINDING_WARNING,
+	FINDING_MISSING
+};
+
+struct finding {
+	const char *topic; /* a string constant */
+	enum finding_state state;
+	char *detail; /* what is here */
+	char *remedy; /* NULL if there is nothing to do */
+};
+
+/* Starts as { 0 }. */
+struct checkup {
+	struct finding *findings;
+	size_t count;
+};
+
+/* Adds the findings about the machine. Changes nothing on it. */
+void checkup_host(struct checkup *checkup, const struct identity *identity);
+/* Adds one finding; the format gives its detail. */
+void checkup_add(struct checkup *checkup, const char *topic, enum finding_state state,
+		 const char *remedy, const char *format, ...) PRINTF_LIKE(5);
+/* "ok", "warning" or "missing". */
+const char *finding_state_name(enum finding_state state);
+void checkup_free(struct checkup *checkup);

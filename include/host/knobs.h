@@ -1,0 +1,49 @@
+/*
+ * The right to measure on this machine, and the kernel settings changed while measuring. Each
+ * old value reaches an undo log before the setting is written, so the next kgauge restores what
+ * a killed one left. $KGAUGE_STATE overrides the directory of the lock and the log.
+ *
+ * A knob's name is "sysctl:NAME", "sched_feat:NAME", "sched_feat:NO_NAME" or "/sys/PATH".
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+
+struct knobs;
+
+/*
+ * Takes the machine's measuring lock and undoes what a killed kgauge left. If another kgauge
+ * still holds the lock after about 2 s: FAULT_UNABLE, naming its pid and command. The lock ends
+ * with this process; children do not inherit it.
+ */
+int knobs_open(struct knobs **knobs, struct error *err);
+/* Restores everything, as far as it can, and releases the lock. Accepts NULL. */
+void knobs_close(struct knobs *knobs);
+
+/*
+ * Only undoes what a killed kgauge left, and adds one line for each knob to restored (which may
+ * be NULL), such as "restored sysctl:kernel.sched_schedstats to 0\n". Cheap and silent when
+ * there is nothing to do or the log's owner is alive.
+ */
+void knobs_recover(struct buf *restored);
+
+/*
+ * Writes the value (NULL for a sched_feat) unless the knob has it already, and checks that it
+ * took. FAULT_UNABLE tells absent, denied and rejected apart; the knob is then as it was.
+ */
+int knobs_set(struct knobs *knobs, const char *name, const char *value, struct error *err);
+/* A point to come back to; 0 is the state at knobs_open(). */
+size_t knobs_mark(const struct knobs *knobs);
+/*
+ * Undoes the changes since the mark, newest first, and makes no system call if there are none.
+ * It tries them all; the error names each that failed, and those stay in the undo log.
+ */
+int knobs_restore_to(struct knobs *knobs, size_t mark, struct error *err);
+
+/* Splits an argument of --knob, or gives FAULT_INPUT. The caller frees both; *value may be NULL. */
+int knob_parse(const char *spec, char **name, char **value, struct error *err);
+/* Whether the knob exists and we may read and write it. Changes nothing. */
+int knob_check(const char *name, struct error *err);
