@@ -1,0 +1,230 @@
+#include "model/run.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+const char *sample_status_name(enum sample_status status)
+{
+	static const char *const names[] = { "ok", "failed", "timeout", "over_limit", "skipped" };
+
+	return names[status];
+}
+
+const char *run_status_name(enum run_status status)
+{
+	static const char *const names[] = { "running", "complete", "interrupted", "failed" };
+
+	return names[status];
+}
+
+void sample_init(struct sample *sample)
+{
+	*sample = (struct sample){
+		.metrics = json_object(),
+		.absent = json_object(),
+		.noise = json_object(),
+		.artifacts = json_object(),
+	};
+}
+
+void sample_free(struct sample *sample)
+{
+	free(sample->boot_id);
+	free(sample->reason);
+	json_decref(sample->metrics);
+	json_decref(sample->absent);
+	json_decref(sample->noise);
+	json_decref(sample->artifacts);
+	*sample = (struct sample){ 0 };
+}
+
+void sample_fail(struct sample *sample, enum sample_status status, const char *format, ...)
+{
+	char reason[sizeof(((struct error *)NULL)->text)];
+	va_list args;
+
+	if (sample->status != SAMPLE_OK)
+		return;
+	va_start(args, format);
+	vsnprintf(reason, sizeof(reason), format, args);
+	va_end(args);
+	for (char *newline = reason; (newline = strchr(newline, '\n'));)
+		*newline = ' ';
+	sample->status = status;
+	sample->reason = xstrdup(reason);
+	json_object_clear(sample->metrics);
+}
+
+double sample_metric(const struct sample *sample, const char *name)
+{
+	return sample->status == SAMPLE_OK ? json_get_number(sample->metrics, name) : NAN;
+}
+
+bool sample_failed(const struct sample *sample)
+{
+	return sample->status != SAMPLE_OK && sample->status != SAMPLE_SKIPPED;
+}
+
+void series_add_headline(struct series *series, const char *name, const char *unit,
+			 enum better better)
+{
+	struct metric *metric = array_push(series->headline, series->nr_headline);
+
+	metric->name = xstrdup(name);
+	metric->unit = xstrdup(unit ? unit : "");
+	metric->better = better;
+}
+
+struct sample *series_add_sample(struct series *series)
+{
+	struct sample *sample = array_push(series->samples, series->nr_samples);
+
+	sample_init(sample);
+	return sample;
+}
+
+const char *series_skip_reason(const struct series *series)
+{
+	for (size_t i = 0; i < series->nr_samples; i++) {
+		if (series->samples[i].status != SAMPLE_SKIPPED)
+			return NULL;
+	}
+	return series->nr_samples ? series->samples[0].reason : NULL;
+}
+
+bool series_same_key(const struct series *a, const struct series *b)
+{
+	return text_equal(a->case_name, b->case_name) && text_equal(a->mode, b->mode) &&
+	       json_equal(a->params, b->params) && json_equal(a->mode_params, b->mode_params);
+}
+
+static void add_params(struct buf *title, json_t *params)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(params, name, value) {
+		auto_free char *text = json_plain(value);
+
+		buf_printf(title, " %s=%s", name, text);
+	}
+}
+
+char *series_title(const struct series *series)
+{
+	struct buf title = { 0 };
+
+	buf_puts(&title, series->case_name);
+	add_params(&title, series->params);
+	if (!text_equal(series->mode, "none")) {
+		buf_printf(&title, " [%s", series->mode);
+		add_params(&title, series->mode_params);
+		buf_putc(&title, ']');
+	}
+	return buf_steal(&title);
+}
+
+void series_free(struct series *series)
+{
+	free(series->case_name);
+	json_decref(series->params);
+	free(series->mode);
+	json_decref(series->mode_params);
+	strv_free(&series->argv);
+	free(series->impl);
+	free(series->binary_hash);
+	for (size_t i = 0; i < series->nr_headline; i++) {
+		free(series->headline[i].name);
+		free(series->headline[i].unit);
+	}
+	free(series->headline);
+	strv_free(&series->expect);
+	for (size_t i = 0; i < series->nr_samples; i++)
+		sample_free(&series->samples[i]);
+	free(series->samples);
+	*series = (struct series){ 0 };
+}
+
+struct run *run_new(void)
+{
+	struct run *run = xcalloc(1, sizeof(*run));
+
+	run->host = json_object();
+	run->kernel = json_object();
+	run->conditions = json_object();
+	run->side = json_object();
+	run->boots = json_array();
+	return run;
+}
+
+struct series *run_add_series(struct run *run, const char *case_name, const char *mode)
+{
+	struct series *series = array_push(run->series, run->nr_series);
+
+	series->case_name = xstrdup(case_name);
+	series->params = json_object();
+	series->mode = xstrdup(mode);
+	series->mode_params = json_object();
+	return series;
+}
+
+const char *run_name(const struct run *run)
+{
+	return run->label ? run->label : run->id;
+}
+
+size_t run_count_samples(const struct run *run, enum sample_status status)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < run->nr_series; i++) {
+		for (size_t j = 0; j < run->series[i].nr_samples; j++)
+			count += run->series[i].samples[j].status == status;
+	}
+	return count;
+}
+
+size_t run_count_failed(const struct run *run)
+{
+	return run_count_samples(run, SAMPLE_FAILED) + run_count_samples(run, SAMPLE_TIMEOUT) +
+	       run_count_samples(run, SAMPLE_OVER_LIMIT);
+}
+
+void run_free(struct run *run)
+{
+	if (!run)
+		return;
+	free(run->id);
+	free(run->label);
+	free(run->suite);
+	free(run->command);
+	free(run->reason);
+	json_decref(run->host);
+	json_decref(run->kernel);
+	json_decref(run->conditions);
+	json_decref(run->side);
+	json_decref(run->boots);
+	free(run->campaign.id);
+	free(run->campaign.kind);
+	json_decref(run->campaign.request);
+	for (size_t i = 0; i < run->nr_series; i++)
+		series_free(&run->series[i]);
+	free(run->series);
+	json_decref(run->config);
+	free(run->directory);
+	free(run);
+}
+
+void run_set_free(struct run_set *set)
+{
+	for (size_t i = 0; i < set->count; i++)
+		run_free(set->runs[i]);
+	free(set->runs);
+	free(set->name);
+	*set = (struct run_set){ 0 };
+}
