@@ -1,0 +1,96 @@
+/*
+ * A suite: what to run, checked in full when it is loaded. docs/suites.md describes the file.
+ * Every error here is FAULT_INPUT, and one in a file reads "FILE:LINE: cases[1].key: cause".
+ * Each struct owns its members, and no pointer is NULL unless its comment says so.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/json.h"
+#include "model/metric_spec.h"
+
+#define SUITE_MAX_ROUNDS 1000000
+#define SUITE_MAX_POINTS 10000 /* of all sweeps together */
+
+struct suite_mode {
+	char *name;  /* as written, such as "schedstat" or "a+b"; not resolved here */
+	char *place; /* "FILE:LINE: modes[1]", to start an error with */
+	/* Empty unless the suite declares the mode. {{out}} is their only placeholder. */
+	struct strv wrap;
+	struct strv report;
+};
+
+struct workload;
+
+/* The suite's own timeout, warmup, requires and env are merged in. */
+struct suite_case {
+	char *name;
+	char *place;
+	struct workload *workload; /* NULL for a plain command */
+	struct strv command;	   /* empty for a workload */
+	bool literal;		   /* the command and env have no placeholders */
+	json_t *params;		   /* {name: [value, ...]}, percentages not resolved */
+	json_t *env;		   /* {name: string} */
+	double timeout_seconds;	   /* 0: none */
+	unsigned int warmup;
+	struct metric_specs metrics; /* without the workload's */
+	struct strv expect;
+	json_t *requires; /* see struct plan_case */
+	struct strv files;
+	json_t *written; /* the case as the file has it */
+};
+
+struct suite {
+	char *name;
+	char *description; /* NULL if none */
+	unsigned int rounds;
+	struct suite_mode *modes; /* at least one */
+	size_t nr_modes;
+	struct suite_case *cases; /* at least one */
+	size_t nr_cases;
+	json_t *written; /* the file's content, with the definitions of its workloads */
+};
+
+/* Reads a file, or else the shipped suite of that name. */
+int suite_load(const char *name_or_path, struct suite **suite, struct error *err);
+/* One case named "command", whose words are taken literally. It has no time-out. */
+int suite_from_command(const struct strv *argv, struct suite **suite, struct error *err);
+/*
+ * Keeps the cases that any of `only` (names or globs) matches, or all if it is empty. Then applies
+ * each "PARAM=VALUE[,VALUE]..." of `set` to the cases that have that parameter. After an error the
+ * suite is only fit to be freed.
+ */
+int suite_select(struct suite *suite, const struct strv *only, const struct strv *set,
+		 struct error *err);
+/* A form that needs no other file, with the selection and the present `rounds` folded in. */
+json_t *suite_to_json(const struct suite *suite);
+int suite_from_json(const json_t *json, struct suite **suite, struct error *err);
+void suite_free(struct suite *suite);
+
+/*
+ * What another machine needs besides kgauge's own directory, each named once and as written: the
+ * files to copy, and the programs that the cases start (a bare name is looked up in PATH).
+ */
+void suite_list_needs(const struct suite *suite, struct strv *files, struct strv *programs);
+
+/* Adds a declared mode's wrap or report words to argv, with {{out}} replaced. */
+void suite_mode_argv(const struct strv *words, const char *out, struct strv *argv);
+
+/* One point of a case's sweep. For run/plan.h, which describes the members. */
+struct suite_point {
+	json_t *params;
+	struct strv argv;
+	struct strv stored_argv;
+	struct strv env;
+	struct metric_specs metrics;
+	char *impl;
+	char *package;
+	struct strv files;
+};
+
+size_t suite_case_count_points(const struct suite_case *entry);
+/* The last parameter varies fastest. Fails if a percentage resolves to a value out of range. */
+int suite_case_point(const struct suite_case *entry, size_t index, unsigned int nr_cpus,
+		     struct suite_point *point, struct error *err);
+void suite_point_free(struct suite_point *point);
