@@ -1,0 +1,40 @@
+/*
+ * Views turn results into documents. They read no files, and the document keeps no pointer to
+ * their input. The caller frees it with document_free(). Each VIEW_ constant is for
+ * writer_fits(), so that a format can be refused before anything runs.
+ */
+#pragma once
+
+#include "model/run.h"
+#include "report/writer.h"
+
+struct comparison;
+
+#define VIEW_RUN (PARTS_BASIC | PART_TESTS)
+/* The set holds at least one run. */
+struct document *view_run(const struct run_set *set) NEVER_NULL;
+
+#define VIEW_LIST PARTS_BASIC
+/* Oldest first. The runs need no series. */
+struct document *view_list(const struct run_set *set) NEVER_NULL;
+
+#define VIEW_COMPARE (PARTS_BASIC | PART_TESTS)
+struct document *view_compare(const struct comparison *comparison) NEVER_NULL;
+
+enum doctor_state {
+	DOCTOR_OK,
+	DOCTOR_INFO,	/* worth knowing, neither good nor bad */
+	DOCTOR_WARNING, /* works in part, or adds noise */
+	DOCTOR_MISSING, /* cannot work here */
+};
+
+struct doctor_finding {
+	const char *section; /* neighbours with the same one are shown together */
+	const char *topic;
+	enum doctor_state state;
+	const char *detail; /* what is here */
+	const char *remedy; /* NULL or "" if there is nothing to do */
+};
+
+#define VIEW_DOCTOR PARTS_BASIC
+struct document *view_doctor(const struct doctor_finding *findings, size_t count) NEVER_NULL;
