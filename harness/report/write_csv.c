@@ -1,0 +1,67 @@
+/* Comma-separated values, quoted as in RFC 4180, one line for each record. */
+#include <string.h>
+
+#include "base/text.h"
+#include "line.h"
+#include "writers.h"
+
+/* A spreadsheet would evaluate it. */
+static bool is_formula(const char *text)
+{
+	char first = text[strspn(text, " ")];
+	double number;
+
+	return first && strchr("=+-@", first) && !text_to_double(text, &number);
+}
+
+static void put_text(struct buf *out, const char *raw)
+{
+	auto_free char *text = line_clean(raw);
+	/* Spreadsheets in many locales split at semicolons. */
+	const char *quote = strpbrk(text, ",;\"") ? "\"" : "";
+
+	buf_printf(out, "%s%s", quote, is_formula(text) ? "'" : "");
+	for (const char *c = text; *c; c++)
+		buf_repeat(out, *c, *c == '"' ? 2 : 1);
+	buf_puts(out, quote);
+}
+
+/* The declared keys, then the others as they first appear. An object keeps that order. */
+static json_t *collect_columns(const struct document *doc)
+{
+	json_t *columns = json_object();
+
+	for (size_t i = 0; i < doc->record_keys.count; i++)
+		json_object_set_new(columns, doc->record_keys.items[i], json_null());
+	for (size_t i = 0; i < json_array_size(doc->records); i++)
+		json_object_update_missing(columns, json_array_get(doc->records, i));
+	return columns;
+}
+
+/* Without a record, the line of titles. */
+static void put_line(struct buf *out, json_t *columns, const json_t *record)
+{
+	for (void *at = json_object_iter(columns); at;) {
+		const char *key = json_object_iter_key(at);
+		const json_t *value = json_object_get(record, key);
+
+		if (!record) {
+			put_text(out, key);
+		} else if (value && !json_is_null(value)) {
+			auto_free char *text = json_plain(value);
+
+			put_text(out, text);
+		}
+		at = json_object_iter_next(columns, at);
+		buf_putc(out, at ? ',' : '\n');
+	}
+}
+
+void write_csv(const struct document *doc, struct buf *out)
+{
+	json_auto_t *columns = collect_columns(doc);
+
+	put_line(out, columns, NULL);
+	for (size_t i = 0; i < json_array_size(doc->records); i++)
+		put_line(out, columns, json_array_get(doc->records, i));
+}

@@ -1,0 +1,40 @@
+#include "report/writer.h"
+
+#include "base/text.h"
+#include "writers.h"
+
+static void write_json(const struct document *doc, struct buf *out)
+{
+	json_print(doc->json, false, out);
+}
+
+static const struct writer writers[] = {
+	{ .name = "text", .part = PART_BLOCKS, .write = write_text },
+	{ .name = "json", .part = PART_JSON, .write = write_json },
+	{ .name = "csv", .part = PART_RECORDS, .write = write_csv },
+	{ .name = "markdown", .part = PART_BLOCKS, .write = write_markdown },
+	{ .name = "ktap", .part = PART_TESTS, .write = write_ktap },
+	{ .name = "junit", .part = PART_TESTS, .write = write_junit },
+};
+
+const struct writer *writer_find(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(writers); i++) {
+		if (text_equal(writers[i].name, name))
+			return &writers[i];
+	}
+	return NULL;
+}
+
+bool writer_fits(const struct writer *writer, unsigned int parts)
+{
+	return parts & writer->part;
+}
+
+void writer_names(unsigned int parts, struct strv *names)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(writers); i++) {
+		if (writer_fits(&writers[i], parts))
+			strv_add(names, writers[i].name);
+	}
+}

@@ -1,0 +1,10 @@
+/* The rows of the writer table. */
+#pragma once
+
+#include "report/document.h"
+
+void write_text(const struct document *doc, struct buf *out);
+void write_csv(const struct document *doc, struct buf *out);
+void write_markdown(const struct document *doc, struct buf *out);
+void write_ktap(const struct document *doc, struct buf *out);
+void write_junit(const struct document *doc, struct buf *out);
