@@ -1,0 +1,67 @@
+/* Sets of runs against a baseline. docs/statistics.md gives the methods. */
+#pragma once
+
+#include "analysis/row.h"
+
+/* One side's change over the cases that every side has figures for, each weighing the same. */
+struct geomean {
+	size_t side;
+	const char *host;   /* as in a row */
+	double gain;	    /* 0.05 is 5% better, whichever way each metric points */
+	double low, high;   /* a cautious 95% interval, or NaN */
+	size_t nr_cases;    /* at least 1 */
+	size_t nr_left_out; /* cases with rows, but with failures or no ratio on some side */
+	bool provisional;
+};
+
+/* A case that has no row for some side. */
+struct omission {
+	const struct series *series;
+	size_t side; /* the side that lacks or skipped it; 0 is the baseline */
+	const char *host;
+	char *reason; /* "not run", or "skipped: " and why */
+};
+
+struct difference {
+	char *key; /* "kernel.release", "side.policy", "governor", "CONFIG_HZ", "c-ray: impl" */
+	/*
+	 * One for each side; NULL where it has none. Where a side's runs disagree, their values
+	 * are joined by " | ". A list reads "12 entries" for the baseline, then "+added -removed".
+	 */
+	char **values;
+	const char *host;
+	bool under_test; /* the kernel build or a side option, rather than a stray difference */
+};
+
+struct comparison {
+	const struct run_set *sides; /* borrowed; the first is the baseline */
+	size_t nr_sides;
+	double margin;
+
+	struct row *rows; /* by host, then case in the baseline's order, then metric, then side */
+	size_t nr_rows;
+	/*
+	 * Other metrics that moved, by headline row and then the largest move first. They have no
+	 * good direction, so their verdict is always `undecided`; their intervals exclude zero.
+	 */
+	struct row *explain;
+	size_t nr_explain;
+	struct geomean *geomeans; /* by host, then side */
+	size_t nr_geomeans;
+	struct omission *omissions;
+	size_t nr_omissions;
+	struct difference *differences; /* those not under test come first */
+	size_t nr_differences;
+};
+
+/*
+ * Compares two or more sets, none empty, which must outlive the comparison. Fails with
+ * FAULT_INPUT if a side shares no case with the baseline, or if its runs of one case measured
+ * different programs. On failure there is nothing to free.
+ */
+int comparison_make(const struct run_set *sides, size_t nr_sides,
+		    const struct compare_options *options, struct comparison *comparison,
+		    struct error *err);
+/* Whether open-ended sampling may stop: row_settled() holds for every headline row. */
+bool comparison_settled(const struct comparison *comparison, double precision);
+void comparison_free(struct comparison *comparison);
