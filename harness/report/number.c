@@ -1,0 +1,104 @@
+#include "report/number.h"
+
+#include <math.h>
+
+#include "base/text.h"
+
+#define ABSENT "-"
+
+struct scale {
+	const char *unit;
+	double from; /* the least magnitude that is shown so */
+	double divisor;
+	const char *shown;
+};
+
+/* The first match counts. Seconds reach far down, so that a column mostly has one unit. */
+static const struct scale scales[] = {
+	{ "s", 1e-2, 1, "s" },
+	{ "s", 1e-3, 1e-3, "ms" },
+	{ "s", 1e-6, 1e-6, "us" },
+	{ "s", 1e-12, 1e-9, "ns" },
+	{ "ns", 1e7, 1e9, "s" },
+	{ "ns", 1e6, 1e6, "ms" },
+	{ "ns", 1e4, 1e3, "us" },
+	{ "bytes", 0x1p30, 0x1p30, "GiB" },
+	{ "bytes", 0x1p20, 0x1p20, "MiB" },
+	{ "bytes", 0x1p10, 0x1p10, "KiB" },
+};
+
+static struct scale scale_for(double value, const char *unit)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(scales); i++) {
+		if (text_equal(scales[i].unit, unit) && fabs(value) >= scales[i].from)
+			return scales[i];
+	}
+	return (struct scale){ .divisor = 1, .shown = unit ? unit : "" };
+}
+
+char *number_plain(double value)
+{
+	double size = fabs(value);
+
+	if (!isfinite(value))
+		return xstrdup(ABSENT);
+	if (size == 0)
+		return xstrdup("0");
+	if (size < 1e-4 || size >= 1e12)
+		return xasprintf("%.3e", value);
+	if (size >= 999.95 || value == floor(value))
+		return xasprintf("%.0f", value);
+	return xasprintf("%#.4g", value);
+}
+
+char *number_with_unit(double value, const char *unit)
+{
+	struct scale scale = scale_for(value, unit);
+	auto_free char *number = number_plain(value / scale.divisor);
+
+	if (!isfinite(value) || !*scale.shown)
+		return xstrdup(number);
+	return xasprintf("%s %s", number, scale.shown);
+}
+
+static char *bracket(char *(*format)(double), double low, double high)
+{
+	auto_free char *low_text = format(low);
+	auto_free char *high_text = format(high);
+
+	if (!isfinite(low) && !isfinite(high))
+		return xstrdup(ABSENT);
+	return xasprintf("[%s, %s]", low_text, high_text);
+}
+
+char *number_interval(double low, double high, double value, const char *unit)
+{
+	double divisor = scale_for(value, unit).divisor;
+
+	return bracket(number_plain, low / divisor, high / divisor);
+}
+
+char *number_percent(double fraction)
+{
+	double percent = fraction * 100, size = fabs(percent);
+
+	if (!isfinite(percent))
+		return xstrdup(ABSENT);
+	if (size == 0)
+		return xstrdup("0%");
+	if (size < 0.095 || size >= 1e6)
+		return xasprintf("%.1g%%", percent);
+	return xasprintf("%.*f%%", size < 100 ? 1 : 0, percent);
+}
+
+char *number_change(double fraction)
+{
+	auto_free char *percent = number_percent(fraction);
+
+	return xasprintf("%s%s", isfinite(fraction) && fraction > 0 ? "+" : "", percent);
+}
+
+char *number_change_interval(double low, double high)
+{
+	return bracket(number_change, low, high);
+}

@@ -1,0 +1,19 @@
+/*
+ * Numbers for people. NaN, which stands for what was not measured, gives "-", and a number that
+ * is not zero never reads as zero. The caller frees each result.
+ */
+#pragma once
+
+#include "base/mem.h"
+
+/* Four significant digits, or all of a whole number's: "0.4120", "1234567", "3", "2.500e-07". */
+char *number_plain(double value) NEVER_NULL;
+/* Times in "s" or "ns" and sizes in "bytes" get a readable scale: "80.02 s", "512.0 us". */
+char *number_with_unit(double value, const char *unit) NEVER_NULL;
+/* "[0.4010, 0.4230]", in the scale that number_with_unit() picks for the value. */
+char *number_interval(double low, double high, double value, const char *unit) NEVER_NULL;
+
+/* Each takes fractions: "3.1%", "+3.1%", "[-0.04%, +6.2%]". */
+char *number_percent(double fraction) NEVER_NULL;
+char *number_change(double fraction) NEVER_NULL;
+char *number_change_interval(double low, double high) NEVER_NULL;
