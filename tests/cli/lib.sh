@@ -138,5 +138,5 @@ run_tests() {
 			test_failures=$((test_failures + 1))
 		remove_test_records
 	done
-	exit $((test_failures > 0 || ${#test_names[@]} == 0))
+	((test_failures == 0 && ${#test_names[@]} > 0))
 }
