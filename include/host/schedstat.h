@@ -1,0 +1,27 @@
+/* This machine's /proc/schedstat, its switch, and the names of its scheduler domains. */
+#pragma once
+
+#include "parsers/schedstat.h"
+
+struct knobs;
+
+#define SCHEDSTAT_KNOB "sysctl:kernel.sched_schedstats"
+
+enum schedstat_switch {
+	SCHEDSTAT_ON,	  /* also before Linux 4.6, which has no switch and always counts */
+	SCHEDSTAT_OFF,	  /* and we may turn it on */
+	SCHEDSTAT_DENIED, /* off, and we may not */
+};
+
+/* Appends the whole file. Fails with FAULT_UNABLE, the cause and the remedy. */
+int host_schedstat_read(struct buf *text, struct error *err);
+enum schedstat_switch host_schedstat_switch(void);
+
+/*
+ * Appends names for the domains of a fresh snapshot, as schedstat_name_domains() reads them. They
+ * are the kernel's where it tells, for which sched/verbose may be on for a moment. Else they are
+ * inferred from the CPU topology, and a domain that is in doubt gets none. The answer is kept
+ * until the topology changes.
+ */
+void host_schedstat_domain_names(const struct schedstat *snapshot, struct knobs *knobs,
+				 struct buf *names);
