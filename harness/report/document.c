@@ -125,7 +125,7 @@ void table_column(struct table *table, const char *title, enum align align)
 
 static void add_row(struct table *table, char *first_cell, bool is_group)
 {
-	struct row *row = array_push(table->rows, table->nr_rows);
+	struct table_line *row = array_push(table->rows, table->nr_rows);
 
 	row->is_group = is_group;
 	strv_take(&row->cells, first_cell);

@@ -39,7 +39,7 @@ static void put_escaped(struct buf *out, const char *before, const char *raw, co
 	buf_puts(out, after);
 }
 
-static void put_row(struct buf *out, const struct table *table, const struct row *row)
+static void put_row(struct buf *out, const struct table *table, const struct table_line *row)
 {
 	const char *emphasis = row->is_group && *row->cells.items[0] ? "**" : "";
 
@@ -78,8 +78,11 @@ static void put_block(struct buf *out, const struct block *block)
 		break;
 	case BLOCK_FIELDS:
 		for (size_t i = 0; i < block->table->nr_rows; i++) {
-			put_escaped(out, "- **", block->table->rows[i].cells.items[0], "**: ");
-			put_escaped(out, "", block->table->rows[i].cells.items[1], "\n");
+			char *const *cells = block->table->rows[i].cells.items;
+
+			if (*cells[0])
+				put_escaped(out, "- **", cells[0], "**: ");
+			put_escaped(out, *cells[0] ? "" : "  - ", cells[1], "\n");
 		}
 		break;
 	case BLOCK_TABLE:

@@ -6,7 +6,7 @@
 
 #define PAGE_WIDTH 80
 #define GAP 2		  /* between columns, and each step of indentation */
-#define NARROWEST_WRAP 12 /* a column is squeezed below this only as a last resort */
+#define NARROWEST_WRAP 8 /* a column is squeezed below this only as a last resort */
 #define WIDEST_KEY 24
 
 static size_t larger(size_t a, size_t b)
@@ -98,7 +98,7 @@ static void measure_columns(struct layout *layout)
 	const struct table *table = layout->table;
 
 	for (size_t r = 0; r < table->nr_rows; r++) {
-		const struct row *row = &table->rows[r];
+		const struct table_line *row = &table->rows[r];
 
 		if (row->is_group) {
 			layout->indent = GAP;
@@ -115,8 +115,8 @@ static void measure_columns(struct layout *layout)
 	}
 }
 
-/* Narrows the widest columns until the table fits. Numbers are aligned right. */
-static void squeeze(struct layout *layout, size_t narrowest, bool numbers_too)
+/* Narrows the widest columns until the table fits. */
+static void squeeze(struct layout *layout, size_t narrowest, bool any_column)
 {
 	const struct table *table = layout->table;
 
@@ -125,7 +125,7 @@ static void squeeze(struct layout *layout, size_t narrowest, bool numbers_too)
 
 		for (size_t i = 0; i < table->nr_columns; i++) {
 			if (layout->widths[i] > *widest &&
-			    (numbers_too || table->columns[i].align == ALIGN_LEFT))
+			    (any_column || table->columns[i].align == ALIGN_LEFT))
 				widest = &layout->widths[i];
 		}
 		if (widest == &narrowest)
@@ -140,7 +140,7 @@ static void put_cell(struct buf *out, const char *line, size_t width, enum align
 
 	buf_repeat(out, ' ', align == ALIGN_RIGHT ? padding : 0);
 	buf_puts(out, line);
-	buf_repeat(out, ' ', GAP + (align == ALIGN_LEFT ? padding : 0));
+	buf_repeat(out, ' ', GAP + (align == ALIGN_RIGHT ? 0 : padding));
 }
 
 static void put_cells(struct buf *out, const struct layout *layout, const struct strv *cells)
@@ -191,7 +191,7 @@ static void put_table(struct buf *out, const struct table *table)
 	squeeze(&layout, 2, true);
 	put_titles(out, &layout);
 	for (size_t r = 0; r < table->nr_rows; r++) {
-		const struct row *row = &table->rows[r];
+		const struct table_line *row = &table->rows[r];
 
 		if (row->is_group)
 			put_wrapped(out, 0, "", row->cells.items[0]);

@@ -10,8 +10,9 @@
 #include "base/json.h"
 
 enum align {
-	ALIGN_LEFT,
-	ALIGN_RIGHT,
+	ALIGN_LEFT,  /* words, which wrap when the table is too wide */
+	ALIGN_WHOLE, /* left too, but wrapped only as a last resort: ids, verdicts */
+	ALIGN_RIGHT, /* numbers, likewise */
 };
 
 struct column {
@@ -19,17 +20,17 @@ struct column {
 	enum align align;
 };
 
-struct row {
+struct table_line {
 	bool is_group;	   /* its one cell heads the rows up to the next group */
 	struct strv cells; /* missing ones are empty */
 	struct strv notes; /* shown under the row */
 };
 
-/* The first column names the row. It is the one that wraps when a table is too wide. */
+/* The first column names the row. */
 struct table {
 	struct column *columns;
 	size_t nr_columns;
-	struct row *rows;
+	struct table_line *rows;
 	size_t nr_rows;
 };
 
@@ -84,7 +85,7 @@ void document_free(struct document *doc);
 void document_heading(struct document *doc, const char *format, ...) PRINTF_LIKE(2);
 void document_paragraph(struct document *doc, const char *format, ...) PRINTF_LIKE(2);
 void document_note(struct document *doc, const char *format, ...) PRINTF_LIKE(2);
-/* Neighbouring fields form one aligned list. */
+/* Neighbouring fields form one aligned list. An empty key continues the field before. */
 void document_field(struct document *doc, const char *key, const char *format, ...) PRINTF_LIKE(3);
 
 /* The table stays valid as long as the document. One that is left without rows is not shown. */

@@ -1,0 +1,17 @@
+/* The parts of view_compare(). */
+#pragma once
+
+#include "analysis/compare.h"
+#include "report/document.h"
+
+const char *side_name(const struct comparison *comparison, size_t side);
+/* "+3.1%" and "[+1.0%, +5.2%]", or the same in the metric's unit if the row has no ratio. */
+char *describe_change(const struct row *row) NEVER_NULL;
+char *describe_change_interval(const struct row *row) NEVER_NULL;
+/* "3 of 10 samples failed on patched", or "" if none did. */
+char *describe_failures(const struct comparison *comparison, const struct row *row) NEVER_NULL;
+
+/* Adds the blocks that say what was compared: stray differences, then the sides. */
+void compare_view_setup(struct document *doc, const struct comparison *comparison);
+/* Fills the JSON, the records and the tests. */
+void compare_view_data(struct document *doc, const struct comparison *comparison);

@@ -1,0 +1,186 @@
+#include "describe.h"
+
+#include <math.h>
+#include <time.h>
+
+#define LAST_PRINTABLE_TIME 253402300799.0 /* the end of the year 9999 */
+
+const char *plural(size_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+char *describe_time(double since_epoch)
+{
+	char text[32] = "-";
+	struct tm fields;
+
+	if (since_epoch > 0 && since_epoch <= LAST_PRINTABLE_TIME) {
+		time_t seconds = (time_t)since_epoch;
+
+		if (gmtime_r(&seconds, &fields))
+			strftime(text, sizeof(text), "%Y-%m-%d %H:%M", &fields);
+	}
+	return xstrdup(text);
+}
+
+char *describe_kernel(const struct run *run)
+{
+	const char *release = json_get_text(run->kernel, "release");
+	const char *build_id = json_get_text(run->kernel, "build_id");
+
+	if (!release)
+		release = "unknown kernel";
+	if (!build_id)
+		return xasprintf("%s, no build id", release);
+	return xasprintf("%s, build %.*s", release, SHORT_HASH, build_id);
+}
+
+const char *describe_host(const struct run *run)
+{
+	const char *name = json_get_text(run->host, "name");
+
+	return name ? name : "unknown host";
+}
+
+char *describe_machine(const struct run *run)
+{
+	static const char *const keys[] = { "cpu_model", "topology" };
+	struct buf text = { 0 };
+
+	buf_puts(&text, describe_host(run));
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		const char *value = json_get_text(run->conditions, keys[i]);
+
+		if (value)
+			buf_join(&text, ", ", value);
+	}
+	return buf_steal(&text);
+}
+
+char *describe_pairs(json_t *object)
+{
+	struct buf text = { 0 };
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(object, key, value) {
+		auto_free char *plain = json_plain(value);
+
+		buf_printf(&text, "%s%s=%s", text.len ? " " : "", key, plain);
+	}
+	return buf_steal(&text);
+}
+
+char *describe_some(const struct strv *items, size_t most)
+{
+	struct buf text = { 0 };
+
+	for (size_t i = 0; i < items->count && i < most; i++)
+		buf_join(&text, ", ", items->items[i]);
+	if (items->count > most)
+		buf_printf(&text, " and %zu more", items->count - most);
+	return buf_steal(&text);
+}
+
+const char *better_name(enum better better)
+{
+	static const char *const names[] = { [BETTER_LOWER] = "lower", [BETTER_HIGHER] = "higher" };
+
+	return names[better];
+}
+
+void add_once(struct strv *list, const char *text)
+{
+	if (!strv_has(list, text))
+		strv_add(list, text);
+}
+
+bool run_emulated(const struct run *run)
+{
+	return json_object_get(run->conditions, "emulation") != NULL;
+}
+
+bool set_emulated(const struct run_set *set)
+{
+	for (size_t i = 0; i < set->count; i++) {
+		if (run_emulated(set->runs[i]))
+			return true;
+	}
+	return false;
+}
+
+void warn_emulated(struct document *doc)
+{
+	add_once(&doc->caveats,
+		 "Measured under software emulation; real hardware will time differently.");
+}
+
+void warn_unfinished(struct document *doc, const struct run_set *set)
+{
+	static const char *const states[] = {
+		[RUN_RUNNING] = "is still running",
+		[RUN_INTERRUPTED] = "was interrupted",
+		[RUN_FAILED] = "failed",
+	};
+
+	for (size_t i = 0; i < set->count; i++) {
+		const struct run *run = set->runs[i];
+		auto_buf text = { 0 };
+
+		if (run->status == RUN_COMPLETE)
+			continue;
+		buf_printf(&text, "Run %s %s", run->id, states[run->status]);
+		if (run->reason)
+			buf_printf(&text, " (%s)", run->reason);
+		buf_putc(&text, '.');
+		add_once(&doc->caveats, buf_str(&text));
+	}
+}
+
+json_t *interval_to_json(double low, double high)
+{
+	if (!isfinite(low) || !isfinite(high))
+		return json_null();
+	return json_pack("[oo]", json_measure(low), json_measure(high));
+}
+
+static json_t *outliers_to_json(const struct summary *summary)
+{
+	json_t *outliers = json_array();
+
+	for (size_t i = 0; i < summary->nr_outliers; i++) {
+		const struct outlier *outlier = &summary->outliers[i];
+		json_t *json = json_object();
+
+		json_set_text(json, "run", outlier->run->id);
+		json_set_int(json, "round", outlier->sample->round);
+		json_set_number(json, "value", outlier->value);
+		json_array_append_new(outliers, json);
+	}
+	return outliers;
+}
+
+json_t *summary_to_json(const struct summary *summary)
+{
+	json_t *json = json_object();
+
+	json_set_int(json, "n", (json_int_t)summary->n);
+	json_set_int(json, "failed", (json_int_t)summary->failed);
+	json_set_number(json, "value", summary->value);
+	json_object_set_new(json, "interval", interval_to_json(summary->low, summary->high));
+	json_set_text(json, "reason", summary->reason);
+	json_set_text(json, "stat_unit", stat_unit_name(summary->stat_unit));
+	json_set_int(json, "units", (json_int_t)summary->nr_units);
+	json_set_number(json, "mean", summary->mean);
+	json_set_number(json, "median", summary->median);
+	json_set_number(json, "min", summary->min);
+	json_set_number(json, "max", summary->max);
+	json_set_number(json, "cv", summary->cv);
+	json_set_int(json, "boots", (json_int_t)summary->nr_boots);
+	json_set_number(json, "cv_within_boots", summary->cv_within_boots);
+	json_set_number(json, "cv_between_boots", summary->cv_between_boots);
+	json_object_set_new(json, "outliers", outliers_to_json(summary));
+	json_set_text(json, "diagnosis", summary->diagnosis);
+	return json;
+}

@@ -1,0 +1,330 @@
+/* A comparison for people: one table for each side and host, with its notes under it. */
+#include <math.h>
+
+#include "base/text.h"
+#include "compare_view.h"
+#include "describe.h"
+#include "outline.h"
+#include "remarks.h"
+#include "report/number.h"
+#include "report/views.h"
+
+#define MOST_EXPLAINING_ROWS 3
+
+/* The rows of one side on one host. */
+struct section {
+	const struct comparison *comparison;
+	struct outline outline; /* each index is into comparison.rows */
+};
+
+const char *side_name(const struct comparison *comparison, size_t side)
+{
+	const struct run_set *set = &comparison->sides[side];
+
+	return set->name ? set->name : run_name(set->runs[0]);
+}
+
+char *describe_change(const struct row *row)
+{
+	auto_free char *delta = number_with_unit(row->delta, row->unit);
+
+	if (row->relative)
+		return number_change(row->change);
+	return xasprintf("%s%s", row->delta > 0 ? "+" : "", delta);
+}
+
+char *describe_change_interval(const struct row *row)
+{
+	if (row->relative)
+		return number_change_interval(row->low, row->high);
+	return number_interval(row->low, row->high, row->delta, row->unit);
+}
+
+char *describe_failures(const struct comparison *comparison, const struct row *row)
+{
+	const struct summary *summaries[] = { &row->base_summary, &row->side_summary };
+	struct buf text = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(summaries); i++) {
+		const struct summary *summary = summaries[i];
+
+		if (summary->failed)
+			buf_printf(&text, "%s%zu of %zu samples failed on %s", text.len ? ", " : "",
+				   summary->failed, summary->failed + summary->n,
+				   side_name(comparison, i ? row->side : 0));
+	}
+	return buf_steal(&text);
+}
+
+static const struct row *row_at(const struct section *section, size_t position)
+{
+	return &section->comparison->rows[section->outline.entries[position].index];
+}
+
+static bool has_changed(const struct row *row)
+{
+	return row->verdict == VERDICT_BETTER || row->verdict == VERDICT_WORSE;
+}
+
+static bool same_case(const struct row *a, const struct row *b)
+{
+	return a->side == b->side && text_equal(a->host, b->host) &&
+	       series_same_key(a->series, b->series);
+}
+
+/* A case's explanation stands once, under the first of its rows that changed. */
+static bool is_first_change(const struct section *section, size_t position)
+{
+	for (size_t i = 0; i < position; i++) {
+		if (has_changed(row_at(section, i)) &&
+		    same_case(row_at(section, i), row_at(section, position)))
+			return false;
+	}
+	return true;
+}
+
+static void add_explanation(struct table *table, const struct comparison *comparison,
+			    const struct row *row)
+{
+	auto_free char *some = NULL;
+	auto_strv moves = { 0 };
+
+	for (size_t i = 0; i < comparison->nr_explain; i++) {
+		const struct row *moved = &comparison->explain[i];
+		auto_free char *change = NULL;
+
+		if (!same_case(moved, row))
+			continue;
+		change = describe_change(moved);
+		strv_take(&moves, xasprintf("%s %s", moved->metric, change));
+	}
+	some = describe_some(&moves, MOST_EXPLAINING_ROWS);
+	if (moves.count)
+		table_note(table, "with %s", some);
+}
+
+static void add_row(struct table *table, const struct section *section, size_t position)
+{
+	const struct row *row = row_at(section, position);
+	auto_free char *failures = describe_failures(section->comparison, row);
+
+	outline_start_row(table, &section->outline.entries[position]);
+	table_take_cell(table, number_with_unit(row->baseline, row->unit));
+	table_take_cell(table, describe_change(row));
+	table_take_cell(table, describe_change_interval(row));
+	if (row->base_summary.n == row->side_summary.n)
+		table_cell(table, "%zu", row->side_summary.n);
+	else
+		table_cell(table, "%zu/%zu", row->base_summary.n, row->side_summary.n);
+	table_cell(table, "%s%s", verdict_name(row->verdict), row->provisional ? "*" : "");
+	if (*failures)
+		table_note(table, "%s", failures);
+	if (has_changed(row) && is_first_change(section, position))
+		add_explanation(table, section->comparison, row);
+}
+
+static void add_table(struct document *doc, const struct section *section)
+{
+	struct table *table = document_table(doc);
+
+	table_column(table, "", ALIGN_LEFT);
+	table_column(table, "baseline", ALIGN_RIGHT);
+	table_column(table, "change", ALIGN_RIGHT);
+	table_column(table, "95% interval", ALIGN_RIGHT);
+	table_column(table, "n", ALIGN_RIGHT);
+	table_column(table, "verdict", ALIGN_WHOLE);
+	for (size_t i = 0; i < section->outline.count; i++)
+		add_row(table, section, i);
+}
+
+static void add_tally(struct document *doc, const struct section *section)
+{
+	static const enum verdict order[] = { VERDICT_BETTER, VERDICT_WORSE, VERDICT_SAME,
+					      VERDICT_UNDECIDED };
+	size_t counts[ARRAY_SIZE(order)] = { 0 }, with_failures = 0;
+	bool provisional = false;
+	auto_buf text = { 0 };
+
+	for (size_t i = 0; i < section->outline.count; i++) {
+		const struct row *row = row_at(section, i);
+
+		counts[row->verdict]++;
+		with_failures += row->base_summary.failed || row->side_summary.failed;
+		provisional = provisional || row->provisional;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
+		if (counts[order[i]])
+			buf_printf(&text, "%s%zu %s", text.len ? ", " : "", counts[order[i]],
+				   verdict_name(order[i]));
+	}
+	if (provisional)
+		buf_puts(&text, " (provisional)");
+	if (with_failures)
+		buf_printf(&text, "; samples FAILED in %zu row%s", with_failures,
+			   plural(with_failures));
+	document_field(doc, "Result", "%s", buf_str(&text));
+}
+
+static void add_geomean(struct document *doc, const struct geomean *mean)
+{
+	auto_free char *gain = number_change(mean->gain);
+	auto_free char *interval = number_change_interval(mean->low, mean->high);
+	auto_buf text = { 0 };
+
+	buf_puts(&text, gain);
+	if (!isnan(mean->low))
+		buf_join(&text, " ", interval);
+	buf_printf(&text, "%s over %zu cases", mean->provisional ? "*" : "", mean->nr_cases);
+	if (mean->nr_left_out)
+		buf_printf(&text, " (%zu left out)", mean->nr_left_out);
+	document_field(doc, "Geomean gain", "%s; positive is better", buf_str(&text));
+}
+
+struct count_range {
+	size_t least, most; /* 0 while empty */
+};
+
+static void range_include(struct count_range *range, size_t count)
+{
+	if (count && (!range->least || count < range->least))
+		range->least = count;
+	if (count > range->most)
+		range->most = count;
+}
+
+static char *describe_range(const struct count_range *range)
+{
+	if (range->least == range->most)
+		return xasprintf("%zu", range->most);
+	return xasprintf("%zu to %zu", range->least, range->most);
+}
+
+/* What the intervals rest on where that is not n, and how much more would decide. */
+static void add_unit_notes(struct document *doc, const struct section *section, enum stat_unit unit)
+{
+	struct count_range had = { 0 }, needed = { 0 };
+	auto_free char *had_text = NULL;
+	auto_free char *needed_text = NULL;
+	size_t undecided = 0;
+
+	for (size_t i = 0; i < section->outline.count; i++) {
+		const struct row *row = row_at(section, i);
+
+		if (row->stat_unit != unit)
+			continue;
+		range_include(&had, row->nr_units);
+		range_include(&needed, row->more_units);
+		undecided += row->more_units > 0;
+	}
+	had_text = describe_range(&had);
+	needed_text = describe_range(&needed);
+	if (had.most && (unit == UNIT_RUN || unit == UNIT_BOOT))
+		document_note(doc, "n counts samples; the intervals rest on %s %s%s a side.",
+			      had_text, stat_unit_name(unit), plural(had.most));
+	if (undecided)
+		document_note(doc, "About %s more %s%s would settle %zu undecided row%s.",
+			      needed_text, stat_unit_name(unit), plural(needed.most), undecided,
+			      plural(undecided));
+}
+
+static void add_notes(struct document *doc, const struct section *section)
+{
+	const struct comparison *comparison = section->comparison;
+	auto_remarks provisional = { 0 };
+	auto_remarks remarks = { 0 };
+	struct doubts doubts = { 0 };
+
+	for (size_t i = 0; i < section->outline.count; i++) {
+		const struct row *row = row_at(section, i);
+		const char *name = section->outline.entries[i].name;
+		auto_free char *on_base = xasprintf("%s on %s", name, side_name(comparison, 0));
+		auto_free char *on_side =
+			xasprintf("%s on %s", name, side_name(comparison, row->side));
+
+		remarks_add(&provisional, name, row->provisional);
+		remarks_add(&remarks, name, row->reason);
+		remarks_add(&remarks, name, row->note);
+		doubts_add(&doubts, on_base, &row->base_summary, row->unit);
+		doubts_add(&doubts, on_side, &row->side_summary, row->unit);
+	}
+	for (size_t i = 0; i < provisional.count; i++)
+		document_note(doc, "Provisional (*): %s", provisional.items[i].text);
+	remarks_show(doc, &remarks, section->outline.count, "note");
+	for (enum stat_unit unit = UNIT_SAMPLE; unit <= UNIT_BOOT; unit++)
+		add_unit_notes(doc, section, unit);
+	doubts_finish(doc, &doubts);
+}
+
+static void add_section(struct document *doc, const struct comparison *comparison, size_t side,
+			const char *host)
+{
+	struct section section = { .comparison = comparison };
+
+	for (size_t i = 0; i < comparison->nr_rows; i++) {
+		const struct row *row = &comparison->rows[i];
+
+		if (row->side == side && text_equal(row->host, host))
+			outline_add(&section.outline, row->series, row->metric, row->better, i);
+	}
+	if (!section.outline.count)
+		return;
+	outline_arrange(&section.outline);
+	document_heading(doc, "%s against %s%s%s", side_name(comparison, side),
+			 side_name(comparison, 0), host ? " on " : "", host ? host : "");
+	add_table(doc, &section);
+	add_tally(doc, &section);
+	for (size_t i = 0; i < comparison->nr_geomeans; i++) {
+		const struct geomean *mean = &comparison->geomeans[i];
+
+		if (mean->side == side && text_equal(mean->host, host) && mean->nr_cases > 1)
+			add_geomean(doc, mean);
+	}
+	add_notes(doc, &section);
+	outline_free(&section.outline);
+}
+
+static void add_omissions(struct document *doc, const struct comparison *comparison)
+{
+	auto_remarks remarks = { 0 };
+
+	for (size_t i = 0; i < comparison->nr_omissions; i++) {
+		const struct omission *omission = &comparison->omissions[i];
+		auto_free char *title = series_title(omission->series);
+		auto_free char *why = xasprintf(
+			"on %s%s%s, %s", side_name(comparison, omission->side),
+			omission->host ? " at " : "", omission->host ? omission->host : "",
+			omission->reason);
+
+		remarks_add(&remarks, title, why);
+	}
+	if (remarks.count)
+		document_heading(doc, "Not compared");
+	remarks_show(doc, &remarks, 0, "reason");
+}
+
+struct document *view_compare(const struct comparison *comparison)
+{
+	auto_free char *title = xasprintf("comparison with %s", side_name(comparison, 0));
+	struct document *doc = document_new(title);
+
+	for (size_t side = 0; side < comparison->nr_sides; side++) {
+		if (set_emulated(&comparison->sides[side]))
+			warn_emulated(doc);
+		warn_unfinished(doc, &comparison->sides[side]);
+	}
+	compare_view_setup(doc, comparison);
+	for (size_t i = 0; i < comparison->nr_rows; i++) {
+		const char *host = comparison->rows[i].host;
+
+		if (i && text_equal(host, comparison->rows[i - 1].host))
+			continue;
+		for (size_t side = 1; side < comparison->nr_sides; side++)
+			add_section(doc, comparison, side, host);
+	}
+	add_omissions(doc, comparison);
+	document_paragraph(doc,
+			   "same: interval within %g%%; better, worse: it excludes 0; n: ok samples a side",
+			   comparison->margin * 100);
+	compare_view_data(doc, comparison);
+	return doc;
+}

@@ -1,0 +1,288 @@
+/* A run for people. Of a set, the newest is shown in full and the others are listed. */
+#include "base/text.h"
+#include "describe.h"
+#include "outline.h"
+#include "remarks.h"
+#include "report/number.h"
+#include "report/views.h"
+#include "run_view.h"
+
+#define MOST_REASONS 3 /* of one series' failures */
+#define MOST_FILES 3
+
+static void add_status(struct document *doc, const struct run *run)
+{
+	size_t ok = run_count_samples(run, SAMPLE_OK), failed = run_count_failed(run);
+	auto_buf text = { 0 };
+
+	buf_printf(&text, "%s, %zu sample%s ok", run_status_name(run->status), ok, plural(ok));
+	if (failed)
+		buf_printf(&text, ", %zu FAILED", failed);
+	document_field(doc, "Status", "%s", text.data);
+	if (run->status == RUN_INTERRUPTED && run->campaign.request)
+		document_field(doc, "To finish", "kgauge resume %s", run->id);
+}
+
+static void add_conditions(struct document *doc, const struct run *run)
+{
+	static const char *const keys[] = { "smt", "governor", "boost", "sched_ext", "taint" };
+	json_auto_t *chosen = json_object();
+	auto_free char *text = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		if (json_get_text(run->conditions, keys[i]))
+			json_object_set(chosen, keys[i], json_object_get(run->conditions, keys[i]));
+	}
+	text = describe_pairs(chosen);
+	if (*text)
+		document_field(doc, "Conditions", "%s", text);
+}
+
+static void add_programs(struct document *doc, const struct run *run)
+{
+	auto_strv programs = { 0 };
+
+	for (size_t i = 0; i < run->nr_series; i++) {
+		const struct series *series = &run->series[i];
+		auto_buf text = { 0 };
+
+		if (!series->impl && !series->binary_hash)
+			continue;
+		buf_puts(&text, series->case_name);
+		if (series->impl)
+			buf_join(&text, ", ", series->impl);
+		if (series->binary_hash)
+			buf_printf(&text, ", sha256 %.*s", SHORT_HASH, series->binary_hash);
+		add_once(&programs, text.data);
+	}
+	for (size_t i = 0; i < programs.count; i++)
+		document_field(doc, "Program", "%s", programs.items[i]);
+}
+
+static void add_identity(struct document *doc, const struct run *run)
+{
+	auto_free char *started = describe_time(run->started);
+	auto_free char *machine = describe_machine(run);
+	auto_free char *kernel = describe_kernel(run);
+	auto_free char *side = describe_pairs(run->side);
+
+	document_field(doc, "Run", "%s", run->id);
+	if (run->label)
+		document_field(doc, "Label", "%s", run->label);
+	if (run->suite)
+		document_field(doc, "Suite", "%s", run->suite);
+	if (run->started > 0)
+		document_field(doc, "Started", "%s UTC", started);
+	add_status(doc, run);
+	document_field(doc, "Host", "%s", machine);
+	document_field(doc, "Kernel", "%s", kernel);
+	if (*side)
+		document_field(doc, "Options", "%s", side);
+	add_conditions(doc, run);
+	add_programs(doc, run);
+	if (run->directory)
+		document_field(doc, "Stored in", "%s", run->directory);
+}
+
+static void add_figures(struct table *table, const struct summary *summary, const char *unit)
+{
+	table_take_cell(table, number_with_unit(summary->value, unit));
+	table_take_cell(table, number_interval(summary->low, summary->high, summary->value, unit));
+	table_take_cell(table, number_percent(summary->cv));
+	table_cell(table, "%zu", summary->n);
+	if (summary->failed)
+		table_cell(table, "%zu FAILED", summary->failed);
+}
+
+static void add_results(struct document *doc, const struct run *run)
+{
+	struct table *table = document_table(doc);
+	auto_outline outline = { 0 };
+	auto_remarks reasons = { 0 };
+	struct doubts doubts = { 0 };
+
+	for (size_t i = 0; i < run->nr_series; i++) {
+		const struct series *series = &run->series[i];
+
+		for (size_t m = 0; m < series->nr_headline && !series_skip_reason(series); m++)
+			outline_add(&outline, series, series->headline[m].name,
+				    series->headline[m].better, m);
+	}
+	outline_arrange(&outline);
+	table_column(table, "", ALIGN_LEFT);
+	table_column(table, "typical", ALIGN_RIGHT);
+	table_column(table, "95% interval", ALIGN_RIGHT);
+	table_column(table, "CV", ALIGN_RIGHT);
+	table_column(table, "n", ALIGN_RIGHT);
+	table_column(table, "", ALIGN_WHOLE);
+	for (size_t i = 0; i < outline.count; i++) {
+		const struct outline_entry *entry = &outline.entries[i];
+		const char *unit = entry->series->headline[entry->index].unit;
+		struct summary summary;
+
+		summary_of_series(run, entry->series, entry->metric, &summary);
+		outline_start_row(table, entry);
+		add_figures(table, &summary, unit);
+		remarks_add(&reasons, entry->name, summary.reason);
+		doubts_add(&doubts, entry->name, &summary, unit);
+		summary_free(&summary);
+	}
+	remarks_show(doc, &reasons, outline.count, "note");
+	doubts_finish(doc, &doubts);
+}
+
+static char *describe_output(const struct sample *sample)
+{
+	auto_free char *some = NULL;
+	auto_strv files = { 0 };
+	const char *name;
+	json_t *path;
+
+	json_object_foreach(sample->artifacts, name, path)
+		strv_take(&files, json_plain(path));
+	some = describe_some(&files, MOST_FILES);
+	return files.count ? xasprintf("; see %s", some) : xstrdup("");
+}
+
+static bool failed_alike(const struct sample *a, const struct sample *b)
+{
+	return a->status == b->status && text_equal(a->reason, b->reason);
+}
+
+/* One note for each reason, with the files of the first sample that failed so. */
+static void add_series_failures(struct document *doc, const struct series *series)
+{
+	auto_free bool *told = xcalloc(series->nr_samples + 1, sizeof(*told));
+	auto_free char *title = series_title(series);
+	size_t nr_reasons = 0, untold = 0;
+
+	for (size_t i = 0; i < series->nr_samples; i++) {
+		const struct sample *sample = &series->samples[i];
+		auto_free char *output = NULL;
+		size_t alike = 0;
+
+		if (told[i] || !sample_failed(sample))
+			continue;
+		if (++nr_reasons > MOST_REASONS) {
+			untold++;
+			continue;
+		}
+		for (size_t j = i; j < series->nr_samples; j++) {
+			if (failed_alike(sample, &series->samples[j])) {
+				told[j] = true;
+				alike++;
+			}
+		}
+		output = describe_output(sample);
+		document_note(doc, "%s, %zu of %zu: %s%s", title, alike, series->nr_samples,
+			      sample->reason ? sample->reason : sample_status_name(sample->status),
+			      output);
+	}
+	if (untold)
+		document_note(doc, "%s: %zu more for other reasons, which are in --format json.",
+			      title, untold);
+}
+
+static void add_failures(struct document *doc, const struct run *run)
+{
+	if (!run_count_failed(run))
+		return;
+	document_heading(doc, "Failed samples%s",
+			 run->directory ? " (files are in the run's directory)" : "");
+	for (size_t i = 0; i < run->nr_series; i++)
+		add_series_failures(doc, &run->series[i]);
+}
+
+static void add_skips(struct document *doc, const struct run *run)
+{
+	auto_remarks skips = { 0 };
+
+	for (size_t i = 0; i < run->nr_series; i++) {
+		auto_free char *title = series_title(&run->series[i]);
+
+		remarks_add(&skips, title, series_skip_reason(&run->series[i]));
+	}
+	if (skips.count)
+		document_heading(doc, "Skipped");
+	remarks_show(doc, &skips, 0, "reason");
+}
+
+static void add_expectations(struct document *doc, const struct run *run)
+{
+	auto_strv unmet = { 0 };
+	auto_strv met = { 0 };
+	size_t passed = 0;
+
+	for (size_t i = 0; i < run->nr_series; i++) {
+		const struct series *series = &run->series[i];
+		auto_free char *title = series_title(series);
+
+		for (size_t e = 0; e < series->expect.count && !series_skip_reason(series); e++) {
+			const char *expect = series->expect.items[e];
+			auto_buf why = { 0 };
+			enum expect_result result = expect_check(expect, series, &why);
+
+			if (result == EXPECT_PASSED) {
+				add_once(&met, expect);
+				passed++;
+			} else if (result != EXPECT_OTHER_MODE) {
+				strv_take(&unmet,
+					  xasprintf("%s %s: %s: %s",
+						    result == EXPECT_FAILED ? "FAILED"
+									    : "NOT MEASURED",
+						    title, expect, buf_str(&why)));
+			}
+		}
+	}
+	if (passed || unmet.count)
+		document_heading(doc, "Expectations");
+	for (size_t i = 0; i < unmet.count; i++)
+		document_note(doc, "%s", unmet.items[i]);
+	if (passed) {
+		auto_free char *some = describe_some(&met, MOST_REASONS);
+
+		document_note(doc, "%zu of %zu passed: %s", passed, passed + unmet.count, some);
+	}
+}
+
+static void add_earlier_runs(struct document *doc, const struct run_set *set)
+{
+	struct table *table;
+
+	document_heading(doc, "Earlier runs of that name, not included above");
+	table = document_table(doc);
+	table_column(table, "run", ALIGN_WHOLE);
+	table_column(table, "host", ALIGN_LEFT);
+	table_column(table, "status", ALIGN_WHOLE);
+	table_column(table, "ok", ALIGN_RIGHT);
+	table_column(table, "failed", ALIGN_RIGHT);
+	for (size_t i = 0; i + 1 < set->count; i++) {
+		const struct run *run = set->runs[i];
+
+		table_row(table, "%s", run->id);
+		table_cell(table, "%s", describe_host(run));
+		table_cell(table, "%s", run_status_name(run->status));
+		table_cell(table, "%zu", run_count_samples(run, SAMPLE_OK));
+		table_cell(table, "%zu", run_count_failed(run));
+	}
+}
+
+struct document *view_run(const struct run_set *set)
+{
+	const struct run *run = set->runs[set->count - 1];
+	struct document *doc = document_new(run_name(run));
+
+	if (set_emulated(set))
+		warn_emulated(doc);
+	warn_unfinished(doc, set);
+	add_identity(doc, run);
+	add_results(doc, run);
+	add_failures(doc, run);
+	add_expectations(doc, run);
+	add_skips(doc, run);
+	run_view_collected(doc, run);
+	if (set->count > 1)
+		add_earlier_runs(doc, set);
+	run_view_data(doc, set);
+	return doc;
+}
