@@ -32,8 +32,14 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
 all: $(if $(CLI_SOURCES),$(BUILD)/kgauge) $(WORKLOADS) $(DATA)
 
+# Says what to install, where the compiler would only name one missing header.
+$(BUILD)/deps.ok: scripts/install-deps
+	@scripts/install-deps --check build
+	@mkdir -p $(@D)
+	@touch $@
+
 $(BUILD)/obj/tests/%.o: STANDARD += $(TEST_FLAGS)
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/obj/%.o: %.c | $(BUILD)/deps.ok
 	@mkdir -p $(@D)
 	@echo "  CC  $<"
 	@$(CC) $(STANDARD) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<

@@ -1,0 +1,102 @@
+# shellcheck shell=bash
+# scripts/install-deps, against fake package managers, and scripts/check-layers.
+# shellcheck source=lib.sh
+. "$(dirname "$0")/lib.sh"
+
+fake_program() {
+	printf '#!/bin/sh\n%s\n' "$2" >"bin/$1"
+	chmod +x "bin/$1"
+}
+
+# fake_machine UID MANAGER: it lacks jansson's and zlib's headers until a package is installed,
+# and apt-get knows no package before an update.
+# shellcheck disable=SC2016 # the fakes expand these
+fake_machine() {
+	mkdir bin
+	ln -s "$BASH" bin/bash
+	fake_program make :
+	fake_program ar :
+	fake_program id "echo $1"
+	fake_program sudo 'printf "sudo " >>calls; "$@"'
+	fake_program cc 'read -r line; case $line in *jansson* | *zlib*) test -e installed ;; esac'
+	fake_program "$2" 'case $* in *--simulate*) test -e lists; exit ;; esac
+		echo "${0##*/} $*" >>calls
+		case $1 in update) : >lists ;; install) : >installed ;; esac'
+}
+
+install_deps() {
+	env -i PATH="$PWD/bin" "$SOURCE/scripts/install-deps" "$@"
+}
+
+test_apt_as_root_installs_only_what_is_missing_and_only_once() {
+	local install="apt-get install -y --no-install-recommends libjansson-dev zlib1g-dev"
+	fake_machine 0 apt-get
+	expect_status 0 install_deps build
+	expect_in stderr "+ $install"
+	expect_status 0 install_deps build
+	expect_equal "$(cat stdout stderr)" ""
+	expect_equal "$(<calls)" "apt-get update"$'\n'"$install"
+	rm calls installed
+	expect_status 0 install_deps build
+	expect_equal "$(<calls)" "$install"
+}
+
+test_dnf_as_a_user_goes_through_sudo() {
+	fake_machine 1000 dnf
+	expect_status 0 install_deps build
+	expect_equal "$(<calls)" "sudo dnf install -y jansson-devel zlib-devel"
+	rm installed bin/sudo
+	expect_status 1 install_deps build
+	expect_in stderr "run this as root: dnf install -y jansson-devel zlib-devel"
+}
+
+test_an_installation_that_does_not_help_is_an_error() {
+	fake_machine 0 dnf
+	expect_status 1 install_deps lint
+	expect_equal "$(<calls)" "dnf install -y clang-tools-extra ShellCheck"
+	expect_in stderr "still missing after the installation: clang-format clang-tidy shellcheck"
+	fake_program dnf 'exit 1'
+	expect_status 1 install_deps lint
+	expect_in stderr "this failed: dnf install"
+}
+
+test_other_distributions_and_unknown_groups_are_explained() {
+	fake_machine 0 pacman
+	expect_status 1 install_deps build
+	expect_in stderr "missing: jansson.h zlib.h"
+	expect_in stderr "neither apt-get nor dnf"
+	expect_status 2 install_deps biuld
+	expect_in stderr "'biuld'"
+	test ! -e calls
+}
+
+test_plain_make_says_what_to_run_and_installs_nothing() {
+	fake_machine 0 apt-get
+	expect_status 2 env -i PATH="$PWD/bin:$PATH" "$(command -v make)" -C "$SOURCE" BUILD="$PWD/out"
+	expect_in stderr "run 'scripts/install-deps build', or: apt-get install"
+	expect_not_in stderr "+ apt-get"
+	test ! -e out
+}
+
+# expect_layers STATUS FILE HEADER
+expect_layers() {
+	rm -rf tree
+	mkdir -p "tree/${2%/*}"
+	printf '#include <sys/wait.h>\n#include %s\n' "$3" >"tree/$2"
+	expect_status "$1" "$SOURCE/scripts/check-layers" tree
+}
+
+test_layers_allow_only_includes_from_below() {
+	expect_layers 0 harness/run/a.c '"base/buf.h"'
+	expect_layers 0 harness/run/a.c '"run/plan.h"'
+	expect_layers 0 parsers/a.c '"model/run.h"'
+	expect_layers 1 harness/base/a.c '"model/run.h"'
+	expect_in stderr "harness/base/a.c:2: base/ may not include model/run.h"
+	expect_layers 1 include/store/a.h '<run/plan.h>'
+	expect_layers 1 parsers/a.c '"host/kernel.h"'
+	expect_layers 1 harness/run/a.c '"../base/private.h"'
+	expect_layers 1 workloads/w/a.c '"base/buf.h"'
+	expect_layers 1 harness/new/a.c '"base/buf.h"'
+}
+
+run_tests
