@@ -1,0 +1,132 @@
+#include <getopt.h>
+
+#include "c-ray.h"
+
+#define MAX_THREADS 1048576U
+#define MAX_SIDE_PIXELS 32768U
+#define MAX_RAYS 65536U
+
+static const char usage[] =
+	"usage: c-ray [OPTION]...\n"
+	"Times the rendering of a scene, with one band of rows for each thread.\n"
+	"\n"
+	"  -t N     threads (1), at most one for each row\n"
+	"  -s WxH   image size (800x600)\n"
+	"  -r N     rays for each pixel (1)\n"
+	"  -i FILE  the scene (standard input)\n"
+	"  -o FILE  the image, a binary PPM (standard output)\n"
+	"  -h       this text\n"
+	"\n"
+	"A scene has one record on each line, and # starts a comment:\n"
+	"  s x y z radius r g b shininess reflectivity   a sphere\n"
+	"  l x y z                                       a light (16 at most)\n"
+	"  c x y z fov target_x target_y target_z        the camera\n";
+
+struct options {
+	unsigned int threads, width, height, rays;
+	const char *scene_path, *image_path;
+};
+
+static void parse_size(struct options *options, char *text)
+{
+	char *times = strpbrk(text, "xX");
+
+	if (!times)
+		die(EXIT_USAGE, "-s takes a size such as 800x600, not '%s'", text);
+	*times = '\0';
+	options->width = parse_count("the width in -s", text, MAX_SIDE_PIXELS);
+	options->height = parse_count("the height in -s", times + 1, MAX_SIDE_PIXELS);
+	*times = 'x'; /* ps shows this string */
+}
+
+static struct options parse_options(int argc, char **argv)
+{
+	static const struct option long_options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
+	struct options options = { .threads = 1, .width = 800, .height = 600, .rays = 1 };
+	int letter;
+
+	while ((letter = getopt_long(argc, argv, "t:s:r:i:o:h", long_options, NULL)) != -1) {
+		switch (letter) {
+		case 't':
+			options.threads = parse_count("-t", optarg, MAX_THREADS);
+			break;
+		case 's':
+			parse_size(&options, optarg);
+			break;
+		case 'r':
+			options.rays = parse_count("-r", optarg, MAX_RAYS);
+			break;
+		case 'i':
+			options.scene_path = optarg;
+			break;
+		case 'o':
+			options.image_path = optarg;
+			break;
+		case 'h':
+			fputs(usage, stdout);
+			exit(EXIT_SUCCESS);
+		default:
+			die(EXIT_USAGE, "-h lists the options");
+		}
+	}
+	if (optind < argc)
+		die(EXIT_USAGE, "unexpected argument '%s'; name a scene with -i", argv[optind]);
+	return options;
+}
+
+static FILE *open_file(const char *path, const char *mode)
+{
+	FILE *file = fopen(path, mode);
+
+	if (!file)
+		die(EXIT_USAGE, "cannot open '%s': %s", path, strerror(errno));
+	return file;
+}
+
+static void load_scene(struct scene *scene, const char *path)
+{
+	FILE *input = path ? open_file(path, "r") : stdin;
+
+	scene_read(scene, input, path ? path : "stdin");
+	fclose(input);
+}
+
+static uint64_t render(const struct options *options, const struct scene *scene, FILE *image)
+{
+	size_t nr_pixels = (size_t)options->width * options->height;
+	struct frame frame = { .scene = scene,
+			       .width = options->width,
+			       .height = options->height,
+			       .rays = options->rays,
+			       .pixels = allocate(nr_pixels, BYTES_PER_PIXEL) };
+	uint64_t elapsed_ns;
+
+	frame_fill_jitter(&frame);
+	elapsed_ns = frame_render_bands(&frame, options->threads);
+	fprintf(image, "P6\n%u %u\n255\n", frame.width, frame.height);
+	if (fwrite(frame.pixels, BYTES_PER_PIXEL, nr_pixels, image) != nr_pixels || fclose(image))
+		die(EXIT_FAILURE, "cannot write the image: %s", strerror(errno));
+	free(frame.pixels);
+	return elapsed_ns;
+}
+
+int main(int argc, char **argv)
+{
+	struct options options = parse_options(argc, argv);
+	struct scene scene = { 0 };
+	uint64_t elapsed_ns;
+
+	load_scene(&scene, options.scene_path);
+	if (options.threads > options.height) {
+		fprintf(stderr, "c-ray: using %u threads, one for each row, instead of %u\n",
+			options.height, options.threads);
+		options.threads = options.height;
+	}
+	elapsed_ns = render(&options, &scene,
+			    options.image_path ? open_file(options.image_path, "w") : stdout);
+	scene_free(&scene);
+	print_elapsed(stderr, elapsed_ns);
+	fprintf(stderr, "Rendering took: %" PRIu64 " seconds (%" PRIu64 " milliseconds)\n",
+		elapsed_ns / NS_PER_SECOND, elapsed_ns / NS_PER_MS);
+	return EXIT_SUCCESS;
+}
