@@ -39,6 +39,7 @@ $(BUILD)/deps.ok: scripts/install-deps
 	@touch $@
 
 $(BUILD)/obj/tests/%.o: STANDARD += $(TEST_FLAGS)
+$(BUILD)/obj/tests/%.o: WARNINGS += -Wno-unused-parameter
 $(BUILD)/obj/%.o: %.c | $(BUILD)/deps.ok
 	@mkdir -p $(@D)
 	@echo "  CC  $<"

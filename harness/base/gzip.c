@@ -45,6 +45,7 @@ void gzip_compress(const void *bytes, size_t len, struct buf *out)
 int gzip_expand(const void *bytes, size_t len, size_t limit, struct buf *out)
 {
 	z_stream stream = { .next_in = bytes };
+	size_t start = out->len;
 	int ret;
 
 	if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
@@ -53,9 +54,14 @@ int gzip_expand(const void *bytes, size_t len, size_t limit, struct buf *out)
 		refill(&stream, len, out);
 		ret = inflate(&stream, Z_NO_FLUSH);
 		buf_set_len(out, out->len + STEP - stream.avail_out);
-	} while (ret == Z_OK && stream.total_out <= limit);
+		/* Files joined by cat are one gzip file. A reset starts total_in again at 0. */
+		if (ret == Z_STREAM_END && gzip_detect(stream.next_in, len - stream.total_in)) {
+			len -= stream.total_in;
+			ret = inflateReset(&stream);
+		}
+	} while (ret == Z_OK && out->len - start <= limit);
 	inflateEnd(&stream);
-	if (stream.total_out > limit)
+	if (out->len - start > limit)
 		return -EFBIG;
 	return ret == Z_STREAM_END ? 0 : -EBADMSG;
 }
