@@ -94,3 +94,5 @@ size_t suite_case_count_points(const struct suite_case *entry);
 int suite_case_point(const struct suite_case *entry, size_t index, unsigned int nr_cpus,
 		     struct suite_point *point, struct error *err);
 void suite_point_free(struct suite_point *point);
+/* Text that is equal for two points just if they would share a series. */
+char *suite_point_key(const char *case_name, const json_t *params) NEVER_NULL;

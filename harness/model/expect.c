@@ -1,0 +1,145 @@
+#include "model/expect.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+
+/* The longer spelling comes first. */
+static const struct {
+	const char *text;
+	enum relation relation;
+} operators[] = {
+	{ "<=", RELATION_AT_MOST }, { ">=", RELATION_AT_LEAST }, { "==", RELATION_EQUAL },
+	{ "!=", RELATION_UNEQUAL }, { "<", RELATION_LESS },	 { ">", RELATION_GREATER },
+	{ "=", RELATION_EQUAL },
+};
+
+const char *metric_mode(const char *name)
+{
+	static const char *const modes[] = { "schedstat", "counters", "topdown", "tree",
+					     "profile" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(modes); i++) {
+		const char *rest = text_after(name, modes[i]);
+
+		if (rest && rest[0] == '.' && rest[1])
+			return modes[i];
+	}
+	return NULL;
+}
+
+int expect_parse(const char *text, struct expect *expect, struct error *err)
+{
+	size_t name_len = strcspn(text, "<>=!");
+	auto_free char *before = xstrndup(text, name_len);
+	const char *name = text_trim(before);
+
+	for (size_t i = 0; i < ARRAY_SIZE(operators) && *name; i++) {
+		auto_free char *after =
+			xstrdup_or_null(text_after(text + name_len, operators[i].text));
+
+		if (!after || strlen(name) > METRIC_NAME_MAX ||
+		    !text_to_double(text_trim(after), &expect->limit))
+			continue;
+		memcpy(expect->metric, name, strlen(name) + 1);
+		expect->relation = operators[i].relation;
+		return 0;
+	}
+	return error_set(
+		err, FAULT_INPUT,
+		"bad expectation '%.300s'; write a metric, one of < <= = != >= >, and a plain "
+		"number without a unit, as in 'ops > 100'",
+		text);
+}
+
+static bool is_met(const struct expect *expect, double value)
+{
+	switch (expect->relation) {
+	case RELATION_LESS:
+		return value < expect->limit;
+	case RELATION_AT_MOST:
+		return value <= expect->limit;
+	case RELATION_EQUAL:
+		return value == expect->limit;
+	case RELATION_UNEQUAL:
+		return value != expect->limit;
+	case RELATION_AT_LEAST:
+		return value >= expect->limit;
+	case RELATION_GREATER:
+		return value > expect->limit;
+	}
+	return false;
+}
+
+static bool series_collects(const struct series *series, const char *mode)
+{
+	auto_strv modes = { 0 };
+
+	strv_split(&modes, series->mode, "+#");
+	return strv_has(&modes, mode);
+}
+
+struct tally {
+	size_t nr_ok;
+	size_t nr_absent;
+	size_t nr_unmet;
+	double worst;
+	const char *absent_reason;
+};
+
+static void count_sample(const struct expect *expect, const struct sample *sample,
+			 struct tally *tally)
+{
+	const char *mode = metric_mode(expect->metric);
+	double value = sample_metric(sample, expect->metric);
+
+	tally->nr_ok++;
+	if (isnan(value)) {
+		tally->nr_absent++;
+		if (!tally->absent_reason)
+			tally->absent_reason = json_get_text(sample->absent, expect->metric);
+		if (!tally->absent_reason && mode)
+			tally->absent_reason = json_get_text(sample->absent, mode);
+	} else if (!is_met(expect, value)) {
+		if (!tally->nr_unmet++ ||
+		    fabs(value - expect->limit) > fabs(tally->worst - expect->limit))
+			tally->worst = value;
+	}
+}
+
+enum expect_result expect_check(const char *text, const struct series *series, struct buf *why)
+{
+	struct tally tally = { 0 };
+	struct expect expect;
+	struct error err;
+	const char *mode;
+
+	if (expect_parse(text, &expect, &err)) {
+		buf_puts(why, err.text);
+		return EXPECT_FAILED;
+	}
+	mode = metric_mode(expect.metric);
+	if (mode && !series_collects(series, mode)) {
+		buf_printf(why, "%s is measured only in mode %s", expect.metric, mode);
+		return EXPECT_OTHER_MODE;
+	}
+	for (size_t i = 0; i < series->nr_samples; i++)
+		if (series->samples[i].status == SAMPLE_OK)
+			count_sample(&expect, &series->samples[i], &tally);
+	if (tally.nr_unmet) {
+		buf_printf(why, "not met in %zu of %zu samples; the worst %s was %.12g",
+			   tally.nr_unmet, tally.nr_ok, expect.metric, tally.worst);
+		return EXPECT_FAILED;
+	}
+	if (!tally.nr_ok) {
+		buf_printf(why, "%s was not measured: no sample is ok", expect.metric);
+		return EXPECT_NOT_MEASURED;
+	}
+	if (!tally.nr_absent)
+		return EXPECT_PASSED;
+	buf_printf(why, "%s was not measured in %zu of %zu samples: %s", expect.metric,
+		   tally.nr_absent, tally.nr_ok,
+		   tally.absent_reason ? tally.absent_reason : "they have no metric of that name");
+	return EXPECT_NOT_MEASURED;
+}

@@ -1,0 +1,253 @@
+#include "model/suite.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "suite_parts.h"
+
+#define DEFAULT_ROUNDS 10
+#define DEFAULT_WARMUP 1
+#define DEFAULT_TIMEOUT_SECONDS 3600
+#define MAX_CASES 1000
+#define MAX_MODES 64
+
+static int read_declared_mode(const struct node *object, struct suite_mode *mode)
+{
+	struct node name = node_member(object, "name");
+	auto_strv placeholders = { 0 };
+
+	strv_add(&placeholders, "out");
+	if (node_check_keys(object, "name wrap report") ||
+	    node_require(object, "name", "\"my-profiler\"") ||
+	    member_name(object, "name", &mode->name) ||
+	    node_require(object, "wrap", "[\"perf\", \"record\", \"-o\", \"{{out}}\", \"--\"]") ||
+	    member_argv(object, "wrap", &mode->wrap) ||
+	    template_check(object, "wrap", &placeholders) ||
+	    member_argv(object, "report", &mode->report) ||
+	    template_check(object, "report", &placeholders))
+		return -1;
+	if (mode->name[identifier_length(mode->name)])
+		return node_mismatch(&name, "a name of letters, then also digits, _ and -");
+	return 0;
+}
+
+static int read_mode(const struct node *item, struct suite *suite)
+{
+	struct suite_mode *mode = array_push(suite->modes, suite->nr_modes);
+
+	mode->place = node_place(item);
+	if (json_string_length(item->json))
+		mode->name = json_plain(item->json);
+	else if (!json_is_object(item->json))
+		return node_mismatch(item,
+				     "a mode's name, or an object with \"name\" and \"wrap\"");
+	else if (read_declared_mode(item, mode))
+		return -1;
+	for (const struct suite_mode *other = suite->modes; other < mode; other++)
+		if (text_equal(other->name, mode->name))
+			return node_fail(item, "mode '%s' is listed twice; keep one", mode->name);
+	return 0;
+}
+
+static int read_modes(const struct node *root, struct suite *suite)
+{
+	struct node list = node_member(root, "modes");
+
+	if (node_check_list(&list))
+		return -1;
+	if (node_count(&list) > MAX_MODES)
+		return node_fail(&list, "more modes than the limit of %d", MAX_MODES);
+	for (size_t i = 0; i < node_count(&list); i++) {
+		struct node item = node_item(&list, i);
+
+		if (read_mode(&item, suite))
+			return -1;
+	}
+	if (!list.json)
+		*array_push(suite->modes, suite->nr_modes) =
+			(struct suite_mode){ .name = xstrdup("none"), .place = node_place(root) };
+	return 0;
+}
+
+static int check_own_workloads(const struct node *workloads)
+{
+	auto_strv names = { 0 };
+	int ret = 0;
+
+	if (!json_is_object(workloads->json))
+		return node_mismatch(workloads, "an object of definitions by name");
+	object_keys(workloads->json, &names);
+	for (size_t i = 0; i < names.count && !ret; i++) {
+		struct node definition = node_member(workloads, names.items[i]);
+		struct workload *workload = xcalloc(1, sizeof(*workload));
+
+		ret = workload_read(&definition, workload);
+		workload_free(workload);
+	}
+	return ret;
+}
+
+static int read_cases(const struct node *root, struct suite *suite)
+{
+	struct node list = node_member(root, "cases"), workloads;
+
+	if (!node_member(root, "workloads").json)
+		json_object_set_new(root->json, "workloads", json_object());
+	workloads = node_member(root, "workloads");
+	if (check_own_workloads(&workloads) ||
+	    node_require(root, "cases", "[{\"workload\": \"hackbench\"}]") ||
+	    node_check_list(&list))
+		return -1;
+	if (node_count(&list) > MAX_CASES)
+		return node_fail(&list, "more cases than the limit of %d", MAX_CASES);
+	for (size_t i = 0; i < node_count(&list); i++) {
+		struct suite_case *entry = array_push(suite->cases, suite->nr_cases);
+		struct node item = node_item(&list, i);
+
+		*entry = (struct suite_case){ .params = json_object(),
+					      .env = json_object(),
+					      .requires = json_object(),
+					      .timeout_seconds = DEFAULT_TIMEOUT_SECONDS,
+					      .warmup = DEFAULT_WARMUP };
+		if (case_read(&item, &workloads, entry) || settings_read(root, entry) ||
+		    settings_read(&item, entry))
+			return -1;
+	}
+	return suite_check_size(suite, root->err);
+}
+
+/* Cases may coincide in a stored suite, since --set can make them; the plan sorts that out. */
+static int read_suite(const struct json_source *source, const char *name, struct suite **result,
+		      struct error *err)
+{
+	struct suite *suite = xcalloc(1, sizeof(*suite));
+	struct node root = node_root(source, err);
+
+	*result = NULL;
+	suite->name = xstrdup(name);
+	suite->rounds = DEFAULT_ROUNDS;
+	suite->written = json_incref(source->root);
+	if (node_check_keys(&root,
+			    "name rounds warmup timeout modes requires env workloads cases") ||
+	    member_name(&root, "name", &suite->name) ||
+	    member_text(&root, "description", &suite->description) ||
+	    member_count(&root, "rounds", 1, SUITE_MAX_ROUNDS, &suite->rounds) ||
+	    read_modes(&root, suite) || read_cases(&root, suite) ||
+	    (source->text && suite_check_distinct(suite, err))) {
+		suite_free(suite);
+		return -1;
+	}
+	*result = suite;
+	return 0;
+}
+
+static char *find_suite(const char *name, struct error *err)
+{
+	auto_free char *with_suffix = xasprintf("%s.json", name);
+	auto_strv shipped = { 0 };
+
+	if (file_exists(name) && !dir_exists(name))
+		return xstrdup(name);
+	list_shipped("suites", &shipped);
+	if (strv_has(&shipped, name))
+		return home_path("suites/%s", with_suffix);
+	if (dir_exists(name)) {
+		error_format(err, FAULT_INPUT, "'%s' is a directory; name a suite file", name);
+	} else if (file_exists(with_suffix)) {
+		error_format(err, FAULT_INPUT, "no suite '%s'; did you mean '%s'?", name,
+			     with_suffix);
+	} else {
+		auto_free char *advice =
+			text_suggest(name, (const char *const *)shipped.items, shipped.count);
+
+		error_format(err, FAULT_INPUT, "no suite file or shipped suite '%s'%s", name,
+			     strchr(name, '/') ? "; check the path" : advice);
+	}
+	return NULL;
+}
+
+int suite_load(const char *name_or_path, struct suite **suite, struct error *err)
+{
+	auto_free char *path = find_suite(name_or_path, err);
+	auto_json_source source = { 0 };
+	auto_free char *name = NULL;
+	char *suffix;
+
+	*suite = NULL;
+	if (!path || json_source_read(&source, path, err))
+		return -1;
+	name = text_printable(path_basename(path));
+	suffix = strrchr(name, '.');
+	if (suffix && suffix != name)
+		*suffix = '\0';
+	return read_suite(&source, name, suite, err);
+}
+
+int suite_from_json(const json_t *json, struct suite **suite, struct error *err)
+{
+	auto_json_source source = { .name = xstrdup("stored suite"), .root = json_deep_copy(json) };
+
+	return read_suite(&source, "suite", suite, err);
+}
+
+int suite_from_command(const struct strv *argv, struct suite **suite, struct error *err)
+{
+	auto_json_source source = { .name = xstrdup("the command") };
+
+	*suite = NULL;
+	if (!argv->count || !*argv->items[0])
+		return error_set(err, FAULT_INPUT, "the command is empty; name a program after --");
+	for (size_t i = 0; i < argv->count; i++) {
+		json_auto_t *word = json_string(argv->items[i]);
+		auto_free char *shown = text_printable(argv->items[i]);
+
+		if (!word)
+			return error_set(
+				err, FAULT_INPUT,
+				"'%s' is not UTF-8, so it cannot be stored; put the command "
+				"in a script",
+				shown);
+	}
+	source.root = json_pack("{s[{ss so sb ss}]}", "cases", "name", "command", "command",
+				json_from_strv(argv), "literal", true, "timeout", "none");
+	return read_suite(&source, "command", suite, err);
+}
+
+json_t *suite_to_json(const struct suite *suite)
+{
+	json_t *json = json_deep_copy(suite->written), *cases = json_array();
+
+	for (size_t i = 0; i < suite->nr_cases; i++) {
+		json_t *entry = json_deep_copy(suite->cases[i].written);
+
+		json_object_set_new(entry, "params", json_deep_copy(suite->cases[i].params));
+		json_array_append_new(cases, entry);
+	}
+	json_set_text(json, "name", suite->name);
+	json_set_int(json, "rounds", suite->rounds);
+	json_object_set_new(json, "cases", cases);
+	return json;
+}
+
+void suite_free(struct suite *suite)
+{
+	if (!suite)
+		return;
+	for (size_t i = 0; i < suite->nr_modes; i++) {
+		free(suite->modes[i].name);
+		free(suite->modes[i].place);
+		strv_free(&suite->modes[i].wrap);
+		strv_free(&suite->modes[i].report);
+	}
+	for (size_t i = 0; i < suite->nr_cases; i++)
+		case_free(&suite->cases[i]);
+	free(suite->name);
+	free(suite->description);
+	free(suite->modes);
+	free(suite->cases);
+	json_decref(suite->written);
+	free(suite);
+}

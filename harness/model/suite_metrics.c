@@ -1,0 +1,107 @@
+#include <string.h>
+
+#include "base/text.h"
+#include "model/expect.h"
+#include "suite_parts.h"
+
+#define CASE_MAX_METRICS 100
+
+static void add_harness_metrics(struct strv *names)
+{
+	strv_split(names,
+		   METRIC_WALL_TIME " user_time system_time max_rss voluntary_switches "
+				    "involuntary_switches",
+		   " ");
+}
+
+static int check_name(const struct node *object, const struct metric_specs *specs,
+		      const struct metric_spec *spec)
+{
+	struct node node = node_member(object, "name");
+	const char *name = spec->metric.name;
+	auto_strv reserved = { 0 };
+
+	add_harness_metrics(&reserved);
+	if (strv_has(&reserved, name) || metric_mode(name))
+		return node_fail(&node,
+				 "'%s' is reserved for what kgauge measures; choose another name",
+				 name);
+	if (strpbrk(name, "<>=!"))
+		return node_fail(
+			&node, "'%s' could not be used in \"expect\"; leave out < > = and !", name);
+	if (metric_specs_find(specs, name) != spec)
+		return node_fail(&node, "there is already a metric '%s'; choose another name",
+				 name);
+	return 0;
+}
+
+static int read_metric(const struct node *object, struct metric_specs *specs)
+{
+	struct metric_spec *spec = array_push(specs->items, specs->count);
+	struct node scale = node_member(object, "scale");
+	size_t better = 0, stream = STREAM_BOTH, pick = PICK_LAST;
+
+	spec->metric.unit = xstrdup("");
+	spec->scale = 1;
+	if (node_check_keys(object, "name regex unit better stream pick section scale elapsed") ||
+	    node_require(object, "name", "\"ops\"") ||
+	    member_name(object, "name", &spec->metric.name) || check_name(object, specs, spec) ||
+	    node_require(object, "regex", "\"([0-9.]+) ops\"") ||
+	    member_regex(object, "regex", true, &spec->regex) ||
+	    node_require(object, "better", "\"higher\" or \"lower\"") ||
+	    member_choice(object, "better", "lower higher", &better) ||
+	    member_text(object, "unit", &spec->metric.unit) ||
+	    member_choice(object, "stream", "both stdout stderr", &stream) ||
+	    member_choice(object, "pick", "last first sum min max mean", &pick) ||
+	    member_regex(object, "section", false, &spec->section) ||
+	    member_number(object, "scale", &spec->scale) ||
+	    member_flag(object, "elapsed", &spec->elapsed))
+		return -1;
+	if (spec->scale <= 0)
+		return node_mismatch(&scale, "a factor above 0");
+	spec->metric.better = better ? BETTER_HIGHER : BETTER_LOWER;
+	spec->stream = (enum metric_stream)stream;
+	spec->pick = (enum metric_pick)pick;
+	return 0;
+}
+
+int metrics_read(const struct node *object, struct metric_specs *specs)
+{
+	struct node list = node_member(object, "metrics");
+
+	if (node_check_list(&list))
+		return -1;
+	if (node_count(&list) > CASE_MAX_METRICS)
+		return node_fail(&list, "%zu metrics are more than the limit of %d",
+				 node_count(&list), CASE_MAX_METRICS);
+	for (size_t i = 0; i < node_count(&list); i++) {
+		struct node item = node_item(&list, i);
+
+		if (read_metric(&item, specs))
+			return -1;
+	}
+	return 0;
+}
+
+int expects_read(const struct node *object, const struct strv *declared, struct strv *expects)
+{
+	struct node list = node_member(object, "expect");
+	auto_strv known = { 0 };
+
+	if (node_check_list(&list) || member_texts(object, "expect", expects))
+		return -1;
+	strv_extend(&known, declared);
+	add_harness_metrics(&known);
+	for (size_t i = 0; i < expects->count; i++) {
+		struct node item = node_item(&list, i);
+		struct expect expect;
+
+		if (expect_parse(expects->items[i], &expect, item.err))
+			return node_blame(&item);
+		if (strv_has(&known, expect.metric) || metric_mode(expect.metric))
+			continue;
+		unknown_name("metric", expect.metric, &known, item.err);
+		return node_blame(&item);
+	}
+	return 0;
+}
