@@ -26,7 +26,7 @@ struct checkup {
 
 /* Adds the findings about the machine. Changes nothing on it. */
 void checkup_host(struct checkup *checkup, const struct identity *identity);
-/* Adds one finding; the format gives its detail. */
+/* Adds one finding; the format gives its detail. An ok finding keeps no remedy. */
 void checkup_add(struct checkup *checkup, const char *topic, enum finding_state state,
 		 const char *remedy, const char *format, ...) PRINTF_LIKE(5);
 /* "ok", "warning" or "missing". */

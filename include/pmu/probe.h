@@ -26,7 +26,7 @@ struct pmu_probe {
 	struct event_support hardware;
 };
 
-/* Tries events on this process, for well under a millisecond. */
+/* Tries an event of each kind on this process. */
 void pmu_probe_read(struct pmu_probe *probe);
 void pmu_probe_free(struct pmu_probe *probe);
 /* Probes, and adds the findings "core PMU", "software events" and "hardware events". */

@@ -1,0 +1,150 @@
+#include "machine.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "base/paths.h"
+#include "base/text.h"
+
+bool machine_is_replayed(void)
+{
+	auto_free char *root = sysroot_path("/");
+
+	return strspn(root, "/") < strlen(root);
+}
+
+char *machine_release(void)
+{
+	char *release = sysroot_read("/proc/sys/kernel/osrelease");
+	struct utsname names;
+
+	if (release && *release)
+		return release;
+	free(release);
+	return xstrdup(uname(&names) ? "unknown" : names.release);
+}
+
+void machine_online_cpus(struct cpumask *cpus)
+{
+	auto_free char *list = sysroot_read(CPU_DIRECTORY "/online");
+
+	if (!list || !cpumask_parse(cpus, list))
+		*cpus = (struct cpumask){ 0 };
+}
+
+void machine_allowed_cpus(struct cpumask *cpus)
+{
+	cpu_set_t sets[CPUMASK_MAX / CPU_SETSIZE];
+
+	machine_online_cpus(cpus);
+	if ((machine_is_replayed() && cpumask_count(cpus)) ||
+	    sched_getaffinity(0, sizeof(sets), sets))
+		return;
+	*cpus = (struct cpumask){ 0 };
+	for (unsigned int cpu = 0; cpu < CPUMASK_MAX; cpu++) {
+		if (CPU_ISSET(cpu % CPU_SETSIZE, &sets[cpu / CPU_SETSIZE]))
+			cpumask_add(cpus, cpu);
+	}
+}
+
+bool machine_cpu_leads(unsigned int cpu, const char *list_name)
+{
+	auto_free char *list = sysroot_read(CPU_DIRECTORY "/cpu%u/topology/%s", cpu, list_name);
+
+	return !list || strtoul(list, NULL, 10) == cpu;
+}
+
+char *machine_read_start(const char *path)
+{
+	auto_free char *full = sysroot_path("%s", path);
+	auto_buf text = { 0 };
+	int ret = file_read(full, 8191, &text);
+
+	if (ret && ret != -EFBIG) {
+		errno = -ret;
+		return NULL;
+	}
+	return buf_steal(&text);
+}
+
+char *machine_field(const char *text, const char *name)
+{
+	auto_free char *copy = xstrdup_or_null(text);
+
+	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+		char *key = strsep(&line, ":");
+
+		if (line && strcmp(text_trim(key), name) == 0)
+			return xstrdup(text_trim(line));
+	}
+	return NULL;
+}
+
+/* A container may see its own cgroup at the mount point, and none of the path that leads to it. */
+static void add_ancestors(struct strv *directories, const char *mount, char *path)
+{
+	for (char *slash = strchr(path, '\0'); slash; slash = strrchr(path, '/')) {
+		auto_free char *directory = NULL;
+
+		*slash = '\0';
+		directory = sysroot_path("%s%s", mount, path);
+		if (strcmp(path, "/") != 0 && dir_exists(directory))
+			strv_add(directories, directory);
+	}
+}
+
+void cgroup_cpu_directories(struct strv *directories)
+{
+	auto_free char *text = sysroot_read("/proc/self/cgroup");
+	char *unified = NULL;
+
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		auto_strv controllers = { 0 };
+		const char *names;
+
+		strsep(&line, ":");
+		names = strsep(&line, ":");
+		if (!line)
+			continue;
+		strv_split(&controllers, names, ",");
+		if (strv_has(&controllers, "cpu")) {
+			add_ancestors(directories, "/sys/fs/cgroup/cpu", line);
+			return;
+		}
+		if (!controllers.count)
+			unified = line;
+	}
+	if (unified)
+		add_ancestors(directories, "/sys/fs/cgroup", unified);
+}
+
+static void add_words(struct strv *words, const char *directory, const char *file)
+{
+	auto_free char *path = xasprintf("%s/%s", directory, file);
+	auto_free char *text = file_read_text(path);
+
+	if (text)
+		strv_split(words, text, " ");
+}
+
+double cgroup_cpu_quota(const char *directory)
+{
+	auto_strv words = { 0 };
+	uint64_t quota_us, period_us;
+
+	/* Version 2 has both numbers in the first file, and version 1 has the other two files. */
+	add_words(&words, directory, "cpu.max");
+	add_words(&words, directory, "cpu.cfs_quota_us");
+	add_words(&words, directory, "cpu.cfs_period_us");
+	if (words.count != 2 || !text_to_u64(words.items[1], &period_us) || !period_us)
+		return NAN;
+	if (!text_to_u64(words.items[0], &quota_us))
+		return INFINITY; /* "max" or -1 */
+	return (double)quota_us / (double)period_us;
+}

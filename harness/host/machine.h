@@ -1,0 +1,27 @@
+/* Small facts about the machine that several files here need. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/cpumask.h"
+
+#define CPU_DIRECTORY "/sys/devices/system/cpu"
+#define UNREADABLE "unreadable (needs root)"
+
+bool machine_is_replayed(void);
+/* As `uname -r`. */
+char *machine_release(void) NEVER_NULL;
+/* Empty if the machine does not tell. */
+void machine_online_cpus(struct cpumask *cpus);
+/* Those that this process may run on; under a sysroot, its online ones. */
+void machine_allowed_cpus(struct cpumask *cpus);
+/* Whether the CPU is the lowest in that list of its topology directory, or has no such list. */
+bool machine_cpu_leads(unsigned int cpu, const char *list_name);
+/* The first 8 KiB of a file under the sysroot, or NULL with errno set. */
+char *machine_read_start(const char *path);
+/* The value of the first "name : value" line, as in cpuinfo and meminfo, or NULL. */
+char *machine_field(const char *text, const char *name);
+
+/* Adds the directories of our cgroup in the CPU controller and of its ancestors. */
+void cgroup_cpu_directories(struct strv *directories);
+/* That cgroup's own limit in CPUs: INFINITY for none, NaN if unknown. */
+double cgroup_cpu_quota(const char *directory);

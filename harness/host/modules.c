@@ -1,0 +1,175 @@
+#include "host/modules.h"
+
+#include <errno.h>
+#include <libkmod.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/paths.h"
+#include "machine.h"
+
+/* libkmod would print to stderr. With configured, it reads modprobe.d as modprobe does. */
+static struct kmod_ctx *open_kmod(bool configured)
+{
+	static const char *const no_config[] = { NULL };
+	struct kmod_ctx *kmod = kmod_new(NULL, configured ? NULL : no_config);
+
+	if (kmod)
+		kmod_set_log_priority(kmod, 0);
+	return kmod;
+}
+
+/* The name that the kernel uses, from a name or from the line of a list that begins with one. */
+static char *canonical_name(const char *text)
+{
+	auto_free char *path = xstrndup(text, strcspn(text, " :"));
+	const char *file = path_basename(path);
+	char *name = xstrndup(file, strcspn(file, "."));
+
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return name;
+}
+
+/* libkmod knows no sysroot, so there we read the lists as text. */
+static int read_list(const char *path, struct strv *names)
+{
+	auto_free char *text = sysroot_read("%s", path);
+	auto_strv lines = { 0 };
+
+	if (!text)
+		return -errno;
+	strv_split(&lines, text, "\n");
+	for (size_t i = 0; i < lines.count; i++)
+		strv_take(names, canonical_name(lines.items[i]));
+	return 0;
+}
+
+static int list_through_kmod(struct strv *names)
+{
+	struct kmod_ctx *kmod = open_kmod(false);
+	struct kmod_list *list = NULL, *entry;
+	int ret = kmod ? kmod_module_new_from_loaded(kmod, &list) : -ENOMEM;
+
+	kmod_list_foreach(entry, list) {
+		struct kmod_module *module = kmod_module_get_module(entry);
+
+		strv_add(names, kmod_module_get_name(module));
+		kmod_module_unref(module);
+	}
+	kmod_module_unref_list(list);
+	kmod_unref(kmod);
+	return ret;
+}
+
+int modules_list_loaded(struct strv *names)
+{
+	int ret = machine_is_replayed() ? read_list("/proc/modules", names)
+					: list_through_kmod(names);
+
+	strv_sort(names);
+	return ret;
+}
+
+static bool is_listed(const char *list, const char *name)
+{
+	auto_free char *release = machine_release();
+	auto_free char *path = xasprintf("/lib/modules/%s/%s", release, list);
+	auto_strv names = { 0 };
+
+	return !read_list(path, &names) && strv_has(&names, name);
+}
+
+/* Resolves aliases too. The caller drops the reference. */
+static struct kmod_module *look_up(struct kmod_ctx *kmod, const char *name)
+{
+	struct kmod_module *module;
+	struct kmod_list *list = NULL;
+
+	if (!kmod || kmod_module_new_from_lookup(kmod, name, &list) || !list)
+		return NULL;
+	module = kmod_module_get_module(list);
+	kmod_module_unref_list(list);
+	return module;
+}
+
+static enum module_state find_through_kmod(const char *name)
+{
+	struct kmod_ctx *kmod = open_kmod(true);
+	struct kmod_module *module = look_up(kmod, name);
+	int initstate = module ? kmod_module_get_initstate(module) : -ENOENT;
+	enum module_state state = MODULE_MISSING;
+
+	if (initstate == KMOD_MODULE_BUILTIN)
+		state = MODULE_BUILTIN;
+	else if (initstate == KMOD_MODULE_LIVE)
+		state = MODULE_LOADED;
+	else if (module && kmod_module_get_path(module) &&
+		 file_exists(kmod_module_get_path(module)))
+		state = MODULE_LOADABLE;
+	kmod_module_unref(module);
+	kmod_unref(kmod);
+	return state;
+}
+
+enum module_state module_find(const char *name)
+{
+	auto_free char *canonical = canonical_name(name);
+	auto_free char *in_sysfs = sysroot_path("/sys/module/%s", canonical);
+	auto_strv loaded = { 0 };
+
+	if (!*canonical || strpbrk(name, "/ "))
+		return MODULE_MISSING;
+	if (!modules_list_loaded(&loaded) && strv_has(&loaded, canonical))
+		return MODULE_LOADED;
+	/* A built-in module shows there if it has parameters, even with no /lib/modules. */
+	if (dir_exists(in_sysfs))
+		return MODULE_BUILTIN;
+	if (!machine_is_replayed())
+		return find_through_kmod(name);
+	if (is_listed("modules.builtin", canonical))
+		return MODULE_BUILTIN;
+	return is_listed("modules.dep", canonical) ? MODULE_LOADABLE : MODULE_MISSING;
+}
+
+static int insert(const char *name)
+{
+	struct kmod_ctx *kmod = open_kmod(true);
+	struct kmod_module *module = look_up(kmod, name);
+	int ret = module ? kmod_module_probe_insert_module(module, 0, NULL, NULL, NULL, NULL)
+			 : -ENOENT;
+
+	kmod_module_unref(module);
+	kmod_unref(kmod);
+	return ret > 0 ? -ECANCELED : ret;
+}
+
+int module_load(const char *name, struct error *err)
+{
+	enum module_state state = module_find(name);
+	auto_free char *release = machine_release();
+	int ret;
+
+	if (state == MODULE_MISSING)
+		return error_set(err, FAULT_UNABLE,
+				 "module '%s' is neither built in nor in /lib/modules/%s; build it "
+				 "and run make modules_install",
+				 name, release);
+	if (state != MODULE_LOADABLE)
+		return 0;
+	if (machine_is_replayed())
+		return error_set(
+			err, FAULT_UNABLE,
+			"module '%s' cannot be loaded under a sysroot; unset KGAUGE_SYSROOT", name);
+	ret = insert(name);
+	if (ret == -EPERM && geteuid())
+		return error_set(
+			err, FAULT_UNABLE,
+			"module '%s' is not loaded; run as root, or first: sudo modprobe %s", name,
+			name);
+	if (ret)
+		return error_set(err, FAULT_UNABLE, "module '%s' did not load (%s); see dmesg",
+				 name, strerror(-ret));
+	return 0;
+}
