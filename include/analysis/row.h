@@ -70,8 +70,9 @@ struct row {
  * Fills in all but the interval and the verdict. Neither list is empty. They may hold two series
  * of one run, such as two modes, which then pair by round. The metric's strings are borrowed.
  */
-void row_measure(struct row *row, const struct series_list *base, const struct series_list *side,
-		 const struct metric *metric, const struct compare_options *options);
+void row_measure(struct row *row, const struct series_list *base_list,
+		 const struct series_list *side_list, const struct metric *metric,
+		 const struct compare_options *options);
 /*
  * Gives intervals and verdicts, with a 5% chance of any false `better` or `worse` among them.
  * A metric without a direction is `same` or `undecided`.

@@ -1,0 +1,349 @@
+/* Chooses what to compare with what, and estimates the change. verdict.c judges it. */
+#include "analysis/row.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "describe.h"
+
+/* Sides are mixed in time unless one comes first in more than this share of all pairs. */
+#define MAX_SHARE_FIRST 0.8
+
+/* The series that a row is made from. */
+struct selection {
+	struct series_list base, side;
+	bool paired;	/* they come from the same campaigns */
+	bool identical; /* both sides are the very same series */
+	bool one_run;	/* both sides are series of the same runs */
+};
+
+/* What a row is estimated from. */
+struct inputs {
+	const struct readings *base, *side;
+	struct scale scale;
+	double min_error;
+};
+
+typedef bool relation_fn(const struct series_ref *a, const struct series_ref *b);
+
+static bool same_run(const struct series_ref *a, const struct series_ref *b)
+{
+	return a->run == b->run || (a->run->id && text_equal(a->run->id, b->run->id));
+}
+
+static bool same_series(const struct series_ref *a, const struct series_ref *b)
+{
+	return same_run(a, b) && series_same_key(a->series, b->series);
+}
+
+static bool same_campaign(const struct series_ref *a, const struct series_ref *b)
+{
+	const char *id = a->run->campaign.id;
+
+	return same_run(a, b) || (id && text_equal(id, b->run->campaign.id));
+}
+
+static bool has_relative(const struct series_ref *ref, const struct series_list *list,
+			 relation_fn *related)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		if (related(ref, &list->items[i]))
+			return true;
+	}
+	return false;
+}
+
+static size_t count_related(const struct series_list *list, const struct series_list *other,
+			    relation_fn *related)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < list->count; i++)
+		count += has_relative(&list->items[i], other, related);
+	return count;
+}
+
+static void keep_if(struct series_list *list, const struct series_list *other, relation_fn *related,
+		    bool wanted)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < list->count; i++) {
+		if (has_relative(&list->items[i], other, related) == wanted)
+			list->items[kept++] = list->items[i];
+	}
+	list->count = kept;
+}
+
+static struct series_list list_copy(const struct series_list *list)
+{
+	struct series_list copy = { xcalloc(list->count, sizeof(*list->items)), list->count };
+
+	for (size_t i = 0; i < list->count; i++)
+		copy.items[i] = list->items[i];
+	return copy;
+}
+
+static struct selection select_series(const struct series_list *all_base,
+				      const struct series_list *all_side)
+{
+	struct selection chosen = { .base = list_copy(all_base), .side = list_copy(all_side) };
+	struct series_list *base = &chosen.base, *side = &chosen.side;
+
+	/* `compare LABEL last` can name one run twice. It counts for one side only. */
+	if (count_related(base, side, same_series) < base->count)
+		keep_if(base, side, same_series, false);
+	else if (count_related(side, base, same_series) < side->count)
+		keep_if(side, base, same_series, false);
+	else
+		chosen.identical = true;
+
+	chosen.paired = count_related(base, side, same_campaign) > 0;
+	if (chosen.paired) {
+		keep_if(base, side, same_campaign, true);
+		keep_if(side, base, same_campaign, true);
+	}
+	chosen.one_run = count_related(base, side, same_run) == base->count;
+	return chosen;
+}
+
+static void estimate_paired(struct row *row, const struct inputs *in, enum grouping grouping)
+{
+	auto_units base = { 0 };
+	auto_units side = { 0 };
+	size_t pairs = 0;
+
+	units_make(&base, in->base, &in->scale, grouping);
+	units_make(&side, in->side, &in->scale, grouping);
+	for (size_t b = 0, s = 0; b < base.count && s < side.count;) {
+		int order = unit_order(&base.items[b], &side.items[s]);
+
+		if (order == 0)
+			side.items[pairs++].value = side.items[s].value - base.items[b].value;
+		b += order <= 0;
+		s += order >= 0;
+	}
+	side.count = pairs;
+	/* One boot a side still has samples to compare, if only provisionally. */
+	if (pairs < (grouping == BY_VISIT ? 2U : 1U))
+		return;
+	row->paired = true;
+	row->stat_unit = grouping == BY_VISIT ? UNIT_BOOT : UNIT_ROUND;
+	row->estimate = units_estimate(&side, NULL, in->min_error);
+}
+
+static bool mixed_in_time(const struct units *a, const struct units *b)
+{
+	double pairs = (double)a->count * (double)b->count, before = 0, after = 0;
+
+	for (size_t i = 0; i < a->count; i++) {
+		for (size_t j = 0; j < b->count; j++) {
+			before += a->items[i].started <= b->items[j].started;
+			after += a->items[i].started >= b->items[j].started;
+		}
+	}
+	return fmax(before, after) <= MAX_SHARE_FIRST * pairs;
+}
+
+static bool share_one_boot(const struct inputs *in)
+{
+	return !readings_span_several(in->base, BY_BOOT) &&
+	       !readings_span_several(in->side, BY_BOOT) &&
+	       text_equal(in->base->items[0].sample->boot_id, in->side->items[0].sample->boot_id);
+}
+
+static bool both_span_several(const struct inputs *in, enum grouping grouping)
+{
+	return readings_span_several(in->base, grouping) &&
+	       readings_span_several(in->side, grouping);
+}
+
+static void estimate_unpaired(struct row *row, const struct inputs *in)
+{
+	enum grouping grouping = BY_SAMPLE;
+	auto_units base = { 0 };
+	auto_units side = { 0 };
+
+	if (both_span_several(in, BY_BOOT)) {
+		grouping = BY_BOOT;
+		row->stat_unit = UNIT_BOOT;
+	} else if (both_span_several(in, BY_RUN)) {
+		grouping = BY_RUN;
+		row->stat_unit = UNIT_RUN;
+	}
+	units_make(&base, in->base, &in->scale, grouping);
+	units_make(&side, in->side, &in->scale, grouping);
+	row->estimate = units_estimate(&side, &base, in->min_error);
+
+	if (grouping != BY_BOOT && !share_one_boot(in))
+		row->provisional = xstrdup("a side was measured in only one boot, so variation "
+					   "between boots can pass for a change");
+	else if (grouping == BY_SAMPLE)
+		row->provisional = xstrdup("the sides were not interleaved and one has only one "
+					   "run, so drift can pass for a change");
+	else if (!mixed_in_time(&base, &side))
+		row->provisional = xasprintf("the sides' %ss were not mixed in time, so drift can "
+					     "pass for a change",
+					     stat_unit_name(row->stat_unit));
+}
+
+static double typical_value(const struct readings *readings, const struct scale *scale)
+{
+	enum stat_unit unit;
+
+	return scale_undo(scale, readings_estimate(readings, scale, &unit).center);
+}
+
+static void add_note(struct row *row, const char *text)
+{
+	char *earlier = row->note;
+
+	row->note = earlier ? xasprintf("%s; %s", earlier, text) : xstrdup(text);
+	free(earlier);
+}
+
+static void set_figures(struct row *row, const struct inputs *in)
+{
+	row->relative = in->scale.relative;
+	row->baseline = typical_value(in->base, &in->scale);
+	if (readings_constant(in->base) && readings_constant(in->side)) {
+		row->value = in->side->sorted[0];
+		if (in->base->count < MIN_CONSTANT_SAMPLES ||
+		    in->side->count < MIN_CONSTANT_SAMPLES)
+			row->estimate.error = NAN;
+		else
+			add_note(row, "the samples never vary, so a change below the metric's "
+				      "resolution would not show");
+	} else if (row->relative) {
+		row->value = row->baseline * exp(row->estimate.center);
+	} else {
+		row->value = row->baseline + row->estimate.center;
+	}
+	row->delta = row->value - row->baseline;
+	if (row->relative)
+		row->change = expm1(row->estimate.center);
+}
+
+static void estimate_change(struct row *row, const struct readings *base,
+			    const struct readings *side, const struct selection *chosen)
+{
+	struct inputs in = { base, side, scale_choose(base, side), 0 };
+	bool by_visit = (base->by_boot || side->by_boot) && !chosen->one_run;
+	double step = readings_step(base, side);
+
+	in.min_error = sqrt(rounding_variance(base, &in.scale, step) +
+			    rounding_variance(side, &in.scale, step));
+	if (chosen->paired)
+		estimate_paired(row, &in, by_visit ? BY_VISIT : BY_ROUND);
+	if (!row->paired)
+		estimate_unpaired(row, &in);
+	else if (chosen->identical)
+		row->provisional = xstrdup("both sides are the same run");
+	row->estimate.sequential = base->sequential || side->sequential;
+	row->nr_units = (size_t)row->estimate.units;
+	set_figures(row, &in);
+}
+
+static double value_alone(const struct readings *readings)
+{
+	struct scale scale;
+
+	if (!readings->count)
+		return NAN;
+	scale = scale_choose(readings, NULL);
+	return typical_value(readings, &scale);
+}
+
+static void explain_no_figure(struct row *row, const struct readings *base,
+			      const struct readings *side, const struct selection *chosen)
+{
+	const struct series_list *list = side->count ? &chosen->base : &chosen->side;
+	auto_free char *why = readings_explain_none(side->count ? base : side);
+
+	row->reason = xasprintf("%s%s", side->count ? "baseline: " : "", why);
+	row->baseline = value_alone(base);
+	row->value = value_alone(side);
+	for (size_t i = 0; i < list->count; i++)
+		row->blocked |= list->items[i].series->nr_samples > 0;
+}
+
+static const char *direction_name(enum better better)
+{
+	if (better == BETTER_UNKNOWN)
+		return "neither way";
+	return better == BETTER_LOWER ? "lower" : "higher";
+}
+
+/* Refuses a metric that some series declares with another unit or direction. */
+static void check_declarations(struct row *row, const struct series_list *list)
+{
+	for (size_t i = 0; i < list->count && !row->blocked; i++) {
+		const struct metric *other = headline_find(list->items[i].series, row->metric);
+
+		if (!other || row->better == BETTER_UNKNOWN ||
+		    (text_equal(other->unit, row->unit) && other->better == row->better))
+			continue;
+		row->blocked = true;
+		row->reason = xasprintf("not compared: declared in '%s' with %s better, but in run "
+					"%s in '%s' with %s better",
+					row->unit, direction_name(row->better),
+					run_name(list->items[i].run), other->unit,
+					direction_name(other->better));
+	}
+}
+
+static void note_left_out(struct row *row, size_t count)
+{
+	auto_free char *text = xasprintf("%zu run%s left out for being on both sides, or not "
+					 "interleaved like the rest",
+					 count, count == 1 ? "" : "s");
+
+	if (count)
+		add_note(row, text);
+}
+
+void row_measure(struct row *row, const struct series_list *base_list,
+		 const struct series_list *side_list, const struct metric *metric,
+		 const struct compare_options *options)
+{
+	struct selection chosen = select_series(base_list, side_list);
+	auto_readings base = { 0 };
+	auto_readings side = { 0 };
+
+	*row = (struct row){ .series = side_list->items[0].series,
+			     .metric = metric->name,
+			     .unit = metric->unit,
+			     .better = metric->better,
+			     .estimate = { .center = NAN, .error = NAN } };
+	row->baseline = row->value = row->change = row->delta = row->low = row->high = NAN;
+	note_left_out(row,
+		      base_list->count + side_list->count - chosen.base.count - chosen.side.count);
+	readings_collect(&base, &chosen.base, metric->name);
+	readings_collect(&side, &chosen.side, metric->name);
+	summary_start(&row->base_summary, &base);
+	summary_start(&row->side_summary, &side);
+	if (!options->verdicts_only) {
+		summary_complete(&row->base_summary, &base, metric->better);
+		summary_complete(&row->side_summary, &side, metric->better);
+	}
+	check_declarations(row, &chosen.base);
+	check_declarations(row, &chosen.side);
+	if (!row->blocked) {
+		if (base.count && side.count)
+			estimate_change(row, &base, &side, &chosen);
+		else
+			explain_no_figure(row, &base, &side, &chosen);
+	}
+	free(chosen.base.items);
+	free(chosen.side.items);
+}
+
+void row_free(struct row *row)
+{
+	summary_free(&row->base_summary);
+	summary_free(&row->side_summary);
+	free(row->reason);
+	free(row->provisional);
+	free(row->note);
+}

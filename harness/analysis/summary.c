@@ -1,0 +1,204 @@
+#include "analysis/summary.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "describe.h"
+
+#define MAD_TO_DEVIATION 1.4826 /* for normal data */
+#define OUTLIER_DEVIATIONS 5
+#define OUTLIER_MIN_FRACTION 0.05
+#define OUTLIER_MIN_SAMPLES 5
+
+const char *stat_unit_name(enum stat_unit unit)
+{
+	static const char *const names[] = {
+		[UNIT_SAMPLE] = "sample",
+		[UNIT_ROUND] = "round",
+		[UNIT_RUN] = "run",
+		[UNIT_BOOT] = "boot",
+	};
+
+	return names[unit];
+}
+
+const struct metric *headline_find(const struct series *series, const char *name)
+{
+	for (size_t i = 0; i < series->nr_headline; i++) {
+		if (text_equal(series->headline[i].name, name))
+			return &series->headline[i];
+	}
+	return NULL;
+}
+
+struct estimate readings_estimate(const struct readings *readings, const struct scale *scale,
+				  enum stat_unit *stat_unit)
+{
+	bool several_runs = readings_span_several(readings, BY_RUN);
+	double rounding = rounding_variance(readings, scale, readings_step(readings, NULL));
+	auto_units units = { 0 };
+	struct estimate estimate;
+
+	/* A run that was merely resumed after a reboot was not planned as a sample of boots. */
+	if ((readings->by_boot || several_runs) && readings_span_several(readings, BY_BOOT)) {
+		*stat_unit = UNIT_BOOT;
+		units_make(&units, readings, scale, BY_BOOT);
+	} else {
+		*stat_unit = several_runs ? UNIT_RUN : UNIT_SAMPLE;
+		units_make(&units, readings, scale, several_runs ? BY_RUN : BY_SAMPLE);
+	}
+	estimate = units_estimate(&units, NULL, sqrt(rounding));
+	estimate.sequential = readings->sequential;
+	if (readings->count < MIN_CONSTANT_SAMPLES && readings_constant(readings))
+		estimate.error = NAN;
+	return estimate;
+}
+
+void summary_start(struct summary *summary, const struct readings *readings)
+{
+	*summary = (struct summary){ .n = readings->count, .failed = readings->failed };
+	summary->value = summary->low = summary->high = NAN;
+	summary->mean = summary->median = summary->min = summary->max = NAN;
+	summary->cv = summary->cv_within_boots = summary->cv_between_boots = NAN;
+}
+
+static void set_typical(struct summary *summary, const struct readings *readings)
+{
+	struct scale scale = scale_choose(readings, NULL);
+	struct estimate estimate = readings_estimate(readings, &scale, &summary->stat_unit);
+	double half = estimate_half_width(&estimate, ALPHA);
+
+	summary->nr_units = (size_t)estimate.units;
+	summary->value = scale_undo(&scale, estimate.center);
+	summary->low = scale_undo(&scale, estimate.center - half);
+	summary->high = scale_undo(&scale, estimate.center + half);
+	if (isfinite(summary->low) && isfinite(summary->high))
+		return;
+	summary->low = summary->high = NAN;
+	summary->reason =
+		xasprintf("too few %ss for an interval", stat_unit_name(summary->stat_unit));
+}
+
+static double variation(double squares, size_t df, double mean)
+{
+	return df && mean != 0 ? sqrt(squares / (double)df) / fabs(mean) : NAN;
+}
+
+static void set_boot_spread(struct summary *summary, const struct readings *readings)
+{
+	const struct scale plain = { .relative = false };
+	auto_free double *values = xcalloc(readings->count, sizeof(*values));
+	auto_units boots = { 0 };
+	double within = 0;
+
+	units_make(&boots, readings, &plain, BY_BOOT);
+	if (boots.count < 2) {
+		summary->nr_boots = boots.items[0].group != NULL;
+		return;
+	}
+	for (size_t i = 0; i < boots.count; i++) {
+		values[i] = boots.items[i].value;
+		within += boots.items[i].squares;
+	}
+	summary->nr_boots = boots.count;
+	summary->cv_within_boots = variation(within, readings->count - boots.count, summary->mean);
+	summary->cv_between_boots =
+		variation(squares_of(values, boots.count), boots.count - 1, summary->mean);
+}
+
+static void flag_outliers(struct summary *summary, const struct readings *readings)
+{
+	auto_free double *distances = xcalloc(readings->count, sizeof(*distances));
+	double limit;
+
+	for (size_t i = 0; i < readings->count; i++)
+		distances[i] = fabs(readings->sorted[i] - summary->median);
+	sort_numbers(distances, readings->count);
+	limit = OUTLIER_DEVIATIONS * MAD_TO_DEVIATION * sorted_median(distances, readings->count);
+	limit = fmax(limit, OUTLIER_MIN_FRACTION * fabs(summary->median));
+	limit = fmax(limit, 2.5 * readings_step(readings, NULL));
+	for (size_t i = 0; i < readings->count; i++) {
+		const struct reading *reading = &readings->items[i];
+
+		if (fabs(reading->value - summary->median) > limit)
+			*array_push(summary->outliers, summary->nr_outliers) =
+				(struct outlier){ reading->run, reading->sample, reading->value };
+	}
+}
+
+void summary_complete(struct summary *summary, const struct readings *readings, enum better better)
+{
+	size_t count = readings->count;
+
+	if (!count) {
+		summary->reason = readings_explain_none(readings);
+		return;
+	}
+	set_typical(summary, readings);
+	summary->mean = mean_of(readings->sorted, count);
+	summary->median = sorted_median(readings->sorted, count);
+	summary->min = readings->sorted[0];
+	summary->max = readings->sorted[count - 1];
+	summary->cv = variation(squares_of(readings->sorted, count), count - 1, summary->mean);
+	set_boot_spread(summary, readings);
+	if (count >= OUTLIER_MIN_SAMPLES)
+		flag_outliers(summary, readings);
+	summary_diagnose(summary, readings, better);
+}
+
+void summary_of_list(const struct series_list *list, const char *metric, struct summary *summary)
+{
+	const struct metric *headline =
+		list->count ? headline_find(list->items[0].series, metric) : NULL;
+	auto_readings readings = { 0 };
+
+	readings_collect(&readings, list, metric);
+	summary_start(summary, &readings);
+	summary_complete(summary, &readings, headline ? headline->better : BETTER_UNKNOWN);
+}
+
+void summary_of_series(const struct run *run, const struct series *series, const char *metric,
+		       struct summary *summary)
+{
+	struct series_ref ref = { run, series };
+
+	summary_of_list(&(struct series_list){ &ref, 1 }, metric, summary);
+}
+
+void summary_free(struct summary *summary)
+{
+	free(summary->reason);
+	free(summary->outliers);
+	free(summary->diagnosis);
+}
+
+static bool metric_settled(struct series_ref ref, const char *metric, double precision)
+{
+	auto_readings readings = { 0 };
+	struct summary summary;
+
+	readings_collect(&readings, &(struct series_list){ &ref, 1 }, metric);
+	if (!readings.count)
+		return ref.series->nr_samples > 0;
+	summary_start(&summary, &readings);
+	set_typical(&summary, &readings);
+	summary_free(&summary);
+	if (readings.by_boot && summary.stat_unit != UNIT_BOOT)
+		return false;
+	return summary.nr_units >= SEQUENTIAL_MIN_UNITS &&
+	       (summary.high - summary.low) / 2 <= precision * fabs(summary.value);
+}
+
+bool run_settled(const struct run *run, double precision)
+{
+	for (size_t i = 0; i < run->nr_series; i++) {
+		struct series_ref ref = { run, &run->series[i] };
+
+		for (size_t m = 0; m < ref.series->nr_headline; m++) {
+			if (!metric_settled(ref, ref.series->headline[m].name, precision))
+				return false;
+		}
+	}
+	return true;
+}

@@ -1,0 +1,134 @@
+/* Holm's correction, and the verdicts that follow from the corrected intervals. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "estimate.h"
+
+struct ranked_row {
+	struct row *row;
+	double p;
+};
+
+const char *verdict_name(enum verdict verdict)
+{
+	static const char *const names[] = {
+		[VERDICT_UNDECIDED] = "undecided",
+		[VERDICT_SAME] = "same",
+		[VERDICT_BETTER] = "better",
+		[VERDICT_WORSE] = "worse",
+	};
+
+	return names[verdict];
+}
+
+static int by_p_value(const void *left, const void *right)
+{
+	const struct ranked_row *a = left, *b = right;
+
+	return (a->p > b->p) - (a->p < b->p);
+}
+
+/* What fractions such as the margin are multiplied by, to be like the row's interval. */
+static double interval_unit(const struct row *row)
+{
+	return row->relative ? 1 : fabs(row->baseline);
+}
+
+static void set_interval(struct row *row, double alpha)
+{
+	double half = estimate_half_width(&row->estimate, alpha);
+	double low = row->estimate.center - half, high = row->estimate.center + half;
+
+	if (row->relative) {
+		low = expm1(low);
+		high = expm1(high);
+	}
+	if (isfinite(low) && isfinite(high)) {
+		row->low = low;
+		row->high = high;
+	}
+}
+
+static enum verdict read_interval(const struct row *row, double margin)
+{
+	if (row->low >= -margin && row->high <= margin)
+		return VERDICT_SAME;
+	if (row->better == BETTER_UNKNOWN || !(row->low > 0 || row->high < 0))
+		return VERDICT_UNDECIDED;
+	return (row->low > 0) == (row->better == BETTER_HIGHER) ? VERDICT_BETTER : VERDICT_WORSE;
+}
+
+/* Sides that were made separately need not have had as many chances to fail. */
+static bool fails_more(const struct row *row)
+{
+	const struct summary *base = &row->base_summary, *side = &row->side_summary;
+
+	return side->failed > base->failed ||
+	       (!row->paired && side->failed * base->n > base->failed * side->n);
+}
+
+static void withhold_for_failures(struct row *row)
+{
+	const struct summary *base = &row->base_summary, *side = &row->side_summary;
+
+	row->verdict = VERDICT_UNDECIDED;
+	row->blocked = true;
+	row->reason = xasprintf("%zu of %zu samples failed, against %zu of %zu in the baseline",
+				side->failed, side->failed + side->n, base->failed,
+				base->failed + base->n);
+}
+
+static void judge(struct row *row, double alpha, const struct compare_options *options)
+{
+	double margin = options->margin * interval_unit(row), size = fabs(row->estimate.center);
+
+	set_interval(row, alpha);
+	row->verdict = read_interval(row, margin);
+	if (row->verdict != VERDICT_WORSE && fails_more(row)) {
+		withhold_for_failures(row);
+		return;
+	}
+	if (isnan(row->low))
+		row->reason =
+			xasprintf("too few %ss for an interval", stat_unit_name(row->stat_unit));
+	if (row->verdict == VERDICT_UNDECIDED && row->better != BETTER_UNKNOWN &&
+	    isfinite(row->estimate.error) && !options->verdicts_only)
+		row->more_units =
+			estimate_more_units(&row->estimate, alpha, fmax(size, margin - size));
+}
+
+/*
+ * Each row's interval has the level of the step at which Holm's procedure rejected it or stopped,
+ * so it excludes zero exactly if the procedure rejects. Tied rows share a step.
+ */
+void rows_judge(struct row *rows, size_t count, const struct compare_options *options)
+{
+	auto_free struct ranked_row *ranked = xcalloc(count + 1, sizeof(*ranked));
+	size_t tests = 0;
+	double alpha = ALPHA;
+
+	for (struct row *row = rows; row < rows + count; row++) {
+		if (isfinite(row->estimate.error))
+			ranked[tests++] =
+				(struct ranked_row){ row, estimate_p_value(&row->estimate) };
+		else if (!row->reason)
+			judge(row, ALPHA, options);
+	}
+	qsort(ranked, tests, sizeof(*ranked), by_p_value);
+	for (size_t i = 0; i < tests; i++) {
+		if (i == 0 || (ranked[i - 1].p < alpha && ranked[i].p > ranked[i - 1].p))
+			alpha = ALPHA / (double)(tests - i);
+		judge(ranked[i].row, alpha, options);
+	}
+}
+
+bool row_settled(const struct row *row, double precision)
+{
+	if (row->blocked)
+		return true;
+	/* After one visit there are samples enough, but nothing yet about boots. */
+	if (row->nr_units < SEQUENTIAL_MIN_UNITS || (!row->paired && row->stat_unit == UNIT_SAMPLE))
+		return false;
+	return row->verdict != VERDICT_UNDECIDED ||
+	       (row->high - row->low) / 2 <= precision * interval_unit(row);
+}
