@@ -1,0 +1,104 @@
+#include "support/testing.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "host/checkup.h"
+#include "pmu/probe.h"
+
+#define CPU "sys/devices/system/cpu/"
+
+static void assert_finding(const char *topic, const char *state, const char *detail)
+{
+	CLEANUP(identity_free) struct identity identity = { 0 };
+	CLEANUP(checkup_free) struct checkup checkup = { 0 };
+
+	identity_read(&identity, NULL);
+	checkup_host(&checkup, &identity);
+	for (size_t i = 0; i < checkup.count; i++) {
+		const struct finding *finding = &checkup.findings[i];
+
+		if (strcmp(finding->topic, topic) != 0)
+			continue;
+		assert_string_equal(finding_state_name(finding->state), state);
+		assert_contains(finding->detail, detail);
+		assert_int_equal(finding->remedy == NULL, finding->state == FINDING_OK);
+		return;
+	}
+	fail_msg("no finding about %s", topic);
+}
+
+static void a_poor_machine(void **state)
+{
+	scratch_write(CPU "online", "0\n");
+	scratch_write(CPU "cpu0/cpufreq/scaling_governor", "powersave\n");
+	scratch_write(CPU "cpufreq/boost", "1\n");
+	scratch_write(CPU "smt/control", "on\n");
+	scratch_write("sys/class/dmi/id/sys_vendor", "QEMU\n");
+	scratch_write("proc/loadavg", "3.25 1.00 1.00 4/100 7\n");
+	assert_finding("build id", "warning", "a hash");
+	assert_finding("config", "missing", "/proc/config.gz");
+	assert_finding("governor", "warning", "powersave");
+	assert_finding("boost", "warning", "on");
+	assert_finding("SMT", "warning", "on");
+	assert_finding("hypervisor", "warning", "QEMU");
+	assert_finding("load", "warning", "3.25");
+	assert_finding("debugfs", "missing", "not mounted");
+	assert_finding("perf_event_paranoid", "missing", "no perf events");
+}
+
+static void a_good_machine(void **state)
+{
+	scratch_copy_fixture("sys/kernel/notes", "notes/6.1/sys-kernel-notes.bin");
+	scratch_write("proc/sys/kernel/osrelease", "6.1\n");
+	scratch_write("boot/config-6.1", "CONFIG_SMP=y\n");
+	scratch_write("proc/modules", "msr 1 0 - Live\n");
+	scratch_write("lib/modules/6.1/modules.dep", "");
+	scratch_write(CPU "online", "0\n");
+	scratch_write(CPU "cpu0/cpufreq/scaling_governor", "performance\n");
+	scratch_write("sys/kernel/debug/sched/features", "A NO_B\n");
+	scratch_write("proc/loadavg", "0.01 1.00 1.00 4/100 7\n");
+	assert_finding("build id", "ok", "/sys/kernel/notes");
+	assert_finding("config", "ok", "/boot/config-6.1");
+	assert_finding("governor", "ok", "performance");
+	assert_finding("hypervisor", "ok", "none");
+	assert_finding("load", "ok", "0.01");
+	assert_finding("debugfs", "ok", "2 scheduler features");
+	assert_finding("modules", "ok", "1 loaded");
+}
+
+static bool sysfs_has_core_pmu(void)
+{
+	auto_strv devices = { 0 };
+
+	dir_list("/sys/bus/event_source/devices", &devices);
+	for (size_t i = 0; i < devices.count; i++) {
+		if (strncmp(devices.items[i], "cpu", 3) == 0 || strstr(devices.items[i], "arm"))
+			return true;
+	}
+	return !devices.count; /* without sysfs we cannot tell */
+}
+
+static void events_agree_with_sysfs(void **state)
+{
+	CLEANUP(pmu_probe_free) struct pmu_probe probe = { 0 };
+
+	pmu_probe_read(&probe);
+	if (!sysfs_has_core_pmu())
+		assert_true(probe.hardware.access == EVENTS_ABSENT ||
+			    probe.hardware.access == EVENTS_DENIED);
+	assert_int_not_equal(probe.software.access, EVENTS_IDLE);
+	assert_int_equal(probe.software.remedy == NULL, probe.software.access == EVENTS_COUNT);
+	assert_int_equal(probe.hardware.remedy == NULL, probe.hardware.access == EVENTS_COUNT);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(a_poor_machine),
+		scratch_test(a_good_machine),
+		cmocka_unit_test(events_agree_with_sysfs),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
