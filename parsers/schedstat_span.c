@@ -108,7 +108,8 @@ const struct schedstat_span *schedstat_intern_span(struct schedstat *snapshot,
 		return NULL;
 	}
 	span = xcalloc(1, sizeof(*span));
-	*array_push(snapshot->spans, snapshot->nr_spans) = span;
+	snapshot->spans = array_make_room(snapshot->spans, snapshot->nr_spans, sizeof(void *));
+	snapshot->spans[snapshot->nr_spans++] = span;
 	digits = decode_mask(text, len, &span->cpus);
 	if (!digits) {
 		*cause = "is not a mask of at most 8192 CPUs, such as 000f,ff000fff";
