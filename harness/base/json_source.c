@@ -101,7 +101,7 @@ static size_t ignored_length(const char *text)
 	static const char *const invisible[] = { "\xef\xbb\xbf", "\xc2\xa0", "\xe2\x80\x8b",
 						 "\x1a" };
 
-	if (*text == '#' || text_after(text, "//"))
+	if (*text == '#' || text_after(text, "//") || text_after(text, "```") /* pasted Markdown */)
 		return strcspn(text, "\n");
 	if (text_after(text, "/*")) {
 		const char *end = strstr(text + 2, "*/");
@@ -229,6 +229,8 @@ static const char *syntax_remedy(const json_error_t *problem)
 		return "use a smaller number, or put it in quotes";
 	if (json_error_code(problem) == json_error_null_character)
 		return "remove the \\u0000";
+	if (strstr(problem->text, "'NaN'") || strstr(problem->text, "'Infinity'"))
+		return "give a finite number";
 	if (strstr(problem->text, "invalid escape"))
 		return "write each backslash twice";
 	return "look for a missing comma or bracket, and put keys and text in plain double quotes";

@@ -68,11 +68,13 @@ void node_add_place(const struct node *node)
 
 void node_format_mismatch(const struct node *node, const char *expected)
 {
-	auto_free char *found = json_plain(node->json);
-	const char *quote = json_is_string(node->json) ? "\"" : "";
+	auto_buf printed = { 0 };
+	const char *found;
 
-	error_format(node->err, FAULT_INPUT, "expected %s, not %s%.80s%s%s", expected, quote, found,
-		     strlen(found) > 80 ? "..." : "", quote);
+	json_print(node->json ? node->json : json_null(), true, &printed);
+	found = text_trim(printed.data);
+	error_format(node->err, FAULT_INPUT, "expected %s, not %.80s%s", expected, found,
+		     strlen(found) > 80 ? "..." : "");
 	node_add_place(node);
 }
 

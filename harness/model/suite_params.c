@@ -8,6 +8,7 @@
 #define CASE_MAX_PARAMS 64
 #define MAX_PERCENT 1e6
 #define VALUE_MAX_BYTES 4096
+#define PLAN_MAX_MIB 256
 
 static bool parse_percent(const char *text, double *percent)
 {
@@ -216,9 +217,20 @@ json_t *case_params_at(const struct suite_case *entry, size_t index)
 	return params;
 }
 
+/* About what each point of the case copies. */
+static double point_bytes(const struct suite_case *entry)
+{
+	json_auto_t *copied = json_copy(entry->written);
+
+	json_object_del(copied, "params");
+	json_object_set(copied, "env", entry->env);
+	json_object_set(copied, "requires", entry->requires);
+	return (double)json_dumpb(copied, NULL, 0, JSON_COMPACT);
+}
+
 int suite_check_size(const struct suite *suite, struct error *err)
 {
-	double total = 0;
+	double total = 0, bytes = 0;
 
 	for (size_t i = 0; i < suite->nr_cases; i++) {
 		total += sweep_size(&suite->cases[i]);
@@ -228,6 +240,13 @@ int suite_check_size(const struct suite *suite, struct error *err)
 				"%s: this sweep brings the suite to %.15g points, and the limit "
 				"is %d; shorten the lists in \"params\"",
 				suite->cases[i].place, total, SUITE_MAX_POINTS);
+		bytes += sweep_size(&suite->cases[i]) * point_bytes(&suite->cases[i]);
+		if (bytes > PLAN_MAX_MIB << 20)
+			return error_set(
+				err, FAULT_INPUT,
+				"%s: with its sweeps written out, the suite passes the limit of "
+				"%d MiB; move long commands into a script",
+				suite->cases[i].place, PLAN_MAX_MIB);
 	}
 	return 0;
 }
