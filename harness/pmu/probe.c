@@ -140,6 +140,9 @@ void pmu_checkup(struct checkup *checkup)
 	else if (probe.hardware.access == EVENTS_ABSENT)
 		checkup_add(checkup, "core PMU", FINDING_MISSING, probe.hardware.remedy,
 			    "libpfm4 expects %s, but the kernel has none", probe.core_pmu);
+	else if (probe.hardware.access == EVENTS_DENIED || probe.hardware.access == EVENTS_IDLE)
+		checkup_add(checkup, "core PMU", FINDING_WARNING, probe.hardware.remedy,
+			    "libpfm4 expects %s, but no event has confirmed it", probe.core_pmu);
 	else
 		checkup_add(checkup, "core PMU", FINDING_OK, NULL, "%s", probe.core_pmu);
 	add_support(checkup, "software events", &probe.software);
