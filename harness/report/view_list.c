@@ -1,6 +1,3 @@
-#include <stdlib.h>
-
-#include "base/text.h"
 #include "describe.h"
 #include "report/views.h"
 
@@ -58,7 +55,6 @@ static void add_row(struct table *table, const struct run *run)
 	table_row(table, "%s", run->id);
 	table_cell(table, "%s", run->label ? run->label : "");
 	table_cell(table, "%s", run->suite ? run->suite : "");
-	table_take_cell(table, describe_time(run->started));
 	table_cell(table, "%s", run_status_name(run->status));
 }
 
@@ -72,7 +68,6 @@ static void add_table(struct document *doc, const struct run_set *set)
 	table_column(table, "run", ALIGN_WHOLE);
 	table_column(table, "label", ALIGN_LEFT);
 	table_column(table, "suite", ALIGN_LEFT);
-	table_column(table, "started (UTC)", ALIGN_WHOLE);
 	table_column(table, "status", ALIGN_WHOLE);
 	json_object_foreach(groups, heading, indexes) {
 		table_group(table, "%s", heading);
