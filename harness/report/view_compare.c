@@ -242,7 +242,9 @@ static void add_notes(struct document *doc, const struct section *section)
 			xasprintf("%s on %s", name, side_name(comparison, row->side));
 
 		remarks_add(&provisional, name, row->provisional);
-		remarks_add(&remarks, name, row->reason);
+		/* Failures are told under their row already. */
+		if (!row->blocked || !row->side_summary.failed)
+			remarks_add(&remarks, name, row->reason);
 		remarks_add(&remarks, name, row->note);
 		doubts_add(&doubts, on_base, &row->base_summary, row->unit);
 		doubts_add(&doubts, on_side, &row->side_summary, row->unit);

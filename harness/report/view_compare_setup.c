@@ -1,68 +1,105 @@
 /* What was compared. A reader must learn of a stray difference before seeing any number. */
+#include <string.h>
+
 #include "base/text.h"
 #include "compare_view.h"
 #include "describe.h"
+#include "remarks.h"
 
 #define MOST_CONFIG_OPTIONS 8
 #define MOST_RUN_IDS 4
+#define LONG_HASH 32
 
-static void add_difference(struct document *doc, const struct comparison *comparison,
-			   const struct difference *difference)
+/* Long hashes are cut, as everywhere in text. */
+static int shown_length(const char *value)
 {
-	auto_buf text = { 0 };
+	size_t len = strlen(value);
+
+	return len >= LONG_HASH && strspn(value, "0123456789abcdef") == len ? SHORT_HASH : (int)len;
+}
+
+static char *describe_values(const struct comparison *comparison,
+			     const struct difference *difference)
+{
+	struct buf text = { 0 };
 
 	for (size_t i = 0; i < comparison->nr_sides; i++) {
 		const char *value = difference->values[i] ? difference->values[i] : "(none)";
 
 		if (comparison->nr_sides == 2)
-			buf_printf(&text, "%s%s", i ? " -> " : "", value);
+			buf_puts(&text, i ? " -> " : "");
 		else
-			buf_printf(&text, "%s%s: %s", i ? "; " : "", side_name(comparison, i),
-				   value);
+			buf_printf(&text, "%s%s: ", i ? "; " : "", side_name(comparison, i));
+		buf_printf(&text, "%.*s", shown_length(value), value);
 	}
 	if (difference->host)
 		buf_printf(&text, " (on %s)", difference->host);
-	document_field(doc, difference->key, "%s", buf_str(&text));
+	return buf_steal(&text);
 }
 
 /* Two builds may differ in their config without that showing. */
-static bool config_unchecked(const struct comparison *comparison)
+static bool configs_unchecked(const struct comparison *comparison)
 {
-	const struct run *first = comparison->sides[0].runs[0];
-	bool unknown = false, builds_differ = false;
+	const char *base = json_get_text(comparison->sides[0].runs[0]->kernel, "build_id");
+	bool builds_differ = false;
 
 	for (size_t i = 0; i < comparison->nr_sides; i++) {
 		const struct run *run = comparison->sides[i].runs[0];
 
-		unknown = unknown || !run->config;
-		builds_differ = builds_differ || !text_equal(json_get_text(run->kernel, "build_id"),
-							     json_get_text(first->kernel, "build_id"));
+		if (run->config)
+			return false;
+		if (!text_equal(json_get_text(run->kernel, "build_id"), base))
+			builds_differ = true;
 	}
-	return unknown && builds_differ;
+	return builds_differ;
+}
+
+/* A key such as "c-ray threads=4: impl" comes once for each series; they make one line. */
+static bool gather_program(struct remarks *programs, const char *key, const char *values)
+{
+	const char *colon = strrchr(key, ':');
+	auto_free char *series = NULL;
+	auto_free char *text = NULL;
+
+	if (!colon || colon[1] != ' ')
+		return false;
+	series = xstrndup(key, (size_t)(colon - key));
+	text = xasprintf("%s %s", colon + 2, values);
+	remarks_add(programs, series, text);
+	return true;
 }
 
 static void add_stray_differences(struct document *doc, const struct comparison *comparison)
 {
+	auto_remarks programs = { 0 };
 	size_t nr_stray = 0, nr_config = 0;
 
 	for (size_t i = 0; i < comparison->nr_differences; i++) {
 		const struct difference *difference = &comparison->differences[i];
+		auto_free char *values = describe_values(comparison, difference);
 
 		if (difference->under_test)
 			continue;
 		if (!nr_stray++)
 			document_heading(doc, "Besides what is under test, the sides differ in");
+		if (gather_program(&programs, difference->key, values))
+			continue;
 		if (!text_after(difference->key, "CONFIG_") || ++nr_config <= MOST_CONFIG_OPTIONS)
-			add_difference(doc, comparison, difference);
+			document_field(doc, difference->key, "%s", values);
 	}
 	if (nr_config > MOST_CONFIG_OPTIONS)
 		document_field(doc, "config", "%zu more option%s; --format json has all %zu",
 			       nr_config - MOST_CONFIG_OPTIONS,
 			       plural(nr_config - MOST_CONFIG_OPTIONS), nr_config);
+	for (size_t i = 0; i < programs.count; i++) {
+		auto_free char *series = describe_some(&programs.items[i].subjects, 1);
+
+		document_field(doc, "program", "%s, in %s", programs.items[i].text, series);
+	}
 	if (!nr_stray)
 		document_paragraph(doc, "No recorded condition differs besides what is under test.");
-	if (config_unchecked(comparison))
-		document_paragraph(doc, "A side's kernel config is unknown, so it may differ too.");
+	if (configs_unchecked(comparison))
+		document_paragraph(doc, "The kernels' configs are unknown, so they may differ too.");
 }
 
 static void add_side(struct document *doc, const struct comparison *comparison, size_t side)
@@ -111,13 +148,5 @@ void compare_view_setup(struct document *doc, const struct comparison *compariso
 	document_heading(doc, "Under test");
 	for (size_t side = 0; side < comparison->nr_sides; side++)
 		add_side(doc, comparison, side);
-	for (size_t i = 0; i < comparison->nr_differences; i++) {
-		const struct difference *difference = &comparison->differences[i];
-
-		/* The sides' own lines show their kernels and options. */
-		if (difference->under_test && !text_after(difference->key, "kernel.") &&
-		    !text_after(difference->key, "side."))
-			add_difference(doc, comparison, difference);
-	}
 	add_machines(doc, comparison);
 }

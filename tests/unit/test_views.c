@@ -280,11 +280,14 @@ static void compare_begins_with_stray_differences(void **state)
 	json_set_text(patched->kernel, "build_id", "77aa00bb11cc22dd33ee44ff5566778899aabbcc");
 	json_set_text(patched->conditions, "governor", "powersave");
 	patched->campaign.id[0] = 'x';
+	for (size_t i = 0; i < 3; i++)
+		patched->series[i].binary_hash[0] = 'f';
 	add_timed(f, base, "tbench", "{}", 1, 0.01);
 	compare(f, 2);
 
 	assert_ptr_equal(strstr(f->page, "Besides what is under test"), f->page);
 	assert_contains(f->page, "performance -> powersave");
+	assert_contains(f->page, "binary_hash 9c56cc51b374 -> fc56cc51b374, in hackbench");
 	assert_contains(f->page, "22 more options");
 	assert_null(strstr(f->page, "CONFIG_OPTION_39"));
 	assert_says(f, "json", "CONFIG_OPTION_39");
