@@ -90,6 +90,17 @@ const char *better_name(enum better better)
 	return names[better];
 }
 
+const char *first_failure(const struct series *series)
+{
+	for (size_t i = 0; i < series->nr_samples; i++) {
+		const struct sample *sample = &series->samples[i];
+
+		if (sample_failed(sample))
+			return sample->reason ? sample->reason : sample_status_name(sample->status);
+	}
+	return NULL;
+}
+
 void add_once(struct strv *list, const char *text)
 {
 	if (!strv_has(list, text))
@@ -135,6 +146,24 @@ void warn_unfinished(struct document *doc, const struct run_set *set)
 			buf_printf(&text, " (%s)", run->reason);
 		buf_putc(&text, '.');
 		add_once(&doc->caveats, buf_str(&text));
+	}
+}
+
+void add_resume_commands(struct document *doc, const struct run_set *sets, size_t count)
+{
+	auto_strv campaigns = { 0 };
+
+	for (size_t side = 0; side < count; side++) {
+		for (size_t i = 0; i < sets[side].count; i++) {
+			const struct run *run = sets[side].runs[i];
+			const char *campaign = run->campaign.id ? run->campaign.id : run->id;
+
+			if (run->status != RUN_INTERRUPTED || !run->campaign.request ||
+			    strv_has(&campaigns, campaign))
+				continue;
+			strv_add(&campaigns, campaign);
+			document_field(doc, "To finish", "kgauge resume %s", run->id);
+		}
 	}
 }
 

@@ -21,6 +21,8 @@ char *describe_pairs(json_t *object) NEVER_NULL;
 char *describe_some(const struct strv *items, size_t most) NEVER_NULL;
 /* "lower", "higher" or NULL. */
 const char *better_name(enum better better);
+/* Why the first failed sample failed, or NULL if none did. */
+const char *first_failure(const struct series *series);
 void add_once(struct strv *list, const char *text);
 
 bool run_emulated(const struct run *run);
@@ -29,6 +31,8 @@ bool set_emulated(const struct run_set *set);
 void warn_emulated(struct document *doc);
 /* Adds a caveat for each run that is not complete. */
 void warn_unfinished(struct document *doc, const struct run_set *set);
+/* Adds a field for each interrupted campaign that can be carried on. */
+void add_resume_commands(struct document *doc, const struct run_set *sets, size_t count);
 
 /* [low, high], or null. */
 json_t *interval_to_json(double low, double high);

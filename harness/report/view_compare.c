@@ -53,6 +53,8 @@ char *describe_failures(const struct comparison *comparison, const struct row *r
 				   summary->failed, summary->failed + summary->n,
 				   side_name(comparison, i ? row->side : 0));
 	}
+	if (row->side_summary.failed && first_failure(row->series))
+		buf_printf(&text, " (first: %s)", first_failure(row->series));
 	return buf_steal(&text);
 }
 
@@ -192,6 +194,16 @@ static void range_include(struct count_range *range, size_t count)
 		range->most = count;
 }
 
+/* Up to two significant digits, since it is a guess. */
+static size_t roughly(size_t count)
+{
+	size_t step = 1;
+
+	while (count / step >= 100)
+		step *= 10;
+	return (count + step - 1) / step * step;
+}
+
 static char *describe_range(const struct count_range *range)
 {
 	if (range->least == range->most)
@@ -213,7 +225,7 @@ static void add_unit_notes(struct document *doc, const struct section *section, 
 		if (row->stat_unit != unit)
 			continue;
 		range_include(&had, row->nr_units);
-		range_include(&needed, row->more_units);
+		range_include(&needed, roughly(row->more_units));
 		undecided += row->more_units > 0;
 	}
 	had_text = describe_range(&had);
@@ -292,10 +304,10 @@ static void add_omissions(struct document *doc, const struct comparison *compari
 	for (size_t i = 0; i < comparison->nr_omissions; i++) {
 		const struct omission *omission = &comparison->omissions[i];
 		auto_free char *title = series_title(omission->series);
-		auto_free char *why = xasprintf(
-			"on %s%s%s, %s", side_name(comparison, omission->side),
-			omission->host ? " at " : "", omission->host ? omission->host : "",
-			omission->reason);
+		auto_free char *why =
+			xasprintf("on %s%s%s, %s", side_name(comparison, omission->side),
+				  omission->host ? " at " : "",
+				  omission->host ? omission->host : "", omission->reason);
 
 		remarks_add(&remarks, title, why);
 	}
@@ -324,9 +336,10 @@ struct document *view_compare(const struct comparison *comparison)
 			add_section(doc, comparison, side, host);
 	}
 	add_omissions(doc, comparison);
-	document_paragraph(doc,
-			   "same: interval within %g%%; better, worse: it excludes 0; n: ok samples a side",
-			   comparison->margin * 100);
+	document_paragraph(
+		doc,
+		"same: interval within %g%%; better, worse: it excludes 0; n: ok samples a side",
+		comparison->margin * 100);
 	compare_view_data(doc, comparison);
 	return doc;
 }

@@ -212,12 +212,12 @@ void compare_view_data(struct document *doc, const struct comparison *comparison
 	json_set_number(json, "margin", comparison->margin);
 	json_object_set_new(json, "warnings", json_from_strv(&doc->caveats));
 	json_object_set_new(json, "differences", differences_to_json(comparison));
-	json_object_set_new(json, "rows",
-			    add_rows(doc, comparison, comparison->rows, comparison->nr_rows,
-				     "headline"));
-	json_object_set_new(json, "explain",
-			    add_rows(doc, comparison, comparison->explain, comparison->nr_explain,
-				     "explain"));
+	json_object_set_new(
+		json, "rows",
+		add_rows(doc, comparison, comparison->rows, comparison->nr_rows, "headline"));
+	json_object_set_new(
+		json, "explain",
+		add_rows(doc, comparison, comparison->explain, comparison->nr_explain, "explain"));
 	json_object_set_new(json, "geomean", geomeans_to_json(comparison));
 	json_object_set_new(json, "omitted", omissions_to_json(comparison));
 	add_tests(doc, comparison);

@@ -8,15 +8,6 @@
 
 #define MOST_CONFIG_OPTIONS 8
 #define MOST_RUN_IDS 4
-#define LONG_HASH 32
-
-/* Long hashes are cut, as everywhere in text. */
-static int shown_length(const char *value)
-{
-	size_t len = strlen(value);
-
-	return len >= LONG_HASH && strspn(value, "0123456789abcdef") == len ? SHORT_HASH : (int)len;
-}
 
 static char *describe_values(const struct comparison *comparison,
 			     const struct difference *difference)
@@ -30,7 +21,7 @@ static char *describe_values(const struct comparison *comparison,
 			buf_puts(&text, i ? " -> " : "");
 		else
 			buf_printf(&text, "%s%s: ", i ? "; " : "", side_name(comparison, i));
-		buf_printf(&text, "%.*s", shown_length(value), value);
+		buf_puts(&text, value);
 	}
 	if (difference->host)
 		buf_printf(&text, " (on %s)", difference->host);
@@ -97,9 +88,11 @@ static void add_stray_differences(struct document *doc, const struct comparison 
 		document_field(doc, "program", "%s, in %s", programs.items[i].text, series);
 	}
 	if (!nr_stray)
-		document_paragraph(doc, "No recorded condition differs besides what is under test.");
+		document_paragraph(doc,
+				   "No recorded condition differs besides what is under test.");
 	if (configs_unchecked(comparison))
-		document_paragraph(doc, "The kernels' configs are unknown, so they may differ too.");
+		document_paragraph(doc,
+				   "The kernels' configs are unknown, so they may differ too.");
 }
 
 static void add_side(struct document *doc, const struct comparison *comparison, size_t side)
@@ -149,4 +142,5 @@ void compare_view_setup(struct document *doc, const struct comparison *compariso
 	for (size_t side = 0; side < comparison->nr_sides; side++)
 		add_side(doc, comparison, side);
 	add_machines(doc, comparison);
+	add_resume_commands(doc, comparison->sides, comparison->nr_sides);
 }

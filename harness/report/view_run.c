@@ -19,8 +19,6 @@ static void add_status(struct document *doc, const struct run *run)
 	if (failed)
 		buf_printf(&text, ", %zu FAILED", failed);
 	document_field(doc, "Status", "%s", text.data);
-	if (run->status == RUN_INTERRUPTED && run->campaign.request)
-		document_field(doc, "To finish", "kgauge resume %s", run->id);
 }
 
 static void add_conditions(struct document *doc, const struct run *run)
@@ -46,7 +44,7 @@ static void add_programs(struct document *doc, const struct run *run)
 		const struct series *series = &run->series[i];
 		auto_buf text = { 0 };
 
-		if (!series->impl && !series->binary_hash)
+		if (series_skip_reason(series) || (!series->impl && !series->binary_hash))
 			continue;
 		buf_puts(&text, series->case_name);
 		if (series->impl)
@@ -276,6 +274,7 @@ struct document *view_run(const struct run_set *set)
 		warn_emulated(doc);
 	warn_unfinished(doc, set);
 	add_identity(doc, run);
+	add_resume_commands(doc, set, 1);
 	add_results(doc, run);
 	add_failures(doc, run);
 	add_expectations(doc, run);

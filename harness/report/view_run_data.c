@@ -80,9 +80,8 @@ static void add_measures(json_t *record, const struct strv *fixed, const char *p
 	json_t *value;
 
 	json_object_foreach(measures, name, value) {
-		auto_free char *key =
-			xasprintf("%s%s", !*prefix && strv_has(fixed, name) ? "metric." : prefix,
-				  name);
+		auto_free char *key = xasprintf(
+			"%s%s", !*prefix && strv_has(fixed, name) ? "metric." : prefix, name);
 
 		json_object_set(record, key, value);
 	}
@@ -121,18 +120,13 @@ static void add_records(struct document *doc, const struct run *run, const struc
 
 static void list_problems(const struct series *series, struct buf *problems)
 {
-	const struct sample *first = NULL;
 	size_t failed = 0;
 
-	for (size_t i = series->nr_samples; i > 0; i--) {
-		if (sample_failed(&series->samples[i - 1])) {
-			first = &series->samples[i - 1];
-			failed++;
-		}
-	}
-	if (first)
-		buf_printf(problems, "%zu of %zu samples failed: %s", failed, series->nr_samples,
-			   first->reason ? first->reason : sample_status_name(first->status));
+	for (size_t i = 0; i < series->nr_samples; i++)
+		failed += sample_failed(&series->samples[i]);
+	if (failed)
+		buf_printf(problems, "%zu of %zu samples failed (first: %s)", failed,
+			   series->nr_samples, first_failure(series));
 	for (size_t i = 0; i < series->expect.count; i++) {
 		auto_buf why = { 0 };
 		enum expect_result result = expect_check(series->expect.items[i], series, &why);

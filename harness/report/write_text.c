@@ -5,7 +5,7 @@
 #include "writers.h"
 
 #define PAGE_WIDTH 80
-#define GAP 2		  /* between columns, and each step of indentation */
+#define GAP 2		 /* between columns, and each step of indentation */
 #define NARROWEST_WRAP 8 /* a column is squeezed below this only as a last resort */
 #define WIDEST_KEY 24
 

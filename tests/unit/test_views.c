@@ -98,9 +98,9 @@ static struct series *add_timed(struct fixture *f, struct run *run, const char *
 static void add_hackbench(struct fixture *f, struct run *run, int groups, const char *ipc,
 			  double seconds, double noise)
 {
-	auto_free char *params = xasprintf(
-		"{\"tasks\": \"%s\", \"ipc\": \"%s\", \"groups\": %d, \"loops\": 200}",
-		groups > 1 ? "process" : "thread", ipc, groups);
+	auto_free char *params =
+		xasprintf("{\"tasks\": \"%s\", \"ipc\": \"%s\", \"groups\": %d, \"loops\": 200}",
+			  groups > 1 ? "process" : "thread", ipc, groups);
 
 	add_timed(f, run, "hackbench", params, seconds, noise);
 }
@@ -220,7 +220,7 @@ static void unfinished_run_does_not_pass(void **state)
 	show(f, view_run(&f->sides[0]));
 
 	assert_contains(f->page, "kgauge resume 20250301-140500-0a1b2c3d40\n");
-	assert_null(strstr(f->page, "0 s"));
+	assert_contains(f->page, "  time        -             -   -  0\n");
 	assert_says(f, "ktap", "not ok 1 c-ray # ERROR no samples");
 }
 
@@ -248,7 +248,8 @@ static void compare_gives_verdicts(void **state)
 	compare(f, 2);
 
 	assert_contains(f->page, "policy=batch");
-	assert_contains(f->page, "hackbench loops=200, by tasks/ipc/groups (time, lower is better)");
+	assert_contains(f->page,
+			"hackbench loops=200, by tasks/ipc/groups (time, lower is better)");
 	assert_contains(f->page, "  process/pipe/4  ");
 	assert_contains(f->page, "-15.0%");
 	assert_contains(f->page, "1 better, 1 worse, 1 same, 1 undecided\n");
@@ -287,7 +288,8 @@ static void compare_begins_with_stray_differences(void **state)
 
 	assert_ptr_equal(strstr(f->page, "Besides what is under test"), f->page);
 	assert_contains(f->page, "performance -> powersave");
-	assert_contains(f->page, "binary_hash 9c56cc51b374 -> fc56cc51b374, in hackbench");
+	assert_contains(f->page, "-> fc56cc51b374");
+	assert_contains(f->page, "and 2 more\n");
 	assert_contains(f->page, "22 more options");
 	assert_null(strstr(f->page, "CONFIG_OPTION_39"));
 	assert_says(f, "json", "CONFIG_OPTION_39");
@@ -311,7 +313,7 @@ static void compare_shows_failures_of_any_side(void **state)
 	compare(f, 3);
 
 	assert_contains(f->page, "fine against base:");
-	assert_contains(f->page, "1 of 20 samples failed on hangs");
+	assert_contains(f->page, "1 of 20 samples failed on hangs (first: timed out after 60 s)");
 	assert_contains(f->page, "20/19");
 	assert_contains(f->page, "(2.200 s)");
 	assert_true(json_is_null(json_object_get(item(f->doc->json, "rows", 7), "value")));
@@ -330,7 +332,8 @@ static void compare_fits_long_names_and_deltas(void **state)
 		struct run *run = add_run(f, side, side ? name.data : "\033[2Jbase");
 
 		for (int i = 0; i < 2; i++) {
-			auto_free char *params = xasprintf("{\"file\": \"/%s/END%d\"}", name.data, i);
+			auto_free char *params =
+				xasprintf("{\"file\": \"/%s/END%d\"}", name.data, i);
 			struct series *series = add_series(run, name.data, params);
 
 			series_add_headline(series, "offset", "us", BETTER_HIGHER);
