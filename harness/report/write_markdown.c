@@ -100,7 +100,7 @@ void write_markdown(const struct document *doc, struct buf *out)
 	for (size_t i = 0; i < doc->nr_blocks; i++) {
 		const struct block *block = &doc->blocks[i];
 
-		if (block->table && !block->table->nr_rows)
+		if (block->kind == BLOCK_TABLE && !block->table->nr_rows)
 			continue;
 		if (previous && (previous->kind != BLOCK_NOTE || block->kind != BLOCK_NOTE))
 			buf_putc(out, '\n');

@@ -57,7 +57,8 @@ static struct run *add_run(struct fixture *f, unsigned int side, const char *lab
 	json_set_text(run->conditions, "governor", "performance");
 	if (!set->name)
 		set->name = xstrdup(label);
-	*array_push(set->runs, set->count) = run;
+	set->runs = xreallocarray(set->runs, set->count + 1, sizeof(struct run *));
+	set->runs[set->count++] = run;
 	return run;
 }
 
