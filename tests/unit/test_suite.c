@@ -57,8 +57,8 @@ static void expand_stored(struct suite *suite, unsigned int nr_cpus, struct plan
 
 	suite_free(suite);
 	setenv("KGAUGE_HOME", "/opt/k g", 1);
-	if (suite_from_json(stored, &suite, &err) || plan_expand(suite, nr_cpus, plan, &err))
-		fail_msg("%s", err.text);
+	assert_int_equal(suite_from_json(stored, &suite, &err), 0);
+	assert_int_equal(plan_expand(suite, nr_cpus, plan, &err), 0);
 	suite_free(suite);
 }
 
