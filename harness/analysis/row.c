@@ -209,10 +209,7 @@ static void set_figures(struct row *row, const struct inputs *in)
 	row->baseline = typical_value(in->base, &in->scale);
 	if (readings_constant(in->base) && readings_constant(in->side)) {
 		row->value = in->side->sorted[0];
-		if (in->base->count < MIN_CONSTANT_SAMPLES ||
-		    in->side->count < MIN_CONSTANT_SAMPLES)
-			row->estimate.error = NAN;
-		else
+		if (row->estimate.error == 0)
 			add_note(row, "the samples never vary, so a change below the metric's "
 				      "resolution would not show");
 	} else if (row->relative) {
@@ -241,6 +238,9 @@ static void estimate_change(struct row *row, const struct readings *base,
 	else if (chosen->identical)
 		row->provisional = xstrdup("both sides are the same run");
 	row->estimate.sequential = base->sequential || side->sequential;
+	if (row->estimate.error == 0 &&
+	    (base->count < MIN_CONSTANT_SAMPLES || side->count < MIN_CONSTANT_SAMPLES))
+		row->estimate.error = NAN;
 	row->nr_units = (size_t)row->estimate.units;
 	set_figures(row, &in);
 }

@@ -43,6 +43,7 @@ struct comparison {
 	/*
 	 * Other metrics that moved, by headline row and then the largest move first. They have no
 	 * good direction, so their verdict is always `undecided`; their intervals exclude zero.
+	 * Their summaries hold only n and failed.
 	 */
 	struct row *explain;
 	size_t nr_explain;

@@ -38,7 +38,6 @@ struct row {
 	const struct series *series; /* the side's: case, params, mode, series_title() */
 	const char *metric;
 	const char *unit; /* "" if it has none */
-	enum better better;
 	size_t side;	  /* an index into comparison.sides, from 1 */
 	const char *host; /* its name, only if the comparison spans several hosts */
 	size_t headline;  /* of an explaining row: the index of its case's first headline row */
@@ -48,10 +47,10 @@ struct row {
 
 	/* Where both exist, value = baseline * (1 + change) = baseline + delta. */
 	double baseline, value;
-	bool relative; /* false if a sample is zero or negative; change is then NaN */
 	double change, delta;
 	double low, high; /* of change if relative, else of delta */
 
+	enum better better;
 	enum verdict verdict;
 	char *reason;	   /* why a figure or the interval is missing, or a verdict withheld */
 	char *provisional; /* why the verdict is provisional; NULL if it is not */
@@ -60,6 +59,7 @@ struct row {
 
 	enum stat_unit stat_unit;
 	bool paired;
+	bool relative;	   /* false if a sample is zero or negative; change is then NaN */
 	size_t nr_units;   /* pairs, or the units of the side that has fewer */
 	size_t more_units; /* about how many more would decide an undecided row; 0 if unknown */
 
