@@ -60,7 +60,10 @@ static void split_by_host(struct lineups *lineups, const struct run_set *sides, 
 				};
 			}
 			runs = &lineups->items[at].runs[side];
-			*array_push(runs->items, runs->count) = run;
+			if (!runs->items)
+				runs->items =
+					xcalloc(sides[side].count, sizeof(const struct run *));
+			runs->items[runs->count++] = run;
 		}
 	}
 	json_decref(index);
@@ -144,7 +147,7 @@ static void add_omissions(struct comparison *comparison, const struct lineup *li
 }
 
 struct metric_list {
-	const struct metric **items;
+	struct metric *items; /* their strings are borrowed */
 	size_t count;
 };
 
@@ -154,9 +157,9 @@ static void add_headlines(struct metric_list *metrics, const struct series *seri
 		bool known = false;
 
 		for (size_t i = 0; i < metrics->count; i++)
-			known |= text_equal(metrics->items[i]->name, series->headline[m].name);
+			known |= text_equal(metrics->items[i].name, series->headline[m].name);
 		if (!known)
-			*array_push(metrics->items, metrics->count) = &series->headline[m];
+			*array_push(metrics->items, metrics->count) = series->headline[m];
 	}
 }
 
@@ -181,7 +184,7 @@ static void add_rows(struct comparison *comparison, const struct lineup *lineup,
 			add_headlines(&metrics, match->sides[side].items[i].series);
 	}
 	for (size_t m = 0; m < metrics.count; m++) {
-		const struct metric *metric = metrics.items[m];
+		const struct metric *metric = &metrics.items[m];
 
 		for (size_t side = 1; side < lineup->nr_sides; side++) {
 			const struct series_list *list = &match->sides[side];

@@ -55,10 +55,10 @@ struct row {
 	char *reason;	   /* why a figure or the interval is missing, or a verdict withheld */
 	char *provisional; /* why the verdict is provisional; NULL if it is not */
 	char *note;	   /* which runs were left out, or that the samples never vary */
-	bool blocked;	   /* by failures or a missing metric: more sampling will not decide it */
 
 	enum stat_unit stat_unit;
 	bool paired;
+	bool blocked;	   /* by failures or a missing metric: more sampling will not decide it */
 	bool relative;	   /* false if a sample is zero or negative; change is then NaN */
 	size_t nr_units;   /* pairs, or the units of the side that has fewer */
 	size_t more_units; /* about how many more would decide an undecided row; 0 if unknown */

@@ -21,7 +21,8 @@ struct run *synthetic_run(struct run_set *set, const char *campaign)
 	json_set_text(run->host, "id", "box");
 	if (!set->name)
 		set->name = xstrdup(run->id);
-	*array_push(set->runs, set->count) = run;
+	set->runs = xreallocarray(set->runs, set->count + 1, sizeof(struct run *));
+	set->runs[set->count++] = run;
 	return run;
 }
 
