@@ -184,6 +184,11 @@ char *path_absolute(const char *path)
 	return directory ? xasprintf("%s/%s", directory, path) : xstrdup(path);
 }
 
+char *path_under(const char *directory, const char *path)
+{
+	return path[0] == '/' ? xstrdup(path) : xasprintf("%s/%s", directory, path);
+}
+
 char *path_directory(const char *path)
 {
 	const char *slash = strrchr(path, '/');

@@ -7,7 +7,7 @@
 #include "base/file.h"
 
 __attribute__((format(printf, 3, 0))) static char *
-path_under(const char *root, const char *separator, const char *format, va_list args)
+join_formatted(const char *root, const char *separator, const char *format, va_list args)
 {
 	auto_free char *rest = NULL;
 
@@ -22,7 +22,7 @@ char *sysroot_path(const char *format, ...)
 	char *path;
 
 	va_start(args, format);
-	path = path_under(getenv("KGAUGE_SYSROOT"), "", format, args);
+	path = join_formatted(getenv("KGAUGE_SYSROOT"), "", format, args);
 	va_end(args);
 	return path;
 }
@@ -33,7 +33,7 @@ char *sysroot_read(const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	path = path_under(getenv("KGAUGE_SYSROOT"), "", format, args);
+	path = join_formatted(getenv("KGAUGE_SYSROOT"), "", format, args);
 	va_end(args);
 	return file_read_text(path);
 }
@@ -47,7 +47,7 @@ char *home_path(const char *format, ...)
 	char *path;
 
 	va_start(args, format);
-	path = path_under(chosen && *chosen ? chosen : beside, "/", format, args);
+	path = join_formatted(chosen && *chosen ? chosen : beside, "/", format, args);
 	va_end(args);
 	return path;
 }

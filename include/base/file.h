@@ -29,6 +29,8 @@ int dir_remove_all(const char *path);
 /* The path of an executable as execvp() would find it in search_path (NULL: $PATH), or NULL. */
 char *path_find_program(const char *name, const char *search_path);
 char *path_absolute(const char *path) NEVER_NULL;
+/* The path itself if it is absolute. */
+char *path_under(const char *directory, const char *path) NEVER_NULL;
 char *path_directory(const char *path) NEVER_NULL;
 const char *path_basename(const char *path) NEVER_NULL;
 
