@@ -1,0 +1,241 @@
+/* Reading runs, whole or cut short, from a store. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "base/file.h"
+#include "base/gzip.h"
+#include "base/text.h"
+#include "layout.h"
+#include "parsers/kconfig.h"
+
+static bool is_being_made(const char *directory)
+{
+	auto_close int fd = open(directory, O_DIRECTORY | O_CLOEXEC);
+
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+}
+
+/* A line that a crash or a full disk tore is passed over: `resume` takes that sample again. */
+static void replay_entry(struct run *run, const char *line, size_t len)
+{
+	json_auto_t *entry = json_loadb(line, len, 0, NULL);
+	json_int_t series_index = json_get_int(entry, "series", -1);
+	json_int_t index = json_get_int(entry, "index", -1);
+	struct series *series;
+	struct sample sample;
+	struct error ignored;
+
+	if (series_index < 0 || (size_t)series_index >= run->nr_series || index < 0)
+		return;
+	series = &run->series[series_index];
+	if ((size_t)index < series->nr_samples)
+		return; /* run.json has it already */
+	if (sample_from_json(json_object_get(entry, "sample"), &sample, &ignored))
+		return;
+	*array_push(series->samples, series->nr_samples) = sample;
+}
+
+static void replay_journal(struct run *run, const struct buf *journal)
+{
+	for (size_t at = 0; at < journal->len;) {
+		const char *line = journal->data + at;
+		const char *newline = memchr(line, '\n', journal->len - at);
+		size_t len = newline ? (size_t)(newline - line) : journal->len - at;
+
+		replay_entry(run, line, len);
+		at += len + 1;
+	}
+}
+
+static int parse_run(const char *path, struct run **run, struct error *err)
+{
+	auto_buf text = { 0 };
+	json_auto_t *json = NULL;
+	json_error_t syntax;
+	int ret = file_read(path, STORED_FILE_LIMIT, &text);
+
+	if (ret == -EFBIG)
+		return error_set(err, FAULT_INPUT, "%s: over the limit of %zu MiB for a run", path,
+				 STORED_FILE_LIMIT >> 20);
+	if (ret)
+		return error_set(err, FAULT_INPUT, "cannot read %s: %s", path, strerror(-ret));
+	json = json_loadb(buf_str(&text), text.len, 0, &syntax);
+	if (!json)
+		return error_set(err, FAULT_INPUT, "%s:%d: damaged, or no kgauge run: %s", path,
+				 syntax.line, syntax.text);
+	return run_from_json(json, run, err) ? error_prefix(err, "%s: ", path) : 0;
+}
+
+int store_load(const char *path, struct run **run, struct error *err)
+{
+	bool is_directory = dir_exists(path);
+	auto_free char *directory = is_directory ? xstrdup(path) : path_directory(path);
+	auto_free char *file = is_directory ? xasprintf("%s/" RUN_FILE, path) : xstrdup(path);
+	auto_free char *journal_path = xasprintf("%s/" JOURNAL_FILE, directory);
+	bool live = is_being_made(directory);
+	auto_buf journal = { 0 };
+
+	/* The journal first: a writer moves samples from it to run.json, never the other way. */
+	if (text_equal(path_basename(file), RUN_FILE)) {
+		int ret = file_read(journal_path, STORED_FILE_LIMIT, &journal);
+
+		if (ret && ret != -ENOENT && ret != -ENOTDIR)
+			return error_set(err, FAULT_INPUT, "cannot read %s: %s", journal_path,
+					 strerror(-ret));
+	}
+	if (parse_run(file, run, err))
+		return -1;
+	replay_journal(*run, &journal);
+	(*run)->directory = xstrdup(directory);
+	if ((*run)->status == RUN_RUNNING && !live) {
+		(*run)->status = RUN_INTERRUPTED;
+		free((*run)->reason);
+		(*run)->reason = xstrdup("kgauge was killed, or the machine went down");
+	}
+	return 0;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	return strcmp(path_basename(*(const char *const *)a),
+		      path_basename(*(const char *const *)b));
+}
+
+static void list_kernel(const char *kernel_directory, const char *id_prefix,
+			struct strv *directories)
+{
+	auto_strv ids = { 0 };
+
+	dir_list(kernel_directory, &ids);
+	for (size_t i = 0; i < ids.count; i++) {
+		auto_free char *file = NULL;
+
+		if (!text_after(ids.items[i], id_prefix))
+			continue;
+		file = xasprintf("%s/%s/" RUN_FILE, kernel_directory, ids.items[i]);
+		if (file_exists(file) || errno == EACCES)
+			strv_take(directories, path_directory(file));
+	}
+}
+
+int store_list_directories(const struct store *store, const char *id_prefix,
+			   struct strv *directories, struct error *err)
+{
+	auto_strv kernels = { 0 };
+	int ret = dir_list(store->root, &kernels);
+
+	if (ret && ret != -ENOENT)
+		return error_set(err, FAULT_INPUT, "cannot read the results directory %s: %s",
+				 store->root, strerror(-ret));
+	for (size_t i = 0; i < kernels.count; i++) {
+		auto_free char *path = xasprintf("%s/%s", store->root, kernels.items[i]);
+
+		list_kernel(path, id_prefix, directories);
+	}
+	if (directories->count)
+		qsort(directories->items, directories->count, sizeof(char *), compare_ids);
+	return 0;
+}
+
+struct run *store_try_load(struct store *store, const char *directory)
+{
+	struct run *run = NULL;
+	struct error err;
+
+	if (store_load(directory, &run, &err) == 0)
+		return run;
+	if (!strv_has(&store->warnings, err.text))
+		strv_add(&store->warnings, err.text);
+	return NULL;
+}
+
+void run_set_add(struct run_set *set, struct run *run)
+{
+	*array_push(set->runs, set->count) = run;
+}
+
+int store_load_all(struct store *store, struct run_set *set, struct error *err)
+{
+	auto_strv directories = { 0 };
+
+	if (store_list_directories(store, "", &directories, err))
+		return -1;
+	for (size_t i = 0; i < directories.count; i++) {
+		struct run *run = store_try_load(store, directories.items[i]);
+
+		if (run)
+			run_set_add(set, run);
+	}
+	return 0;
+}
+
+int store_load_id(struct store *store, const char *id, struct run **run, struct error *err)
+{
+	auto_strv directories = { 0 };
+
+	*run = NULL;
+	if (store_list_directories(store, id, &directories, err))
+		return -1;
+	for (size_t i = 0; i < directories.count; i++) {
+		if (text_equal(path_basename(directories.items[i]), id))
+			return store_load(directories.items[i], run, err);
+	}
+	return 0;
+}
+
+int store_load_campaign(struct store *store, const char *id, struct run_set *set, struct error *err)
+{
+	auto_strv directories = { 0 };
+
+	if (store_list_directories(store, id, &directories, err))
+		return -1;
+	for (size_t i = 0; i < directories.count; i++) {
+		const char *side = path_basename(directories.items[i]) + strlen(id);
+		struct run *run;
+
+		/* A side's id is the campaign's, with "-N" added if there are several sides. */
+		if (*side && (*side != '-' || side[1 + strspn(side + 1, "0123456789")]))
+			continue;
+		if (store_load(directories.items[i], &run, err))
+			return -1;
+		if (text_equal(run->campaign.id, id))
+			run_set_add(set, run);
+		else
+			run_free(run);
+	}
+	return 0;
+}
+
+int store_read_artifact(const struct run *run, const char *path, struct buf *out, struct error *err)
+{
+	auto_free char *full = xasprintf("%s/%s", run->directory, path);
+	auto_buf stored = { 0 };
+	int ret;
+
+	if (strstr(path, "../"))
+		return error_set(err, FAULT_INPUT, "run %s names a file outside itself: %s",
+				 run->id, path);
+	if (text_ends_with(path, ".gz")) {
+		ret = file_read(full, STORED_FILE_LIMIT, &stored);
+		if (!ret)
+			ret = gzip_expand(stored.data, stored.len, STORED_FILE_LIMIT, out);
+	} else {
+		ret = file_read(full, STORED_FILE_LIMIT, out);
+	}
+	if (ret)
+		return error_set(err, FAULT_INPUT, "cannot read %s: %s", full,
+				 ret == -EBADMSG ? "it is damaged" : strerror(-ret));
+	return 0;
+}
+
+void store_load_config(struct run *run)
+{
+	auto_buf text = { 0 };
+	struct error ignored;
+
+	if (!run->config && store_read_artifact(run, CONFIG_FILE, &text, &ignored) == 0)
+		run->config = kconfig_parse(buf_str(&text), text.len);
+}

@@ -1,0 +1,57 @@
+/*
+ * Results on disk: RESULTS/<kernel key>/<run id>/run.json, with artifacts beside it. There is no
+ * index, so stores merge by copying. While a run is being made, each sample goes to a journal,
+ * which readers fold in.
+ */
+#pragma once
+
+#include "collect/collect.h"
+#include "model/run.h"
+
+struct store {
+	const char *root;
+	struct strv warnings; /* one for each damaged run that was passed over */
+};
+
+/* A new id. Ids sort by time, and differ between machines. */
+char *store_new_id(void) NEVER_NULL;
+
+/* Loads the run in a directory, or in a copy of its run.json. */
+int store_load(const char *path, struct run **run, struct error *err);
+/* Loads the run with exactly this id. *run is NULL if there is none. */
+int store_load_id(struct store *store, const char *id, struct run **run, struct error *err);
+/* Every run that can be read, oldest first. */
+int store_load_all(struct store *store, struct run_set *set, struct error *err);
+/* The runs of a campaign, by side. The set is empty if there is no such campaign. */
+int store_load_campaign(struct store *store, const char *id, struct run_set *set,
+			struct error *err);
+/*
+ * The runs that a name stands for: an id, `last`, `last~N`, a path, a label, a kernel release or
+ * a build-id prefix. Fails, listing the candidates, if they are not runs of one thing.
+ */
+int store_select(struct store *store, const char *name, struct run_set *set, struct error *err);
+
+/* Reads a file of the run, such as an entry of sample->artifacts, and expands it. */
+int store_read_artifact(const struct run *run, const char *path, struct buf *out,
+			struct error *err);
+/* Fills run->config, if the run has one. */
+void store_load_config(struct run *run);
+
+/* The one process that adds to a run. The run stays the caller's, and must outlive the writer. */
+struct run_writer;
+
+/* Makes the run's directory and stores it as it is now. config_text may be NULL. */
+int store_create(const struct store *store, struct run *run, const char *config_text,
+		 struct run_writer **writer, struct error *err);
+/* Carries on a loaded run. Fails if another kgauge is adding to it. */
+int store_reopen(struct run *run, struct run_writer **writer, struct error *err);
+/* Stores the sample and its artifacts, and moves it into the series. */
+int store_add_sample(struct run_writer *writer, size_t series, struct sample *sample,
+		     const struct artifacts *artifacts, struct error *err);
+/* Stores a file beside the run. *path, which the caller frees, is relative to its directory. */
+int store_add_file(struct run_writer *writer, const char *name, const struct buf *bytes,
+		   char **path, struct error *err);
+/* Writes run.json anew, after a change to anything but samples. */
+int store_save(struct run_writer *writer, struct error *err);
+/* Saves, and frees the writer even if that fails: the journal then still holds every sample. */
+int store_close(struct run_writer *writer, struct error *err);
