@@ -88,6 +88,16 @@ struct sample *series_add_sample(struct series *series)
 	return sample;
 }
 
+bool series_has_round(const struct series *series, unsigned int round)
+{
+	/* Rounds are taken in order, so a new one is known as such at once. */
+	for (size_t i = series->nr_samples; i > 0 && series->samples[i - 1].round >= round; i--) {
+		if (series->samples[i - 1].round == round)
+			return true;
+	}
+	return false;
+}
+
 const char *series_skip_reason(const struct series *series)
 {
 	for (size_t i = 0; i < series->nr_samples; i++) {

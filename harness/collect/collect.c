@@ -1,0 +1,21 @@
+#include "collect/collect.h"
+
+#include "base/text.h"
+
+static const struct collector none_collector = {
+	.name = "none",
+	.summary = "the workload's own metrics, its times and its context switches",
+};
+
+extern const struct collector schedstat_collector;
+
+const struct collector *const collectors[] = { &none_collector, &schedstat_collector, NULL };
+
+const struct collector *collector_find(const char *name)
+{
+	for (size_t i = 0; collectors[i]; i++) {
+		if (text_equal(collectors[i]->name, name))
+			return collectors[i];
+	}
+	return NULL;
+}

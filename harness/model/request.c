@@ -1,0 +1,59 @@
+#include "model/request.h"
+
+#include <stdlib.h>
+
+json_t *request_to_json(const struct request *request)
+{
+	json_t *json = json_object(), *sides = json_array();
+
+	json_set_text(json, "kind", request->kind);
+	json_set_text(json, "command", request->command);
+	json_set_text(json, "directory", request->directory);
+	json_object_set_new(json, "suite", suite_to_json(request->suite));
+	json_object_set_new(json, "modes", json_from_strv(&request->modes));
+	for (size_t i = 0; i < request->nr_sides; i++)
+		json_array_append_new(sides, side_to_json(&request->sides[i]));
+	json_object_set_new(json, "sides", sides);
+	json_set_int(json, "seed", (json_int_t)request->seed);
+	json_set_number(json, "margin", request->margin);
+	json_set_number(json, "precision", request->precision);
+	json_set_number(json, "budget", request->budget_seconds);
+	return json;
+}
+
+int request_from_json(const json_t *json, struct request *request, struct error *err)
+{
+	const json_t *sides = json_object_get(json, "sides");
+
+	request->kind = xstrdup_or_null(json_get_text(json, "kind"));
+	request->command = xstrdup_or_null(json_get_text(json, "command"));
+	request->directory = xstrdup_or_null(json_get_text(json, "directory"));
+	json_to_strv(json_object_get(json, "modes"), &request->modes);
+	request->seed = (uint64_t)json_get_int(json, "seed", 0);
+	request->margin = json_get_number(json, "margin");
+	request->precision = json_get_number(json, "precision");
+	request->budget_seconds = json_get_number(json, "budget");
+	if (!request->kind || !request->command || !request->directory ||
+	    !(request->margin >= 0 && request->precision >= 0 && request->budget_seconds >= 0) ||
+	    json_array_size(sides) < 1 || json_array_size(sides) > SIDES_MAX)
+		return error_set(err, FAULT_INPUT, "its stored request is incomplete");
+	for (size_t i = 0; i < json_array_size(sides); i++) {
+		if (side_from_json(json_array_get(sides, i),
+				   array_push(request->sides, request->nr_sides), err))
+			return -1;
+	}
+	return suite_from_json(json_object_get(json, "suite"), &request->suite, err);
+}
+
+void request_free(struct request *request)
+{
+	free(request->kind);
+	free(request->command);
+	free(request->directory);
+	suite_free(request->suite);
+	strv_free(&request->modes);
+	for (size_t i = 0; i < request->nr_sides; i++)
+		side_free(&request->sides[i]);
+	free(request->sides);
+	*request = (struct request){ 0 };
+}

@@ -1,0 +1,20 @@
+/* One stream of a workload's output. However much it prints, only both ends are kept. */
+#pragma once
+
+#include "collect/collect.h"
+#include "parsers/output.h"
+
+/* Starts as { 0 }. */
+struct capture {
+	struct buf head, tail;
+	uint64_t dropped;
+};
+
+/* Reads once from a descriptor that does not block. Returns whether there was anything. */
+bool capture_read(struct capture *capture, int fd);
+struct output_stream capture_stream(const struct capture *capture);
+/* The last line that is not blank, or "". */
+char *capture_last_line(const struct capture *capture) NEVER_NULL;
+/* Adds an artifact, unless nothing was printed. */
+void capture_keep(const struct capture *capture, const char *name, struct artifacts *artifacts);
+void capture_free(struct capture *capture);

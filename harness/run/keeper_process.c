@@ -1,0 +1,267 @@
+/* The keeper itself: forks, times and reaps workloads until kgauge goes away. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "keeper_protocol.h"
+
+/* Freeing a huge address space takes a while; a task stuck in the kernel takes for ever. */
+#define KILL_PATIENCE_SECONDS 30.0
+
+struct keeper {
+	struct keeper_channels fds;
+	pid_t pid;
+	struct report *report; /* shared with the child until it execs */
+};
+
+bool keeper_receive(int fd, void *bytes, size_t len)
+{
+	for (size_t have = 0; have < len;) {
+		ssize_t got = read(fd, (char *)bytes + have, len - have);
+
+		if (got == 0 || (got < 0 && errno != EINTR))
+			return false;
+		have += got > 0 ? (size_t)got : 0;
+	}
+	return true;
+}
+
+static void require_step(struct report *report, enum launch_step step, bool worked)
+{
+	if (worked)
+		return;
+	report->step = step;
+	report->step_errno = errno;
+	_exit(127);
+}
+
+/* The kernel accepts a mask of which only some CPUs can be had. A side must get all of its own. */
+static bool set_cpus(const struct cpumask *wanted)
+{
+	struct cpumask granted = { 0 };
+
+	if (sched_setaffinity(0, sizeof(*wanted), (const cpu_set_t *)wanted) ||
+	    sched_getaffinity(0, sizeof(granted), (cpu_set_t *)&granted))
+		return false;
+	errno = EINVAL;
+	return memcmp(&granted, wanted, sizeof(granted)) == 0;
+}
+
+static _Noreturn void become_workload(const struct keeper *keeper, const struct order *order,
+				      char **strings)
+{
+	struct sched_param priority = { .sched_priority = order->policy.priority };
+	struct report held = { .held = true, .pid = getpid() };
+	struct report *report = keeper->report;
+	char go;
+
+	/* A group of its own, but no new session: that would be a new autogroup to the scheduler.
+	 */
+	setpgid(0, 0);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (getppid() != keeper->pid)
+		_exit(127);
+	signals_reset();
+	require_step(report, STEP_STREAMS,
+		     dup2(keeper->fds.out, STDOUT_FILENO) >= 0 &&
+			     dup2(keeper->fds.err, STDERR_FILENO) >= 0);
+	require_step(report, STEP_DIRECTORY, chdir(strings[1]) == 0);
+	require_step(report, STEP_CPUS, !order->has_cpus || set_cpus(&order->cpus));
+	require_step(report, STEP_POLICY,
+		     !order->has_policy || !sched_setscheduler(0, order->policy.policy, &priority));
+	if (fd_write_all(keeper->fds.socket, &held, sizeof(held)) ||
+	    !keeper_receive(keeper->fds.gate, &go, 1))
+		_exit(127);
+	report->ending.start_ns = clock_now_ns();
+	execve(strings[0], strings + 2, strings + 3 + order->nr_args);
+	report->ending.exec_errno = errno;
+	_exit(127);
+}
+
+static bool is_our_child(const struct keeper *keeper, const char *pid)
+{
+	auto_free char *path = xasprintf("/proc/%s/stat", pid);
+	auto_free char *stat = file_read_text(path);
+	const char *after_name = stat ? strrchr(stat, ')') : NULL;
+
+	/* The line reads "pid (name) state ppid ...". */
+	return after_name && strlen(after_name) > 4 &&
+	       strtol(after_name + 4, NULL, 10) == keeper->pid;
+}
+
+/* A child's pid cannot be reused before we reap it, so this hits nothing else. */
+static unsigned int kill_children(const struct keeper *keeper)
+{
+	auto_strv entries = { 0 };
+	unsigned int count = 0;
+
+	dir_list("/proc", &entries);
+	for (size_t i = 0; i < entries.count; i++) {
+		uint64_t pid;
+
+		if (text_to_u64(entries.items[i], &pid) && is_our_child(keeper, entries.items[i])) {
+			kill((pid_t)pid, SIGKILL);
+			count++;
+		}
+	}
+	return count;
+}
+
+/* Each generation that we kill hands us the next, wherever it moved: we are their subreaper. */
+static void end_descendants(const struct keeper *keeper)
+{
+	uint64_t deadline_ns = clock_deadline(KILL_PATIENCE_SECONDS);
+
+	for (;;) {
+		unsigned int alive;
+		int status;
+		pid_t pid;
+
+		while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
+			keeper->report->ending.nr_leftover += WIFSIGNALED(status);
+		if (pid < 0)
+			return;
+		alive = kill_children(keeper);
+		if (clock_now_ns() > deadline_ns) {
+			keeper->report->nr_survivors = alive ? alive : 1;
+			return;
+		}
+		clock_sleep_until(clock_deadline(0.001));
+	}
+}
+
+static bool reap_workload(const struct keeper *keeper, pid_t workload)
+{
+	struct ending *ending = &keeper->report->ending;
+	pid_t pid;
+
+	do {
+		ending->end_ns = clock_now_ns();
+		pid = wait4(-1, &ending->status, WNOHANG | __WALL, &ending->usage);
+	} while (pid > 0 && pid != workload);
+	return pid == workload;
+}
+
+/* Returns false if kgauge is gone. */
+static bool watch(const struct keeper *keeper, pid_t workload)
+{
+	struct pollfd orders = { .fd = keeper->fds.socket, .events = POLLIN };
+	sigset_t all_but_child;
+	struct order order;
+	bool connected;
+
+	sigfillset(&all_but_child);
+	sigdelset(&all_but_child, SIGCHLD);
+	while (ppoll(&orders, 1, NULL, &all_but_child) <= 0) {
+		if (reap_workload(keeper, workload)) {
+			end_descendants(keeper);
+			return true;
+		}
+	}
+	/* An order to kill and the end of kgauge call for the same. */
+	connected = keeper_receive(keeper->fds.socket, &order, sizeof(order));
+	kill(-workload, SIGKILL);
+	kill(workload, SIGKILL);
+	keeper->report->ending.end_ns = clock_now_ns();
+	keeper->report->ending.status = SIGKILL;
+	end_descendants(keeper);
+	return connected;
+}
+
+/* Points at program, directory, argv, NULL, environment, NULL. */
+static char **index_strings(const struct order *order, char *bytes)
+{
+	size_t count = 2 + order->nr_args + 1 + order->nr_variables;
+	char **strings = xcalloc(count + 1, sizeof(char *));
+
+	for (size_t i = 0; i < count; i++) {
+		if (i == 2 + order->nr_args)
+			continue;
+		strings[i] = bytes;
+		bytes += strlen(bytes) + 1;
+	}
+	return strings;
+}
+
+/* Undoes what the last launch may have left on the channels that all of them share. */
+static void reset_channels(const struct keeper_channels *fds)
+{
+	struct pollfd gate = { .fd = fds->gate, .events = POLLIN };
+	char stale;
+
+	if (poll(&gate, 1, 0) > 0)
+		keeper_receive(fds->gate, &stale, 1);
+	fcntl(fds->out, F_SETFL, 0);
+	fcntl(fds->err, F_SETFL, 0);
+}
+
+static bool serve_launch(const struct keeper *keeper, const struct order *order)
+{
+	auto_free char *bytes = xcalloc(order->nr_bytes, 1);
+	auto_free char **strings = NULL;
+	pid_t workload;
+
+	if (!keeper_receive(keeper->fds.socket, bytes, order->nr_bytes))
+		return false;
+	strings = index_strings(order, bytes);
+	reset_channels(&keeper->fds);
+	*keeper->report = (struct report){ 0 };
+	workload = fork();
+	if (workload == 0)
+		become_workload(keeper, order, strings);
+	if (workload < 0)
+		keeper->report->step_errno = errno;
+	else if (!watch(keeper, workload))
+		return false;
+	return fd_write_all(keeper->fds.socket, keeper->report, sizeof(*keeper->report)) == 0;
+}
+
+static void on_child(int number)
+{
+	(void)number; /* it only has to interrupt ppoll() */
+}
+
+/* Out of reach of the terminal, and of whatever is aimed at kgauge by its name or its group. */
+static void detach(void)
+{
+	struct sigaction child = { .sa_handler = on_child, .sa_flags = SA_NOCLDSTOP };
+	int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	sigaction(SIGCHLD, &child, NULL);
+	setpgid(0, 0);
+	prctl(PR_SET_NAME, "kg-keeper");
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		dup2(null_fd, fd);
+}
+
+_Noreturn void keeper_serve(const struct keeper_channels *channels)
+{
+	struct keeper keeper = { .fds = *channels, .pid = getpid() };
+	struct order order;
+
+	detach();
+	keeper.report = mmap(NULL, sizeof(*keeper.report), PROT_READ | PROT_WRITE,
+			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	while (keeper.report != MAP_FAILED &&
+	       keeper_receive(channels->socket, &order, sizeof(order))) {
+		/* An order to kill may cross the report that the workload has ended. */
+		if (order.kind == ORDER_LAUNCH && !serve_launch(&keeper, &order))
+			break;
+	}
+	_exit(0);
+}

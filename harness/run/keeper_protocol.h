@@ -1,0 +1,49 @@
+/* What kgauge and its keeper say to each other. Both are the same program, so structs travel whole.
+ */
+#pragma once
+
+#include "base/cpumask.h"
+#include "run/keeper.h"
+
+enum order_kind {
+	ORDER_LAUNCH,
+	ORDER_KILL
+};
+
+/* A launch is followed by strings, each ending in NUL: program, directory, argv, environment. */
+struct order {
+	enum order_kind kind;
+	bool has_policy, has_cpus;
+	struct policy policy;
+	struct cpumask cpus;
+	size_t nr_args, nr_variables, nr_bytes;
+};
+
+enum launch_step {
+	STEP_FORK,
+	STEP_STREAMS,
+	STEP_DIRECTORY,
+	STEP_CPUS,
+	STEP_POLICY
+};
+
+/* The held child sends one with held set. The keeper sends one for every launch, at its end. */
+struct report {
+	bool held;
+	pid_t pid;
+	enum launch_step step; /* the one that failed, if step_errno is not 0 */
+	int step_errno;
+	unsigned int nr_survivors; /* descendants that could not be killed */
+	struct ending ending;
+};
+
+/* The keeper's ends of the channels. */
+struct keeper_channels {
+	int socket;
+	int gate; /* a byte releases the held child */
+	int out, err;
+};
+
+/* Reads exactly len bytes. False at end of file or after an error. */
+bool keeper_receive(int fd, void *bytes, size_t len);
+_Noreturn void keeper_serve(const struct keeper_channels *channels);

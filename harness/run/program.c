@@ -1,0 +1,101 @@
+#include "program.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static void set_variable(struct strv *env, const char *assignment)
+{
+	size_t name_len = strcspn(assignment, "=") + 1;
+
+	for (size_t i = 0; i < env->count; i++) {
+		if (strncmp(env->items[i], assignment, name_len) == 0) {
+			free(env->items[i]);
+			env->items[i] = xstrdup(assignment);
+			return;
+		}
+	}
+	strv_add(env, assignment);
+}
+
+static void set_variables(struct strv *env, const struct strv *assignments)
+{
+	for (size_t i = 0; i < assignments->count; i++)
+		set_variable(env, assignments->items[i]);
+}
+
+static const char *search_path(const struct strv *env)
+{
+	for (size_t i = 0; i < env->count; i++) {
+		if (text_after(env->items[i], "PATH="))
+			return text_after(env->items[i], "PATH=");
+	}
+	return NULL;
+}
+
+static char *locate(const char *name, const struct strv *env, const char *directory)
+{
+	auto_free char *found = NULL;
+
+	/* If a path cannot be executed, exec says why. */
+	if (strchr(name, '/'))
+		return path_under(directory, name);
+	found = path_find_program(name, search_path(env));
+	return found ? path_absolute(found) : NULL;
+}
+
+static void hash_file(struct program *program)
+{
+	if (stat(program->path, &program->hashed) || !S_ISREG(program->hashed.st_mode) ||
+	    file_sha256(program->path, program->hash))
+		program->hash[0] = '\0';
+}
+
+void program_find(struct program *program, const struct plan_case *plan_case,
+		  const struct side *side, const char *directory, const struct program *earlier)
+{
+	*program = (struct program){ 0 };
+	for (char **variable = environ; *variable; variable++)
+		strv_add(&program->env, *variable);
+	/* Scores are read with a decimal point. */
+	set_variable(&program->env, "LC_ALL=C");
+	set_variables(&program->env, &plan_case->env);
+	set_variables(&program->env, &side->env);
+	program->path = locate(plan_case->argv.items[0], &program->env, directory);
+	if (earlier && text_equal(earlier->path, program->path)) {
+		memcpy(program->hash, earlier->hash, sizeof(program->hash));
+		program->hashed = earlier->hashed;
+	} else if (program->path) {
+		hash_file(program);
+	}
+}
+
+int program_check_unchanged(struct program *program, struct error *err)
+{
+	struct program now = { .path = program->path };
+	const struct stat *then = &program->hashed;
+
+	/* A program that is gone makes a failed sample, which pools nothing. */
+	if (!program->hash[0] || stat(program->path, &now.hashed))
+		return 0;
+	if (now.hashed.st_ino == then->st_ino && now.hashed.st_size == then->st_size &&
+	    now.hashed.st_ctim.tv_sec == then->st_ctim.tv_sec &&
+	    now.hashed.st_ctim.tv_nsec == then->st_ctim.tv_nsec)
+		return 0;
+	hash_file(&now);
+	program->hashed = now.hashed;
+	if (text_equal(now.hash, program->hash))
+		return 0;
+	return error_set(
+		err, FAULT_UNABLE,
+		"%s changed during the run, and results of two programs are never pooled; put the old one back, or start a new run",
+		program->path);
+}
+
+void program_free(struct program *program)
+{
+	strv_free(&program->env);
+	free(program->path);
+}

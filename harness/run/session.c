@@ -1,0 +1,308 @@
+/* Getting this machine ready: what can run here, and the description of each side's run. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/paths.h"
+#include "base/text.h"
+#include "host/requires.h"
+#include "session_state.h"
+
+/* Calls back for each of the side's knobs, with its name and value. */
+static int each_knob(const struct side *side,
+		     int (*visit)(const char *name, const char *value, void *context,
+				  struct error *err),
+		     void *context, struct error *err)
+{
+	for (size_t i = 0; i < side->knobs.count; i++) {
+		auto_free char *name = NULL;
+		auto_free char *value = NULL;
+
+		if (knob_parse(side->knobs.items[i], &name, &value, err) ||
+		    (visit && visit(name, value, context, err)))
+			return -1;
+	}
+	return 0;
+}
+
+int request_check(const struct request *request, struct error *err)
+{
+	struct modes modes = { 0 };
+	int ret = modes_resolve(request, &modes, err);
+
+	modes_free(&modes);
+	for (size_t i = 0; i < request->nr_sides && !ret; i++)
+		ret = each_knob(&request->sides[i], NULL, NULL, err);
+	return ret;
+}
+
+static int probe_modes(struct session *session, const struct sink *sink, struct error *err)
+{
+	session->mode_skips = xcalloc(session->modes.count, sizeof(char *));
+	for (size_t i = 0; i < session->modes.count; i++) {
+		const struct mode *mode = &session->modes.items[i];
+		auto_buf limits = { 0 };
+		auto_free char *notice = NULL;
+
+		if (mode_probe(mode, &limits, err)) {
+			if (mode->required)
+				return error_prefix(err, "-m %s: ", mode->name);
+			session->mode_skips[i] = xstrdup(err->text);
+		} else if (limits.len) {
+			notice = xasprintf("mode %s: %s", mode->name, limits.data);
+			sink->notice(sink->context, notice);
+		}
+	}
+	return 0;
+}
+
+static void check_requirements(struct session *session)
+{
+	session->case_skips = xcalloc(session->plan.nr_cases, sizeof(char *));
+	for (size_t i = 0; i < session->plan.nr_cases; i++) {
+		auto_buf reason = { 0 };
+
+		if (!requires_met(session->plan.cases[i].requires, &session->identity, true,
+				  &reason))
+			session->case_skips[i] = buf_steal(&reason);
+	}
+}
+
+static int prepare_machine(struct session *session, const char *fallback_config_text,
+			   const struct sink *sink, struct error *err)
+{
+	const struct request *request = session->request;
+
+	if (modes_resolve(request, &session->modes, err) || probe_modes(session, sink, err) ||
+	    knobs_open(&session->knobs, err))
+		return -1;
+	identity_read(&session->identity, fallback_config_text);
+	if (plan_expand(request->suite, session->identity.nr_cpus, &session->plan, err))
+		return -1;
+	check_requirements(session);
+	for (size_t i = 0; i < session->plan.nr_cases; i++) {
+		/* Modules that were just loaded are part of the conditions. */
+		if (json_object_get(session->plan.cases[i].requires, "modules")) {
+			identity_free(&session->identity);
+			identity_read(&session->identity, fallback_config_text);
+			break;
+		}
+	}
+	session->noise = noise_open();
+	return 0;
+}
+
+int session_open(const struct request *request, const char *fallback_config_text,
+		 const struct sink *sink, struct session **session, struct error *err)
+{
+	*session = xcalloc(1, sizeof(**session));
+	(*session)->request = request;
+	(*session)->sides = xcalloc(request->nr_sides, sizeof(struct session_side));
+	if (prepare_machine(*session, fallback_config_text, sink, err) == 0)
+		return 0;
+	session_close(*session);
+	*session = NULL;
+	return -1;
+}
+
+char *session_skip_reason(const struct session *session, size_t side, size_t plan_case, size_t mode)
+{
+	const struct plan_case *planned = &session->plan.cases[plan_case];
+
+	if (session->case_skips[plan_case])
+		return xstrdup(session->case_skips[plan_case]);
+	if (planned->package && !session->sides[side].programs[plan_case].path)
+		return xasprintf("'%s' is not installed; it comes with %s", planned->argv.items[0],
+				 planned->package);
+	return xstrdup_or_null(session->mode_skips[mode]);
+}
+
+struct trial session_trial(const struct session *session, size_t side, size_t plan_case,
+			   size_t mode)
+{
+	const struct side *options = &session->request->sides[side];
+	const struct program *program = &session->sides[side].programs[plan_case];
+
+	return (struct trial){
+		.launch = { .program = program->path ? program->path : "",
+			    .directory = session->request->directory,
+			    .argv = &session->plan.cases[plan_case].argv,
+			    .env = &program->env,
+			    .policy = options->policy,
+			    .cpus = options->cpus },
+		.plan_case = &session->plan.cases[plan_case],
+		.mode = &session->modes.items[mode],
+		.side = options,
+		.knobs = session->knobs,
+		.noise = session->noise,
+	};
+}
+
+/* A rehearsal finds a refused knob, policy or CPU before any run is stored. */
+static int prepare_side(struct session *session, size_t index, struct error *err)
+{
+	const struct side *options = &session->request->sides[index];
+	struct session_side *side = &session->sides[index];
+
+	side->programs = xcalloc(session->plan.nr_cases, sizeof(struct program));
+	side->setup_ns = xcalloc(session->modes.count, sizeof(uint64_t));
+	for (size_t i = 0; i < session->plan.nr_cases; i++)
+		program_find(&side->programs[i], &session->plan.cases[i], options,
+			     session->request->directory, i ? &side->programs[i - 1] : NULL);
+	for (size_t mode = 0; mode < session->modes.count; mode++) {
+		struct trial trial = session_trial(session, index, 0, mode);
+
+		if (session->mode_skips[mode])
+			continue;
+		/* The first time round, a collector may look things up once and for all. */
+		for (int pass = 0; pass < 2; pass++) {
+			if (trial_rehearse(&trial, err))
+				return options->name ? error_prefix(err, "%s: ", options->name)
+						     : -1;
+		}
+		side->setup_ns[mode] = trial.setup_ns;
+	}
+	return 0;
+}
+
+static int describe_knob(const char *name, const char *value, void *described, struct error *err)
+{
+	auto_free char *key = xasprintf("knob.%s", name);
+
+	(void)err;
+	json_set_text(described, key, value ? value : "set");
+	return 0;
+}
+
+static void describe_options(const struct side *side, json_t *described)
+{
+	struct error checked_before;
+
+	if (side->policy)
+		json_set_text(described, "policy", side->policy);
+	if (side->cpus)
+		json_set_text(described, "cpus", side->cpus);
+	for (size_t i = 0; i < side->env.count; i++) {
+		const char *assignment = side->env.items[i];
+		size_t name_len = strcspn(assignment, "=");
+		auto_free char *key = xasprintf("env.%.*s", (int)name_len, assignment);
+
+		json_set_text(described, key, assignment + name_len + 1);
+	}
+	each_knob(side, describe_knob, described, &checked_before);
+}
+
+static void describe_series(const struct session *session, size_t side, size_t plan_case,
+			    size_t mode, struct run *run)
+{
+	const struct plan_case *planned = &session->plan.cases[plan_case];
+	const struct program *program = &session->sides[side].programs[plan_case];
+	struct series *series = run_add_series(run, planned->name, session->modes.items[mode].name);
+	auto_free char *skip = session_skip_reason(session, side, plan_case, mode);
+
+	json_object_update(series->params, planned->params);
+	json_object_update(series->mode_params, session->modes.items[mode].params);
+	strv_extend(&series->argv, &planned->stored_argv);
+	strv_extend(&series->expect, &planned->expect);
+	series->impl = xstrdup_or_null(planned->impl);
+	series->binary_hash = program->hash[0] ? xstrdup(program->hash) : NULL;
+	for (size_t i = 0; i < planned->nr_headline; i++)
+		series_add_headline(series, planned->headline[i].name, planned->headline[i].unit,
+				    planned->headline[i].better);
+	if (skip) {
+		struct sample *sample = series_add_sample(series);
+
+		sample->boot_id = xstrdup_or_null(session->identity.boot_id);
+		sample_fail(sample, SAMPLE_SKIPPED, "%s", skip);
+	}
+}
+
+/* A script or scene that changed under the same name would otherwise pass for an effect. */
+static void describe_files(const struct session *session, json_t *conditions)
+{
+	auto_free char *home = home_path("%s", "");
+
+	for (size_t i = 0; i < session->plan.nr_cases; i++) {
+		const struct strv *files = &session->plan.cases[i].files;
+
+		for (size_t j = 0; j < files->count; j++) {
+			const char *name = files->items[j], *ours = text_after(name, home);
+			auto_free char *key = xasprintf("file.%s", ours ? ours : name);
+			auto_free char *path = path_under(session->request->directory, name);
+			char hash[SHA256_HEX_SIZE];
+
+			if (!json_object_get(conditions, key) && file_sha256(path, hash) == 0)
+				json_object_set_new(conditions, key,
+						    json_sprintf("sha256 %.12s", hash));
+		}
+	}
+}
+
+static struct run *describe_side(const struct session *session, size_t side, unsigned int visit)
+{
+	struct run *run = run_new();
+	json_t *boot = json_object();
+
+	json_object_update(run->host, session->identity.host);
+	json_object_update(run->kernel, session->identity.kernel);
+	json_object_update(run->conditions, session->identity.conditions);
+	describe_files(session, run->conditions);
+	describe_options(&session->request->sides[side], run->side);
+	json_set_text(boot, "boot_id", session->identity.boot_id);
+	json_set_int(boot, "visit", visit);
+	json_array_append_new(run->boots, boot);
+	for (size_t plan_case = 0; plan_case < session->plan.nr_cases; plan_case++) {
+		for (size_t mode = 0; mode < session->modes.count; mode++)
+			describe_series(session, side, plan_case, mode, run);
+	}
+	return run;
+}
+
+static int begin_sides(struct session *session, const struct job *job, const struct sink *sink,
+		       struct error *err)
+{
+	size_t end = job->first_side + job->nr_sides;
+
+	for (size_t side = job->first_side; side < end; side++) {
+		if (prepare_side(session, side, err))
+			return -1;
+	}
+	for (size_t side = job->first_side; side < end; side++) {
+		if (sink->begin(sink->context, side, describe_side(session, side, job->visit),
+				session->identity.config_text, err))
+			return -1;
+	}
+	return session_warm_up(session, job, err);
+}
+
+int session_run(struct session *session, const struct job *job, const struct sink *sink,
+		struct error *err)
+{
+	if (!session->sides[job->first_side].programs && begin_sides(session, job, sink, err))
+		return -1;
+	return session_take_rounds(session, job, sink, err);
+}
+
+void session_close(struct session *session)
+{
+	if (!session)
+		return;
+	for (size_t i = 0; i < session->request->nr_sides; i++) {
+		for (size_t j = 0; session->sides[i].programs && j < session->plan.nr_cases; j++)
+			program_free(&session->sides[i].programs[j]);
+		free(session->sides[i].programs);
+		free(session->sides[i].setup_ns);
+	}
+	for (size_t i = 0; session->case_skips && i < session->plan.nr_cases; i++)
+		free(session->case_skips[i]);
+	for (size_t i = 0; session->mode_skips && i < session->modes.count; i++)
+		free(session->mode_skips[i]);
+	free(session->sides);
+	free(session->case_skips);
+	free(session->mode_skips);
+	plan_free(&session->plan);
+	modes_free(&session->modes);
+	identity_free(&session->identity);
+	noise_close(session->noise);
+	knobs_close(session->knobs);
+	free(session);
+}

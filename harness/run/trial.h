@@ -1,0 +1,32 @@
+/*
+ * The one lifecycle of a sample: set the side's knobs, fork and hold the workload, start the
+ * collectors, pause, release, sleep until it ends, stop the collectors, restore, and only then
+ * parse.
+ */
+#pragma once
+
+#include "host/knobs.h"
+#include "host/noise.h"
+#include "run/keeper.h"
+#include "run/mode.h"
+#include "run/plan.h"
+
+struct trial {
+	struct launch launch;
+	const struct plan_case *plan_case;
+	const struct mode *mode;
+	const struct side *side;
+	struct knobs *knobs;
+	struct noise_probe *noise;
+	uint64_t pause_ns; /* from the start of the set-up to the release, at least */
+	uint64_t setup_ns; /* out: how much of that the set-up took */
+};
+
+/*
+ * Takes one sample, which the caller has initialised. A workload or collector that fails makes a
+ * failed sample. An error means that there is no sample and that measuring cannot go on.
+ */
+int trial_run(struct trial *trial, struct sample *sample, struct artifacts *artifacts,
+	      struct error *err);
+/* Sets everything up and takes it down again, without letting the workload run. */
+int trial_rehearse(struct trial *trial, struct error *err);

@@ -1,0 +1,54 @@
+/* What the user asked to have measured. It is stored with each run, so that `resume` needs no more.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "model/suite.h"
+
+#define SIDES_MAX 64
+
+/* Options are kept as they were typed; NULL if not given. */
+struct side {
+	char *name;	   /* the run's label; NULL if it has none */
+	struct strv env;   /* "NAME=VALUE"; the last of a name counts */
+	struct strv knobs; /* arguments of --knob, set in this order */
+	char *policy;
+	char *cpus;
+};
+
+struct policy {
+	int policy; /* SCHED_OTHER and so on */
+	int priority;
+};
+
+/* Sets or adds to the option with that long name. Fails with FAULT_INPUT if the value is bad. */
+int side_set_option(struct side *side, const char *option, const char *value, struct error *err);
+bool side_has_option(const char *option);
+/* The options, but not the name, into a side that has none yet. */
+void side_copy_options(struct side *side, const struct side *from);
+void side_free(struct side *side);
+json_t *side_to_json(const struct side *side);
+int side_from_json(const json_t *json, struct side *side, struct error *err);
+
+/* "other", "batch", "idle", "fifo:N" or "rr:N". */
+int policy_parse(const char *text, struct policy *policy, struct error *err);
+
+struct request {
+	char *kind;	 /* the command: "run", "ab" */
+	char *command;	 /* the command line, quoted for a shell */
+	char *directory; /* where workloads start */
+	struct suite *suite;
+	struct strv modes; /* from -m; if there are none, the suite's count */
+	struct side *sides;
+	size_t nr_sides;
+	uint64_t seed;
+	double margin;
+	double precision;      /* above 0: add rounds until the rows are settled to it */
+	double budget_seconds; /* for those added rounds */
+};
+
+json_t *request_to_json(const struct request *request);
+/* The request starts as { 0 }, and must be freed even after an error. */
+int request_from_json(const json_t *json, struct request *request, struct error *err);
+void request_free(struct request *request);

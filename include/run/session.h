@@ -1,0 +1,48 @@
+/* Measuring on this machine. A session holds the machine's lock from open to close. */
+#pragma once
+
+#include "collect/collect.h"
+#include "model/request.h"
+
+/* A stretch of measuring: some rounds of some sides, interleaved. */
+struct job {
+	size_t first_side, nr_sides;
+	unsigned int first_round, nr_rounds;
+	unsigned int visit;
+	/* For each of the request's sides, the run so far, whose samples are not taken again. */
+	struct run *const *runs; /* an entry is NULL until there is one */
+};
+
+/* Where a session's results go. An error from a hook ends the job. */
+struct sink {
+	void *context;
+	/*
+	 * Once for each side, before anything runs. The description has the host, kernel,
+	 * conditions, side options, this boot, and series without samples, but for skipped ones.
+	 * The hook takes it over. config_text may be NULL.
+	 */
+	int (*begin)(void *context, size_t side, struct run *description, const char *config_text,
+		     struct error *err);
+	/* The hook may move the sample's content elsewhere. */
+	int (*sample)(void *context, size_t side, size_t series, struct sample *sample,
+		      const struct artifacts *artifacts, struct error *err);
+	/* Something that the user should know, such as a mode that works only in part. */
+	void (*notice)(void *context, const char *text);
+};
+
+struct session;
+
+/* Whatever can be refused without looking at a machine. Fails with FAULT_INPUT. */
+int request_check(const struct request *request, struct error *err);
+
+/*
+ * Needs the keeper (run/keeper.h). The request must outlive the session. fallback_config_text,
+ * which may be NULL, stands in for a kernel config that the machine does not have.
+ */
+int session_open(const struct request *request, const char *fallback_config_text,
+		 const struct sink *sink, struct session **session, struct error *err);
+/* A side's first job checks that its options work here, announces it, and warms it up. */
+int session_run(struct session *session, const struct job *job, const struct sink *sink,
+		struct error *err);
+/* Accepts NULL. */
+void session_close(struct session *session);
