@@ -1,0 +1,74 @@
+/* A run is one kernel build, one machine and one set of programs, however often it was resumed. */
+#include "recorder.h"
+
+#include "base/text.h"
+
+static int check_member(const json_t *then, const json_t *now, const char *key, const char *what,
+			struct error *err)
+{
+	const char *before = json_get_text(then, key), *after = json_get_text(now, key);
+
+	if (text_equal(before, after))
+		return 0;
+	return error_set(err, FAULT_UNABLE, "its %s was '%s' and is now '%s'", what,
+			 before ? before : "unknown", after ? after : "unknown");
+}
+
+static int check_series(const struct series *then, const struct series *now, struct error *err)
+{
+	auto_free char *title = series_title(then);
+	const char *skipped_then = series_skip_reason(then), *skipped_now = series_skip_reason(now);
+
+	if (!series_same_key(then, now))
+		return error_set(err, FAULT_UNABLE,
+				 "%s is no longer in the plan, as the number of CPUs has changed",
+				 title);
+	if (!skipped_then != !skipped_now)
+		return error_set(err, FAULT_UNABLE, "%s %s: %s", title,
+				 skipped_now ? "would now be skipped"
+					     : "can run now, but was skipped",
+				 skipped_now ? skipped_now : skipped_then);
+	if (!text_equal(then->binary_hash, now->binary_hash))
+		return error_set(
+			err, FAULT_UNABLE,
+			"the program of %s has changed (SHA-256 %.12s, now %.12s), and results of two programs are never pooled",
+			title, then->binary_hash ? then->binary_hash : "unknown",
+			now->binary_hash ? now->binary_hash : "unknown");
+	return 0;
+}
+
+static void list_changes(json_t *then, json_t *now, json_t *changed)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(now, key, value) {
+		if (!json_equal(value, json_object_get(then, key)))
+			json_object_set(changed, key, value);
+	}
+	json_object_foreach(then, key, value) {
+		if (!json_object_get(now, key))
+			json_object_set_new(changed, key, json_null());
+	}
+}
+
+int continuity_check(const struct run *run, const struct run *description, json_t *changed,
+		     struct error *err)
+{
+	if (check_member(run->kernel, description->kernel, "key", "kernel build", err) ||
+	    check_member(run->host, description->host, "id", "host id", err) ||
+	    check_member(run->conditions, description->conditions, "cmdline", "kernel command line",
+			 err))
+		return -1;
+	if (run->nr_series != description->nr_series)
+		return error_set(
+			err, FAULT_UNABLE,
+			"it had %zu series and would now have %zu, as the number of CPUs has changed",
+			run->nr_series, description->nr_series);
+	for (size_t i = 0; i < run->nr_series; i++) {
+		if (check_series(&run->series[i], &description->series[i], err))
+			return -1;
+	}
+	list_changes(run->conditions, description->conditions, changed);
+	return 0;
+}

@@ -1,0 +1,217 @@
+#include "recorder.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "base/clock.h"
+
+void recorder_init(struct recorder *recorder, struct campaign *campaign,
+		   const struct observer *observer)
+{
+	*recorder = (struct recorder){
+		.campaign = campaign,
+		.observer = observer,
+		.writers = xcalloc(campaign->request.nr_sides, sizeof(struct run_writer *)),
+		.budget_end_ns = clock_deadline(campaign->request.budget_seconds),
+	};
+}
+
+void recorder_notice(struct recorder *recorder, const char *format, ...)
+{
+	char text[sizeof(((struct error *)NULL)->text)];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	if (strv_has(&recorder->told, text))
+		return;
+	strv_add(&recorder->told, text);
+	recorder->observer->notice(text);
+}
+
+static void on_notice(void *context, const char *text)
+{
+	recorder_notice(context, "%s", text);
+}
+
+/* A side that has not begun is taken to have as many series as one that has. */
+static void count_samples(const struct recorder *recorder, struct progress *progress)
+{
+	const struct campaign *campaign = recorder->campaign;
+	size_t nr_begun = 0;
+
+	for (size_t side = 0; side < campaign->request.nr_sides; side++) {
+		const struct run *run = campaign->runs[side];
+
+		nr_begun += run != NULL;
+		for (size_t i = 0; run && i < run->nr_series; i++) {
+			if (series_skip_reason(&run->series[i]))
+				continue;
+			progress->done += run->series[i].nr_samples;
+			progress->total += recorder->planned_rounds;
+		}
+	}
+	if (nr_begun)
+		progress->total = progress->total * campaign->request.nr_sides / nr_begun;
+}
+
+static void report_progress(const struct recorder *recorder, const char *activity)
+{
+	struct progress progress = { .seconds_left = NAN, .activity = activity };
+	uint64_t now_ns = clock_now_ns();
+
+	count_samples(recorder, &progress);
+	if (!recorder->planned_rounds)
+		progress.seconds_left =
+			fmax(0, ns_to_seconds(recorder->budget_end_ns) - ns_to_seconds(now_ns));
+	else if (recorder->nr_taken > 1 && progress.total >= progress.done)
+		progress.seconds_left = ns_to_seconds(now_ns - recorder->first_sample_ns) /
+					(double)(recorder->nr_taken - 1) *
+					(double)(progress.total - progress.done);
+	recorder->observer->progress(&progress);
+}
+
+static char *side_run_id(const struct campaign *campaign, size_t side)
+{
+	size_t nr_sides = campaign->request.nr_sides;
+
+	if (nr_sides == 1)
+		return xstrdup(campaign->id);
+	return xasprintf("%s-%0*zu", campaign->id, nr_sides < 10 ? 1 : 2, side + 1);
+}
+
+static int begin_run(struct recorder *recorder, size_t side, struct run *run,
+		     const char *config_text, struct error *err)
+{
+	struct campaign *campaign = recorder->campaign;
+	const struct request *request = &campaign->request;
+
+	run->id = side_run_id(campaign, side);
+	run->label = xstrdup_or_null(request->sides[side].name);
+	run->suite = xstrdup(request->suite->name);
+	run->command = xstrdup(request->command);
+	run->started = (double)time(NULL);
+	run->campaign = (struct campaign_ref){ .id = xstrdup(campaign->id),
+					       .kind = xstrdup(request->kind),
+					       .side = (unsigned int)side,
+					       .seed = request->seed,
+					       .sequential = request->precision > 0,
+					       .request = request_to_json(request) };
+	if (store_create(campaign->store, run, config_text, &recorder->writers[side], err)) {
+		run_free(run);
+		return -1;
+	}
+	campaign->runs[side] = run;
+	return 0;
+}
+
+static int continue_run(struct recorder *recorder, size_t side, const struct run *description,
+			struct error *err)
+{
+	struct run *run = recorder->campaign->runs[side];
+	json_t *boot = json_array_get(description->boots, 0);
+	json_auto_t *changed = json_object();
+
+	if (continuity_check(run, description, changed, err))
+		return error_prefix(err, "cannot add to run %s: ", run_name(run));
+	if (json_object_size(changed)) {
+		auto_free char *list = json_plain(changed);
+
+		json_object_set(boot, "changed", changed);
+		recorder_notice(recorder, "conditions have changed since %s began: %s",
+				run_name(run), list);
+	}
+	json_array_append(run->boots, boot);
+	if (recorder->writers[side])
+		return store_save(recorder->writers[side], err);
+	return store_reopen(run, &recorder->writers[side], err);
+}
+
+static int on_begin(void *context, size_t side, struct run *description, const char *config_text,
+		    struct error *err)
+{
+	struct recorder *recorder = context;
+	int ret;
+
+	if (recorder->campaign->runs[side]) {
+		ret = continue_run(recorder, side, description, err);
+		run_free(description);
+	} else {
+		ret = begin_run(recorder, side, description, config_text, err);
+	}
+	if (!ret)
+		report_progress(recorder, "warming up");
+	return ret;
+}
+
+/* The first failure of a series is told at once, so that nobody waits a night to hear of it. */
+static void tell_first_failure(struct recorder *recorder, const struct run *run,
+			       const struct series *series, const char *title)
+{
+	const struct sample *latest = &series->samples[series->nr_samples - 1];
+
+	if (!sample_failed(latest))
+		return;
+	for (size_t i = 0; i + 1 < series->nr_samples; i++) {
+		if (sample_failed(&series->samples[i]))
+			return;
+	}
+	recorder_notice(recorder, "%s%s%s: %s", run->label ? run->label : "",
+			run->label ? ": " : "", title, latest->reason);
+}
+
+static int on_sample(void *context, size_t side, size_t series, struct sample *sample,
+		     const struct artifacts *artifacts, struct error *err)
+{
+	struct recorder *recorder = context;
+	const struct run *run = recorder->campaign->runs[side];
+	auto_free char *title = series_title(&run->series[series]);
+
+	if (store_add_sample(recorder->writers[side], series, sample, artifacts, err))
+		return -1;
+	if (!recorder->nr_taken++)
+		recorder->first_sample_ns = clock_now_ns();
+	tell_first_failure(recorder, run, &run->series[series], title);
+	report_progress(recorder, title);
+	return 0;
+}
+
+struct sink recorder_sink(struct recorder *recorder)
+{
+	return (struct sink){
+		.context = recorder, .begin = on_begin, .sample = on_sample, .notice = on_notice
+	};
+}
+
+static void set_final_status(struct run *run, const struct error *ended_by)
+{
+	if (ended_by) {
+		run->status = ended_by->fault == FAULT_INTERRUPTED ? RUN_INTERRUPTED : RUN_FAILED;
+		run->reason = xstrdup(ended_by->text);
+	} else if (run_count_failed(run) && !run_count_samples(run, SAMPLE_OK)) {
+		run->status = RUN_FAILED;
+		run->reason = xstrdup("every sample failed");
+	} else {
+		run->status = RUN_COMPLETE;
+	}
+}
+
+int recorder_finish(struct recorder *recorder, const struct error *ended_by, struct error *err)
+{
+	int ret = 0;
+
+	for (size_t side = 0; side < recorder->campaign->request.nr_sides; side++) {
+		if (!recorder->writers[side])
+			continue;
+		set_final_status(recorder->campaign->runs[side], ended_by);
+		if (store_close(recorder->writers[side], err))
+			ret = -1;
+	}
+	free(recorder->writers);
+	strv_free(&recorder->told);
+	return ret;
+}

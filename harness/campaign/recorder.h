@@ -1,0 +1,28 @@
+/* The sink of a campaign: it stores what is measured, and tells the observer how far that is. */
+#pragma once
+
+#include "campaign/campaign.h"
+#include "run/session.h"
+
+struct recorder {
+	struct campaign *campaign;
+	const struct observer *observer;
+	struct run_writer **writers; /* one for each side; NULL until it has begun */
+	struct strv told;	     /* no notice is given twice */
+
+	unsigned int planned_rounds; /* 0 once the data decide when to stop */
+	uint64_t budget_end_ns;
+	uint64_t first_sample_ns;
+	size_t nr_taken; /* by this process */
+};
+
+void recorder_init(struct recorder *recorder, struct campaign *campaign,
+		   const struct observer *observer);
+struct sink recorder_sink(struct recorder *recorder);
+void recorder_notice(struct recorder *recorder, const char *format, ...) PRINTF_LIKE(2);
+/* Gives each run its final status, after the error that ended the campaign or NULL, and frees. */
+int recorder_finish(struct recorder *recorder, const struct error *ended_by, struct error *err);
+
+/* Fails unless new samples, taken as described, can join the run. Lists lesser changes. */
+int continuity_check(const struct run *run, const struct run *description, json_t *changed,
+		     struct error *err);

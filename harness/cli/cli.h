@@ -1,0 +1,64 @@
+/* What the commands share. A command reads its options, calls the library, and prints. */
+#pragma once
+
+#include "args.h"
+#include "campaign/campaign.h"
+#include "report/views.h"
+
+struct cli {
+	const struct command *command;
+	struct args args;
+	char *command_line; /* quoted for a shell */
+	struct store store;
+	const struct writer *writer;
+	bool failed; /* exit 1, though the command did its work */
+};
+
+struct command {
+	const char *name;
+	const char *summary;
+	const char *usage; /* a line for each form, without "kgauge" */
+	const char *description;
+	const char *examples;
+	const struct option_group *groups[6]; /* the common options are added */
+	size_t least_operands, most_operands;
+	bool takes_command; /* after "--" */
+	bool measures;	    /* it starts workloads */
+	unsigned int parts; /* of its report; they decide the formats */
+	int (*run)(struct cli *cli, struct error *err);
+};
+
+extern const struct command run_command, ab_command, resume_command, list_command, show_command,
+	compare_command, doctor_command;
+extern const struct command *const commands[]; /* NULL ends the list */
+
+/* options.c */
+extern const struct option_group common_options, suite_options, side_options, verdict_options;
+
+/* help.c */
+void help_overview(struct buf *out);
+void help_command(const struct command *command, struct buf *out);
+
+/* output.c */
+/* One message on stderr. */
+void cli_say(const char *format, ...) PRINTF_LIKE(1);
+extern const struct observer cli_observer;
+void cli_clear_progress(void);
+/* Picks the writer, and checks that -o can be written, before any work is done. */
+int cli_prepare_output(struct cli *cli, struct error *err);
+int cli_write_stdout(const struct buf *text, struct error *err);
+/* Renders the document to -o or stdout, and frees it. */
+int cli_print(const struct cli *cli, struct document *doc, struct error *err);
+
+/* request.c */
+/* The suite, its options and the sides. Free the request even after an error. */
+int cli_read_request(const struct cli *cli, struct request *request, struct error *err);
+
+/* measure.c */
+/* Starts a campaign from the command line, and prints its report. */
+int cli_start_campaign(struct cli *cli, struct error *err);
+/* Takes what the campaign still lacks, and prints its report. */
+int cli_finish_campaign(struct cli *cli, struct campaign *campaign, struct error *err);
+/* Prints the comparison. `margin` holds unless --margin was given. */
+int cli_print_comparison(struct cli *cli, const struct run_set *sides, size_t nr_sides,
+			 double margin, struct error *err);

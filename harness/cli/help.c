@@ -1,0 +1,66 @@
+#include "cli.h"
+
+#define HELP_COLUMN 26
+
+/* Adds each line of the text, the first after one prefix and the others after another. */
+static void add_lines(struct buf *out, const char *first, const char *others, const char *text)
+{
+	auto_strv lines = { 0 };
+
+	strv_split(&lines, text, "\n");
+	for (size_t i = 0; i < lines.count; i++)
+		buf_printf(out, "%s%s\n", i ? others : first, lines.items[i]);
+}
+
+static void add_option(struct buf *out, const struct option_spec *spec)
+{
+	auto_free char *indent = xasprintf("%*s", HELP_COLUMN, "");
+	auto_buf form = { 0 };
+
+	buf_puts(&form, "  ");
+	if (spec->letter)
+		buf_printf(&form, "-%c, ", spec->letter);
+	buf_printf(&form, "--%s %s", spec->name, spec->value ? spec->value : "");
+	buf_repeat(&form, ' ', form.len < HELP_COLUMN ? HELP_COLUMN - form.len : 1);
+	add_lines(out, form.data, indent, spec->help);
+}
+
+static void add_group(struct buf *out, const struct option_group *group)
+{
+	buf_printf(out, "\n%s:\n", group->title);
+	for (const struct option_spec *spec = group->options; spec->name; spec++)
+		add_option(out, spec);
+}
+
+void help_command(const struct command *command, struct buf *out)
+{
+	auto_strv formats = { 0 };
+	auto_free char *format_list = NULL;
+
+	add_lines(out, "usage: kgauge ", "       kgauge ", command->usage);
+	buf_printf(out, "\n%s\n", command->description);
+	for (size_t i = 0; command->groups[i]; i++)
+		add_group(out, command->groups[i]);
+	add_group(out, &common_options);
+	writer_names(command->parts, &formats);
+	format_list = strv_join(&formats, ", ");
+	if (formats.count)
+		buf_printf(out, "\nFormats: %s\n", format_list);
+	buf_puts(out, "\nExamples:\n");
+	add_lines(out, "  ", "  ", command->examples);
+}
+
+void help_overview(struct buf *out)
+{
+	buf_puts(out,
+		 "usage: kgauge COMMAND [OPTIONS]\n\n"
+		 "Runs benchmark suites, stores the results by kernel build, and compares them.\n\n"
+		 "Commands:\n");
+	for (size_t i = 0; commands[i]; i++) {
+		if (commands[i]->summary)
+			buf_printf(out, "  %-18s%s\n", commands[i]->name, commands[i]->summary);
+	}
+	buf_puts(out, "\n`kgauge COMMAND --help` has the options and examples.\n\n"
+		      "Exit status: 0 done; 1 a sample, expectation or regression check failed;\n"
+		      "2 bad usage or input; 3 this machine or target cannot do it.\n");
+}

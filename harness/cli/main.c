@@ -1,0 +1,193 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/signals.h"
+#include "base/text.h"
+#include "cli.h"
+#include "host/knobs.h"
+#include "run/keeper.h"
+
+const struct command *const commands[] = {
+	&run_command,  &ab_command,	&compare_command, &show_command,
+	&list_command, &resume_command, &doctor_command,  NULL,
+};
+
+/* Otherwise the first file that we open would become stdout, and get the report written into it. */
+static void occupy_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDONLY);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	cleanup_close(&fd);
+}
+
+static void recover_knobs(void)
+{
+	auto_buf restored = { 0 };
+
+	knobs_recover(&restored);
+	if (restored.len)
+		cli_say("an earlier kgauge was killed while it had settings changed:\n%s",
+			restored.data);
+}
+
+static int unknown_command(const char *name, struct error *err)
+{
+	auto_strv known = { 0 };
+	auto_free char *advice = NULL;
+
+	for (size_t i = 0; commands[i]; i++) {
+		if (commands[i]->summary)
+			strv_add(&known, commands[i]->name);
+	}
+	advice = text_suggest(name, (const char *const *)known.items, known.count);
+	return error_set(err, FAULT_INPUT, "there is no command '%s'%s", name, advice);
+}
+
+/* Finds the command, which the common options may precede, and takes its name out of the words. */
+static int take_command(char **words, const struct command **command, struct error *err)
+{
+	while (words[0] && words[1] &&
+	       (text_equal(words[0], "--results") || text_equal(words[0], "--format") ||
+		(text_after(words[0], "--") && strchr(words[0], '='))))
+		words += strchr(words[0], '=') ? 1 : 2;
+	for (size_t i = 0; commands[i]; i++) {
+		if (!text_equal(commands[i]->name, words[0]))
+			continue;
+		*command = commands[i];
+		for (; words[0]; words++)
+			words[0] = words[1];
+		return 0;
+	}
+	return unknown_command(words[0] ? words[0] : "", err);
+}
+
+static int parse_args(struct cli *cli, char **words, struct error *err)
+{
+	const struct option_group *groups[ARRAY_SIZE(cli->command->groups) + 1] = {
+		&common_options
+	};
+
+	memcpy(groups + 1, cli->command->groups, sizeof(cli->command->groups));
+	return args_parse(&cli->args, words, groups, err);
+}
+
+static int check_operands(struct cli *cli, struct error *err)
+{
+	const struct command *command = cli->command;
+	struct args *args = &cli->args;
+	int usage_len = (int)strcspn(command->usage, "\n");
+
+	/* For the others, "--" only ends the options. */
+	if (!command->takes_command)
+		strv_extend(&args->operands, &args->command);
+	if (args->operands.count > command->most_operands)
+		return error_set(err, FAULT_INPUT, "unexpected argument '%s'%s\nusage: kgauge %.*s",
+				 args->operands.items[command->most_operands],
+				 command->takes_command ? "; a command to run goes after --" : "",
+				 usage_len, command->usage);
+	if (args->operands.count < command->least_operands)
+		return error_set(err, FAULT_INPUT, "an argument is missing\nusage: kgauge %.*s",
+				 usage_len, command->usage);
+	return 0;
+}
+
+static int choose_store(struct cli *cli, struct error *err)
+{
+	const char *given = args_text(&cli->args, "results"), *set = getenv("KGAUGE_RESULTS");
+
+	if (given && !*given)
+		return error_set(err, FAULT_INPUT, "--results: the directory's name is empty");
+	cli->store.root = given ? given : set && *set ? set : "results";
+	return 0;
+}
+
+static int print_help(const struct command *command, struct error *err)
+{
+	auto_buf text = { 0 };
+
+	if (command)
+		help_command(command, &text);
+	else
+		help_overview(&text);
+	return cli_write_stdout(&text, err);
+}
+
+static int print_version(struct error *err)
+{
+	auto_buf text = { 0 };
+
+	buf_puts(&text, "kgauge " KGAUGE_VERSION "\n");
+	return cli_write_stdout(&text, err);
+}
+
+static int dispatch(struct cli *cli, char **words, struct error *err)
+{
+	if (!words[0])
+		return error_set(err, FAULT_INPUT, "name a command; `kgauge --help` lists them");
+	if (text_equal(words[0], "--version"))
+		return print_version(err);
+	if (text_equal(words[0], "--help") || text_equal(words[0], "-h") ||
+	    text_equal(words[0], "help")) {
+		if (words[1] && take_command(words + 1, &cli->command, err))
+			return -1;
+		return print_help(cli->command, err);
+	}
+	if (take_command(words, &cli->command, err) || parse_args(cli, words, err))
+		return -1;
+	if (args_text(&cli->args, "help"))
+		return print_help(cli->command, err);
+	recover_knobs();
+	if (check_operands(cli, err) || choose_store(cli, err) || cli_prepare_output(cli, err))
+		return -1;
+	if (cli->command->measures) {
+		signals_catch();
+		if (keeper_start(err))
+			return -1;
+	}
+	return cli->command->run(cli, err);
+}
+
+static char *quote_command_line(char **words)
+{
+	auto_strv line = { 0 };
+
+	strv_add(&line, "kgauge");
+	while (*words)
+		strv_add(&line, *words++);
+	return text_shell_join(&line);
+}
+
+int main(int argc, char **argv)
+{
+	char **words = argv + (argc > 0);
+	struct cli cli = { .command_line = quote_command_line(words) };
+	struct error err = { 0 };
+	int status;
+
+	occupy_standard_descriptors();
+	if (dispatch(&cli, words, &err))
+		status = (int)err.fault;
+	else
+		status = cli.failed ? FAULT_FAILED : FAULT_NONE;
+	keeper_stop();
+	for (size_t i = 0; i < cli.store.warnings.count; i++)
+		cli_say("passed over a damaged run: %s", cli.store.warnings.items[i]);
+	if (status && (status != FAULT_FAILED || !cli.failed))
+		cli_say("%s", err.text);
+	strv_free(&cli.store.warnings);
+	args_free(&cli.args);
+	free(cli.command_line);
+	if (status == FAULT_INTERRUPTED) {
+		/* Die of the signal, so that a shell loop around us ends too. */
+		signals_reset();
+		raise(signals_received());
+		status += signals_received();
+	}
+	return status;
+}

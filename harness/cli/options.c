@@ -1,0 +1,50 @@
+/* The options that several commands take. */
+#include "cli.h"
+
+const struct option_group common_options = {
+	"Output and results",
+	(const struct option_spec[]){
+		{ "format", 0, "FORMAT", "how to print the report (default: text)" },
+		{ "output", 'o', "FILE", "write it to FILE, not to stdout" },
+		{ "results", 0, "DIR", "the store (default: $KGAUGE_RESULTS, else ./results)" },
+		{ "help", 'h', NULL, "show this help" },
+		{ 0 },
+	},
+};
+
+const struct option_group suite_options = {
+	"What to measure",
+	(const struct option_spec[]){
+		{ "rounds", 'n', "N", "samples of each case (default: the suite's)" },
+		{ "mode", 'm', "MODE", "collect this, as its own series; a+b collects both" },
+		{ "only", 0, "CASE", "run only these cases; a name or a glob" },
+		{ "set", 0, "PARAM=VALUE", "override a parameter; a comma list sweeps" },
+		{ "warmup", 0, "N", "discarded runs of each case (default: the suite's)" },
+		{ "timeout", 0, "TIME", "end a sample that takes longer" },
+		{ "precision", 0, "PCT", "add rounds until every row is decided to PCT" },
+		{ "budget", 0, "TIME", "add rounds for at most this long (default: 10m)" },
+		{ "seed", 0, "N", "for the order within rounds (default: random)" },
+		{ 0 },
+	},
+};
+
+const struct option_group side_options = {
+	"Side options",
+	(const struct option_spec[]){
+		{ "env", 0, "NAME=VALUE", "set in the workload's environment" },
+		{ "policy", 0, "POLICY", "other, batch, idle, fifo:N or rr:N" },
+		{ "cpus", 0, "LIST", "the workload's affinity, such as 0-3,8" },
+		{ "knob", 0, "KNOB",
+		  "set for each sample, then restored: sysctl:NAME=VALUE,\nsched_feat:NO_NAME or /sys/PATH=VALUE" },
+		{ 0 },
+	},
+};
+
+const struct option_group verdict_options = {
+	"Verdicts",
+	(const struct option_spec[]){
+		{ "margin", 0, "PCT", "a change within PCT counts as the same (default: 2)" },
+		{ "fail-on-regression", 0, NULL, "exit 1 if a row is worse, or fails more often" },
+		{ 0 },
+	},
+};

@@ -1,0 +1,162 @@
+/* Reports go to stdout or -o. Messages and progress go to stderr. */
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli.h"
+
+/* Drawing wakes the terminal, or sshd, just as the next sample starts. */
+#define PROGRESS_INTERVAL_SECONDS 0.5
+
+static uint64_t progress_drawn_ns; /* 0 while no progress line is on the screen */
+
+void cli_clear_progress(void)
+{
+	if (progress_drawn_ns)
+		fputs("\r\033[K", stderr);
+	progress_drawn_ns = 0;
+}
+
+void cli_say(const char *format, ...)
+{
+	auto_free char *text = NULL;
+	auto_free char *printable = NULL;
+	va_list args;
+
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	va_end(args);
+	printable = text_printable(text ? text : format);
+	cli_clear_progress();
+	fprintf(stderr, "kgauge: %s\n", text_trim(printable));
+}
+
+static void show_notice(const char *text)
+{
+	cli_say("%s", text);
+}
+
+static void describe_progress(const struct progress *progress, struct buf *line)
+{
+	auto_free char *activity = text_printable(progress->activity);
+	auto_free char *left = NULL;
+
+	if (progress->total)
+		buf_printf(line, "%zu/%zu samples", progress->done, progress->total);
+	else
+		buf_printf(line, "%zu samples", progress->done);
+	if (!isnan(progress->seconds_left)) {
+		left = text_from_seconds(ceil(progress->seconds_left));
+		buf_printf(line, ", %s %s left", progress->total ? "about" : "at most", left);
+	}
+	buf_printf(line, ": %.*s", (int)strcspn(activity, "\n\t"), activity);
+}
+
+static void show_progress(const struct progress *progress)
+{
+	static int on_terminal = -1;
+	struct winsize window = { 0 };
+	auto_buf line = { 0 };
+	size_t width;
+
+	if (on_terminal < 0)
+		on_terminal = isatty(STDERR_FILENO) && !text_equal(getenv("TERM"), "dumb");
+	if (!on_terminal || (progress_drawn_ns &&
+			     clock_seconds_since(progress_drawn_ns) < PROGRESS_INTERVAL_SECONDS))
+		return;
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+	width = (window.ws_col ? window.ws_col : 80) - 1U;
+	describe_progress(progress, &line);
+	while (width < line.len && width && (line.data[width] & 0xc0) == 0x80)
+		width--; /* not in the middle of a character */
+	fprintf(stderr, "\r%.*s\033[K", (int)width, line.data);
+	progress_drawn_ns = clock_now_ns();
+}
+
+const struct observer cli_observer = { .notice = show_notice, .progress = show_progress };
+
+static int cannot_write(const char *path, int errnum, enum fault fault, struct error *err)
+{
+	return error_set(err, fault, "cannot write %s: %s", path, strerror(errnum));
+}
+
+/* A device or a pipe is written in place; a file is replaced whole. */
+static bool is_special_file(const char *path)
+{
+	struct stat status;
+
+	return text_after(path, "/dev/std") || text_after(path, "/dev/fd/") ||
+	       (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+}
+
+static int check_writable(const char *path, struct error *err)
+{
+	auto_free char *directory = path_directory(path);
+
+	if (!*path || dir_exists(path))
+		return error_set(err, FAULT_INPUT, "-o: '%s' is not the name of a file", path);
+	if (access(is_special_file(path) ? path : directory, W_OK))
+		return cannot_write(path, errno, FAULT_INPUT, err);
+	return 0;
+}
+
+int cli_prepare_output(struct cli *cli, struct error *err)
+{
+	const char *format = args_text(&cli->args, "format");
+	const char *path = args_text(&cli->args, "output");
+	auto_strv formats = { 0 };
+	auto_free char *advice = NULL;
+
+	cli->writer = writer_find(format ? format : "text");
+	if (!format || (cli->writer && writer_fits(cli->writer, cli->command->parts)))
+		return path ? check_writable(path, err) : 0;
+	writer_names(cli->command->parts, &formats);
+	advice = text_suggest(format, (const char *const *)formats.items, formats.count);
+	return error_set(err, FAULT_INPUT, "`%s` has no format '%s'%s", cli->command->name, format,
+			 advice);
+}
+
+int cli_write_stdout(const struct buf *text, struct error *err)
+{
+	int ret;
+
+	cli_clear_progress();
+	ret = fd_write_all(STDOUT_FILENO, text->data, text->len);
+	/* A reader such as `head` that has seen enough is no fault. */
+	return ret && ret != -EPIPE ? cannot_write("to stdout", -ret, FAULT_UNABLE, err) : 0;
+}
+
+static int write_file(const char *path, const struct buf *text, struct error *err)
+{
+	auto_close int fd = -1;
+	int ret;
+
+	if (is_special_file(path)) {
+		fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+		ret = fd < 0 ? -errno : fd_write_all(fd, text->data, text->len);
+	} else {
+		ret = file_replace(path, text->data, text->len);
+	}
+	return ret ? cannot_write(path, -ret, FAULT_UNABLE, err) : 0;
+}
+
+int cli_print(const struct cli *cli, struct document *doc, struct error *err)
+{
+	const char *path = args_text(&cli->args, "output");
+	auto_buf text = { 0 };
+
+	cli->writer->write(doc, &text);
+	document_free(doc);
+	return path ? write_file(path, &text, err) : cli_write_stdout(&text, err);
+}

@@ -1,0 +1,155 @@
+/* From the command line of a command that measures, to a request. */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/rng.h"
+#include "base/text.h"
+#include "cli.h"
+
+#define DEFAULT_BUDGET_SECONDS 600
+#define LONGEST_LABEL 200
+
+static int load_suite(const struct cli *cli, struct suite **suite, struct error *err)
+{
+	const struct args *args = &cli->args;
+
+	if (args->has_command && args->operands.count)
+		return error_set(err, FAULT_INPUT,
+				 "give a suite ('%s') or a command after --, not both",
+				 args->operands.items[0]);
+	if (args->command.count)
+		return suite_from_command(&args->command, suite, err);
+	if (args->operands.count)
+		return suite_load(args->operands.items[0], suite, err);
+	return error_set(err, FAULT_INPUT,
+			 "name a suite, or a command after --, as in `kgauge %s quick`",
+			 cli->command->name);
+}
+
+/* --warmup and --timeout hold for every case, whatever the file says. */
+static int override_cases(const struct args *args, struct suite *suite, struct error *err)
+{
+	for (size_t i = 0; i < suite->nr_cases; i++) {
+		struct suite_case *entry = &suite->cases[i];
+
+		if (args_count(args, "warmup", 0, SUITE_MAX_ROUNDS, &entry->warmup, err) ||
+		    args_seconds(args, "timeout", &entry->timeout_seconds, err))
+			return -1;
+		if (args_text(args, "warmup"))
+			json_set_int(entry->written, "warmup", entry->warmup);
+		if (args_text(args, "timeout"))
+			json_set_number(entry->written, "timeout", entry->timeout_seconds);
+	}
+	return 0;
+}
+
+static int read_suite(const struct cli *cli, struct request *request, struct error *err)
+{
+	const struct args *args = &cli->args;
+	auto_strv only = { 0 };
+	auto_strv set = { 0 };
+
+	args_all(args, "only", &only);
+	args_all(args, "set", &set);
+	args_all(args, "mode", &request->modes);
+	if (load_suite(cli, &request->suite, err) || suite_select(request->suite, &only, &set, err))
+		return -1;
+	return override_cases(args, request->suite, err);
+}
+
+static int read_stopping_rule(const struct args *args, struct request *request, struct error *err)
+{
+	request->margin = DEFAULT_MARGIN;
+	request->budget_seconds = DEFAULT_BUDGET_SECONDS;
+	if (args_percent(args, "precision", &request->precision, err) ||
+	    args_seconds(args, "budget", &request->budget_seconds, err))
+		return -1;
+	if (args_text(args, "precision")) {
+		if (request->precision == 0)
+			return error_set(err, FAULT_INPUT, "--precision must be above 0");
+		request->margin = request->precision;
+	}
+	if (args_percent(args, "margin", &request->margin, err))
+		return -1;
+	if (args_text(args, "budget") && request->precision == 0)
+		request->precision = request->margin > 0 ? request->margin : DEFAULT_MARGIN;
+	/* Then only an explicit -n outranks the budget; two rounds are the least for an interval.
+	 */
+	if (request->precision > 0)
+		request->suite->rounds = 2;
+	return args_count(args, "rounds", 1, SUITE_MAX_ROUNDS, &request->suite->rounds, err);
+}
+
+static int check_label(const char *option, const char *label, struct error *err)
+{
+	auto_free char *repaired = text_valid_utf8(label, strlen(label));
+
+	if (!*label || strlen(label) > LONGEST_LABEL || !text_equal(label, repaired))
+		return error_set(err, FAULT_INPUT, "--%s '%s': a name is 1 to %d bytes of UTF-8",
+				 option, label, LONGEST_LABEL);
+	if (text_equal(label, "last") || text_after(label, "last~"))
+		return error_set(err, FAULT_INPUT,
+				 "--%s '%s': that name stands for the latest runs; choose another",
+				 option, label);
+	return 0;
+}
+
+static int add_side(struct request *request, const struct side *shared, const char *option,
+		    const char *name, struct error *err)
+{
+	struct side *side;
+
+	if (name && check_label(option, name, err))
+		return -1;
+	for (size_t i = 0; i < request->nr_sides; i++) {
+		if (text_equal(request->sides[i].name, name))
+			return error_set(err, FAULT_INPUT,
+					 "--side '%s' is given twice; each side needs its own name",
+					 name);
+	}
+	if (request->nr_sides == SIDES_MAX)
+		return error_set(err, FAULT_INPUT, "--side '%s': the limit is %d sides", name,
+				 SIDES_MAX);
+	side = array_push(request->sides, request->nr_sides);
+	side->name = xstrdup_or_null(name);
+	side_copy_options(side, shared);
+	return 0;
+}
+
+static int read_sides(const struct args *args, struct request *request, struct error *err)
+{
+	CLEANUP(side_free) struct side shared = { 0 };
+
+	for (size_t i = 0; i < args->nr_options; i++) {
+		const char *name = args->options[i].spec->name, *value = args->options[i].value;
+		struct side *current =
+			request->nr_sides ? &request->sides[request->nr_sides - 1] : &shared;
+
+		if (text_equal(name, "side") && add_side(request, &shared, name, value, err))
+			return -1;
+		if (side_has_option(name) && side_set_option(current, name, value, err))
+			return -1;
+	}
+	if (request->nr_sides)
+		return 0;
+	return add_side(request, &shared, "label", args_text(args, "label"), err);
+}
+
+int cli_read_request(const struct cli *cli, struct request *request, struct error *err)
+{
+	unsigned int seed = (unsigned int)rng_entropy();
+
+	request->kind = xstrdup(cli->command->name);
+	request->command = xstrdup(cli->command_line);
+	request->directory = getcwd(NULL, 0);
+	if (!request->directory)
+		return error_set(err, FAULT_UNABLE, "the current directory is gone; cd to another");
+	if (read_suite(cli, request, err) || read_stopping_rule(&cli->args, request, err) ||
+	    read_sides(&cli->args, request, err) ||
+	    args_count(&cli->args, "seed", 0, UINT_MAX, &seed, err))
+		return -1;
+	request->seed = seed;
+	return 0;
+}

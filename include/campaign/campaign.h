@@ -1,0 +1,42 @@
+/*
+ * A campaign measures the sides of one request in turn, and stores one run for each. It decides
+ * what to measure next from what is stored, so the same code starts it and resumes it.
+ */
+#pragma once
+
+#include "analysis/compare.h"
+#include "model/request.h"
+#include "store/store.h"
+
+struct progress {
+	size_t done, total;  /* samples; the total is 0 once the data decide when to stop */
+	double seconds_left; /* NaN if unknown; without a total, what is left of the budget */
+	const char *activity;
+};
+
+struct observer {
+	void (*notice)(const char *text);
+	void (*progress)(const struct progress *progress);
+};
+
+struct campaign {
+	char *id;
+	struct request request;
+	struct store *store;
+	struct run **runs; /* one for each side; NULL until that side has begun */
+};
+
+/* Takes over the request's content. Nothing is stored before measuring begins. */
+void campaign_create(struct campaign *campaign, struct store *store, struct request *request);
+/* By the campaign's id, or by any name of one of its runs. Free it even after an error. */
+int campaign_load(struct campaign *campaign, struct store *store, const char *name,
+		  struct error *err);
+/* Takes whatever is still missing. After an error, the runs hold every finished sample. */
+int campaign_run(struct campaign *campaign, const struct observer *observer, struct error *err);
+/* Whether it came to its end, with whatever result. */
+bool campaign_finished(const struct campaign *campaign);
+/* Whether any side has a stored run. */
+bool campaign_begun(const struct campaign *campaign);
+/* One set for each side, which must all have begun. They borrow: release the array with free(). */
+struct run_set *campaign_sides(const struct campaign *campaign) NEVER_NULL;
+void campaign_free(struct campaign *campaign);
