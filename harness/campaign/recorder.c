@@ -180,10 +180,19 @@ static int on_sample(void *context, size_t side, size_t series, struct sample *s
 	return 0;
 }
 
+static void on_activity(void *context, const char *text)
+{
+	report_progress(context, text);
+}
+
 struct sink recorder_sink(struct recorder *recorder)
 {
 	return (struct sink){
-		.context = recorder, .begin = on_begin, .sample = on_sample, .notice = on_notice
+		.context = recorder,
+		.begin = on_begin,
+		.sample = on_sample,
+		.notice = on_notice,
+		.activity = on_activity,
 	};
 }
 

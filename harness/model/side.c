@@ -61,6 +61,11 @@ static int check_env(const char *value, struct error *err)
 	return error_set(err, FAULT_INPUT, "'%s' sets no variable; write NAME=VALUE", value);
 }
 
+static int check_filled(const char *value, struct error *err)
+{
+	return *value ? 0 : error_set(err, FAULT_INPUT, "its value is empty");
+}
+
 static const struct side_option {
 	const char *name;
 	size_t offset;
@@ -71,6 +76,14 @@ static const struct side_option {
 	{ "knob", offsetof(struct side, knobs), true, NULL },
 	{ "policy", offsetof(struct side, policy), false, check_policy },
 	{ "cpus", offsetof(struct side, cpus), false, check_cpus },
+	{ "kernel", offsetof(struct side, kernel), false, check_filled },
+	{ "append", offsetof(struct side, append), false, NULL },
+	{ "smp", offsetof(struct side, smp), false, check_filled },
+	{ "numa", offsetof(struct side, numa), false, check_filled },
+	{ "memory", offsetof(struct side, memory), false, check_filled },
+	{ "modules", offsetof(struct side, modules), false, check_filled },
+	{ "ssh", offsetof(struct side, ssh), false, check_filled },
+	{ "boot", offsetof(struct side, boot), false, check_filled },
 };
 
 static void *member(const struct side *side, const struct side_option *option)
@@ -109,6 +122,37 @@ int side_set_option(struct side *side, const char *name, const char *value, stru
 	free(*text);
 	*text = xstrdup(value);
 	return 0;
+}
+
+int side_check(const struct side *side, struct error *err)
+{
+	const struct {
+		const char *option, *value;
+	} for_guests[] = { { "append", side->append },
+			   { "smp", side->smp },
+			   { "numa", side->numa },
+			   { "memory", side->memory },
+			   { "modules", side->modules } };
+
+	if (side->kernel && side->ssh)
+		return error_set(
+			err, FAULT_INPUT,
+			"--kernel boots a guest here and --ssh runs elsewhere; give one of them");
+	if (side->boot && !side->ssh)
+		return error_set(err, FAULT_INPUT,
+				 "--boot '%s' needs --ssh, the host that it reboots", side->boot);
+	for (size_t i = 0; i < ARRAY_SIZE(for_guests); i++) {
+		if (for_guests[i].value && !side->kernel)
+			return error_set(err, FAULT_INPUT,
+					 "--%s '%s' needs --kernel, the image to boot in QEMU",
+					 for_guests[i].option, for_guests[i].value);
+	}
+	return 0;
+}
+
+bool side_boots(const struct side *side)
+{
+	return side->kernel || side->boot;
 }
 
 void side_copy_options(struct side *side, const struct side *from)

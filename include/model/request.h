@@ -15,6 +15,18 @@ struct side {
 	struct strv knobs; /* arguments of --knob, set in this order */
 	char *policy;
 	char *cpus;
+
+	/* A guest in QEMU: */
+	char *kernel; /* relative to the request's directory, as modules is */
+	char *append;
+	char *smp;
+	char *numa;
+	char *memory;
+	char *modules;
+
+	/* Another host: */
+	char *ssh;
+	char *boot;
 };
 
 struct policy {
@@ -24,6 +36,10 @@ struct policy {
 
 /* Sets or adds to the option with that long name. Fails with FAULT_INPUT if the value is bad. */
 int side_set_option(struct side *side, const char *option, const char *value, struct error *err);
+/* Fails with FAULT_INPUT if options are given that do not go together. */
+int side_check(const struct side *side, struct error *err);
+/* Whether each visit to the side is a new boot. */
+bool side_boots(const struct side *side);
 bool side_has_option(const char *option);
 /* The options, but not the name, into a side that has none yet. */
 void side_copy_options(struct side *side, const struct side *from);
@@ -46,6 +62,10 @@ struct request {
 	double margin;
 	double precision;      /* above 0: add rounds until the rows are settled to it */
 	double budget_seconds; /* for those added rounds */
+
+	unsigned int boots; /* of each side, with suite->rounds in each; 0 if no side boots */
+	double boot_timeout_seconds; /* until the agent speaks; then the longest silence from it */
+	double settle_seconds;	     /* the longest wait for a rebooted host to go idle */
 };
 
 json_t *request_to_json(const struct request *request);

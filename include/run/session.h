@@ -28,6 +28,18 @@ struct sink {
 		      const struct artifacts *artifacts, struct error *err);
 	/* Something that the user should know, such as a mode that works only in part. */
 	void (*notice)(void *context, const char *text);
+	/* What is going on while no sample is, such as "rebooting box", for the progress line. */
+	void (*activity)(void *context, const char *text);
+	/* May be NULL. Just before a sample, whose round, visit, position and boot are filled in.
+	 */
+	int (*starting)(void *context, size_t side, size_t series, const struct sample *sample,
+			struct error *err);
+	/*
+	 * Only from remote targets, when the side's boot or connection ends: its log, and what went
+	 * wrong, or NULL. The hook adds to the fault where the log is kept.
+	 */
+	void (*ended)(void *context, size_t side, const char *log_name, const struct buf *log,
+		      struct error *fault);
 };
 
 struct session;

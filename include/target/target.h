@@ -1,0 +1,20 @@
+/* Where a side is measured: on this machine, in QEMU, or over ssh. */
+#pragma once
+
+#include "run/session.h"
+
+struct target;
+
+/* Whether two sides that do not boot run on the same machine, and so can share a target. */
+bool target_is_shared(const struct side *a, const struct side *b);
+
+/* Refuses what it can before anything boots. The request and the sink must outlive the target. */
+int target_open(const struct request *request, size_t side, const struct sink *sink,
+		struct target **target, struct error *err);
+/* Boots or connects if it is not up. A side that boots goes down again after the job. */
+int target_run(struct target *target, const struct job *job, struct error *err);
+/* Accepts NULL. */
+void target_close(struct target *target);
+
+/* The other end: serves jobs on standard input and output until they end. Needs the keeper. */
+int agent_serve(struct error *err);
