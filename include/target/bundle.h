@@ -1,0 +1,62 @@
+/*
+ * What is carried to another machine: kgauge, and what a suite needs, as a list of archive entries.
+ * Paths in a bundle are absolute, with "/" as the archive's top. Parents are made as needed.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/buf.h"
+#include "model/request.h"
+
+#define BUNDLE_MAX_BYTES ((uint64_t)1 << 30) /* of content, before compression */
+#define BUNDLE_MAX_ENTRIES 100000
+
+#define BUNDLE_GUEST_HOME "/.kgauge" /* $KGAUGE_HOME; not under anything that init mounts */
+#define BUNDLE_GUEST_PROGRAM BUNDLE_GUEST_HOME "/kgauge"
+#define BUNDLE_GUEST_SHELL "/.busybox/sh" /* for the "#!" line of /init; /bin/sh exists too */
+/* Init must export this as PATH: the suite's bare programs come first, busybox's applets last. */
+#define BUNDLE_GUEST_PATH "/.programs:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:/.busybox"
+
+#define BUNDLE_TOP "kgauge" /* the portable form's one directory, with the launcher "kgauge" */
+
+struct bundle;
+
+#define auto_bundle CLEANUP(bundle_cleanup) struct bundle *
+
+struct bundle *bundle_new(void) NEVER_NULL;
+/* Accepts NULL. */
+void bundle_free(struct bundle *bundle);
+void bundle_cleanup(struct bundle **bundle);
+
+/* A transport's own entries. The first entry for a path stands. */
+void bundle_add_bytes(struct bundle *bundle, const char *path, unsigned int mode, const void *bytes,
+		      size_t len);
+void bundle_add_symlink(struct bundle *bundle, const char *path, const char *target);
+void bundle_add_directory(struct bundle *bundle, const char *path, unsigned int mode);
+void bundle_add_char_device(struct bundle *bundle, const char *path, unsigned int major,
+			    unsigned int minor);
+/* The file is read when the archive is written. */
+int bundle_add_file(struct bundle *bundle, const char *path, const char *source, struct error *err);
+/* The bytes of content so far, from which a guest's memory can be sized. */
+uint64_t bundle_size(const struct bundle *bundle);
+
+/*
+ * A root file system, but for /init and mount points. Files keep their paths, and workloads start
+ * in request->directory. They may lie under /tmp, so mount nothing there. The modules come from
+ * side->modules, if the side has that option.
+ */
+int bundle_add_guest(struct bundle *bundle, const struct request *request, const struct side *side,
+		     struct error *err);
+
+/*
+ * BUNDLE_TOP, which works wherever it is unpacked and needs only a POSIX sh there. With a NULL
+ * request it holds kgauge alone.
+ */
+int bundle_add_portable(struct bundle *bundle, const struct request *request, struct error *err);
+/* Where workloads must start, relative to BUNDLE_TOP. The caller frees it. */
+char *bundle_portable_directory(const struct request *request) NEVER_NULL;
+
+/* Both append to out. The same entries give the same bytes: sorted, owned by root, dated 2000. */
+int bundle_write_cpio(struct bundle *bundle, struct buf *out, struct error *err);
+int bundle_write_tarball(struct bundle *bundle, struct buf *out, struct error *err);
