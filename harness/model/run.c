@@ -36,6 +36,7 @@ void sample_free(struct sample *sample)
 {
 	free(sample->boot_id);
 	free(sample->reason);
+	free(sample->kernel_warning);
 	json_decref(sample->metrics);
 	json_decref(sample->absent);
 	json_decref(sample->noise);

@@ -25,6 +25,8 @@ json_t *sample_to_json(const struct sample *sample)
 	json_set_number(json, "started", sample->started);
 	json_set_text(json, "status", sample_status_name(sample->status));
 	json_set_text(json, "reason", sample->reason);
+	if (sample->kernel_warning)
+		json_set_text(json, "kernel_warning", sample->kernel_warning);
 	json_object_set(json, "metrics", sample->metrics);
 	set_unless_empty(json, "absent", sample->absent);
 	set_unless_empty(json, "noise", sample->noise);
@@ -153,6 +155,7 @@ static int read_sample(const json_t *json, struct sample *sample, struct error *
 	sample->boot_id = copy_text(json, "boot_id");
 	sample->started = json_get_number(json, "started");
 	sample->reason = copy_text(json, "reason");
+	sample->kernel_warning = copy_text(json, "kernel_warning");
 	if (!sample->reason && sample->status != SAMPLE_OK)
 		sample->reason = xstrdup("no reason was stored");
 	if (take_index(json, "round", &sample->round, err) ||

@@ -12,6 +12,7 @@
 #include "model/metric.h"
 
 #define RUN_SCHEMA 1
+#define KERNEL_LOG_ARTIFACT "kernel-log.txt" /* the whole text of a kernel_warning */
 
 enum sample_status {
 	SAMPLE_OK,
@@ -34,7 +35,9 @@ struct sample {
 	char *boot_id;	       /* NULL if unknown */
 	double started;	       /* seconds since the epoch */
 	enum sample_status status;
-	char *reason;	   /* why it is not ok, in one line; else NULL */
+	char *reason; /* why it is not ok, in one line; else NULL */
+	/* The first line of an oops, WARN or the like that the kernel logged meanwhile, or NULL. */
+	char *kernel_warning;
 	json_t *metrics;   /* {name: number}; empty unless ok */
 	json_t *absent;	   /* {metric name or mode name: why it was not measured} */
 	json_t *noise;	   /* seconds: {steal_time, other_cpu_time, throttled_time}; a count:
