@@ -1,4 +1,5 @@
-# Targets: all (the default; installs nothing), demo, test, test-sanitize, lint, format, bench, clean.
+# Targets: all (the default; installs nothing), demo, demo-kernels, test, test-sanitize,
+# test-kernels, lint, format, bench, clean.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -25,7 +26,7 @@ WORKLOADS := $(patsubst %/,$(BUILD)/%,$(sort $(dir $(WORKLOAD_SOURCES))))
 DATA := $(addprefix $(BUILD)/,$(wildcard suites/*.json workloads/*.json workloads/*.scene))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
-.PHONY: all demo test test-programs test-sanitize bench clean
+.PHONY: all demo demo-kernels test test-programs test-sanitize test-kernels bench clean
 .SECONDARY:
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
@@ -75,6 +76,11 @@ demo:
 	@$(MAKE) -s -j$(JOBS) all
 	@scripts/demo $(BUILD)
 
+demo-kernels:
+	@scripts/install-deps build kernels
+	@$(MAKE) -s -j$(JOBS) all
+	@scripts/demo-kernels $(BUILD)
+
 test:
 	@scripts/install-deps build test
 	@$(MAKE) -s -j$(JOBS) test-programs
@@ -83,6 +89,12 @@ test:
 test-sanitize:
 	@scripts/install-deps build test sanitize
 	@$(MAKE) -s BUILD=$(BUILD)-sanitize CFLAGS='-O1 -g $(SANITIZERS)' test
+
+test-kernels:
+	@scripts/install-deps build test kernels
+	@$(MAKE) -s -j$(JOBS) all
+	@scripts/fetch-kernel 6.1 6.12 7.x >/dev/null
+	@tests/run -d tests/kernels -t 900 $(BUILD) $(TESTS)
 
 bench:
 	@scripts/install-deps build bench
