@@ -40,7 +40,8 @@ static bool meets_expectations(const struct run *run, const struct series *serie
 
 	for (size_t i = 0; i < series->expect.count && !series_skip_reason(series); i++) {
 		auto_buf why = { 0 };
-		enum expect_result result = expect_check(series->expect.items[i], series, &why);
+		enum expect_result result =
+			expect_check(series->expect.items[i], run, series, &why);
 		auto_free char *title = series_title(series);
 
 		if (result == EXPECT_PASSED || result == EXPECT_OTHER_MODE)

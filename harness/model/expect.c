@@ -1,6 +1,9 @@
 #include "model/expect.h"
 
+#include <float.h>
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -80,6 +83,43 @@ static bool series_collects(const struct series *series, const char *mode)
 	return strv_has(&modes, mode);
 }
 
+/* Leaves the expectation to the series of the same case and parameters that collects the mode. */
+static enum expect_result defer_to_mode(const struct run *run, const struct series *series,
+					const char *mode, struct buf *why)
+{
+	const char *skipped = NULL;
+
+	buf_printf(why, "it is measured only in mode %s", mode);
+	for (size_t i = 0; i < run->nr_series; i++) {
+		const struct series *other = &run->series[i];
+
+		if (!text_equal(other->case_name, series->case_name) ||
+		    !json_equal(other->params, series->params) || !series_collects(other, mode))
+			continue;
+		skipped = series_skip_reason(other);
+		if (!skipped)
+			return EXPECT_OTHER_MODE;
+	}
+	if (skipped)
+		buf_printf(why, ", which was skipped: %s", skipped);
+	else
+		buf_printf(why, ", which this run did not collect; add -m %s", mode);
+	return EXPECT_NOT_MEASURED;
+}
+
+/* Four digits, or as many more as keep a value that missed from reading as one that did not. */
+static void put_unmet_value(const struct expect *expect, double value, struct buf *why)
+{
+	char text[32];
+
+	for (int digits = 4; digits <= DBL_DECIMAL_DIG; digits++) {
+		snprintf(text, sizeof(text), "%.*g", digits, value);
+		if (!strchr(text, '+') && !is_met(expect, strtod(text, NULL)))
+			break;
+	}
+	buf_puts(why, text);
+}
+
 struct tally {
 	size_t nr_ok;
 	size_t nr_absent;
@@ -108,7 +148,8 @@ static void count_sample(const struct expect *expect, const struct sample *sampl
 	}
 }
 
-enum expect_result expect_check(const char *text, const struct series *series, struct buf *why)
+enum expect_result expect_check(const char *text, const struct run *run,
+				const struct series *series, struct buf *why)
 {
 	struct tally tally = { 0 };
 	struct expect expect;
@@ -120,16 +161,15 @@ enum expect_result expect_check(const char *text, const struct series *series, s
 		return EXPECT_FAILED;
 	}
 	mode = metric_mode(expect.metric);
-	if (mode && !series_collects(series, mode)) {
-		buf_printf(why, "%s is measured only in mode %s", expect.metric, mode);
-		return EXPECT_OTHER_MODE;
-	}
+	if (mode && !series_collects(series, mode))
+		return defer_to_mode(run, series, mode, why);
 	for (size_t i = 0; i < series->nr_samples; i++)
 		if (series->samples[i].status == SAMPLE_OK)
 			count_sample(&expect, &series->samples[i], &tally);
 	if (tally.nr_unmet) {
-		buf_printf(why, "not met in %zu of %zu samples; the worst %s was %.12g",
-			   tally.nr_unmet, tally.nr_ok, expect.metric, tally.worst);
+		buf_printf(why, "not met in %zu of %zu samples; the worst %s was ", tally.nr_unmet,
+			   tally.nr_ok, expect.metric);
+		put_unmet_value(&expect, tally.worst, why);
 		return EXPECT_FAILED;
 	}
 	if (!tally.nr_ok) {

@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 
+/* What is left when changes cancel in a sum of logarithms. */
+#define ROUNDING_ERROR 1e-14
 #define ABSENT "-"
 
 struct scale {
@@ -84,7 +86,7 @@ char *number_percent(double fraction)
 
 	if (!isfinite(percent))
 		return xstrdup(ABSENT);
-	if (size == 0)
+	if (fabs(fraction) < ROUNDING_ERROR)
 		return xstrdup("0%");
 	if (size < 0.095 || size >= 1e6)
 		return xasprintf("%.1g%%", percent);
@@ -95,7 +97,7 @@ char *number_change(double fraction)
 {
 	auto_free char *percent = number_percent(fraction);
 
-	return xasprintf("%s%s", isfinite(fraction) && fraction > 0 ? "+" : "", percent);
+	return xasprintf("%s%s", isfinite(fraction) && fraction >= ROUNDING_ERROR ? "+" : "", percent);
 }
 
 char *number_change_interval(double low, double high)

@@ -218,7 +218,7 @@ static void add_expectations(struct document *doc, const struct run *run)
 		for (size_t e = 0; e < series->expect.count && !series_skip_reason(series); e++) {
 			const char *expect = series->expect.items[e];
 			auto_buf why = { 0 };
-			enum expect_result result = expect_check(expect, series, &why);
+			enum expect_result result = expect_check(expect, run, series, &why);
 
 			if (result == EXPECT_PASSED) {
 				add_once(&met, expect);

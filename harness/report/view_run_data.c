@@ -29,13 +29,14 @@ static json_t *summaries_to_json(const struct run *run, const struct series *ser
 	return summaries;
 }
 
-static json_t *expectations_to_json(const struct series *series)
+static json_t *expectations_to_json(const struct run *run, const struct series *series)
 {
 	json_t *expectations = json_array();
 
 	for (size_t i = 0; i < series->expect.count; i++) {
 		auto_buf why = { 0 };
-		enum expect_result result = expect_check(series->expect.items[i], series, &why);
+		enum expect_result result =
+			expect_check(series->expect.items[i], run, series, &why);
 		json_t *json = json_object();
 
 		json_set_text(json, "expect", series->expect.items[i]);
@@ -54,7 +55,8 @@ static json_t *derived_run_to_json(const struct run *run)
 		json_t *series = json_array_get(json_object_get(json, "series"), i);
 
 		json_object_set_new(series, "summary", summaries_to_json(run, &run->series[i]));
-		json_object_set_new(series, "expectations", expectations_to_json(&run->series[i]));
+		json_object_set_new(series, "expectations",
+				    expectations_to_json(run, &run->series[i]));
 	}
 	json_set_text(json, "directory", run->directory);
 	json_object_set_new(json, "emulated", json_boolean(run_emulated(run)));
@@ -118,7 +120,7 @@ static void add_records(struct document *doc, const struct run *run, const struc
 	}
 }
 
-static void list_problems(const struct series *series, struct buf *problems)
+static void list_problems(const struct run *run, const struct series *series, struct buf *problems)
 {
 	size_t failed = 0;
 
@@ -129,7 +131,8 @@ static void list_problems(const struct series *series, struct buf *problems)
 			   series->nr_samples, first_failure(series));
 	for (size_t i = 0; i < series->expect.count; i++) {
 		auto_buf why = { 0 };
-		enum expect_result result = expect_check(series->expect.items[i], series, &why);
+		enum expect_result result =
+			expect_check(series->expect.items[i], run, series, &why);
 
 		if (result == EXPECT_FAILED || result == EXPECT_NOT_MEASURED)
 			buf_printf(problems, "%sexpected %s: %s", problems->len ? "; " : "",
@@ -166,7 +169,7 @@ static enum outcome judge_series(const struct run *run, const struct series *ser
 			   run_status_name(run->status));
 		return OUTCOME_ERROR;
 	}
-	list_problems(series, message);
+	list_problems(run, series, message);
 	if (message->len)
 		return OUTCOME_FAIL;
 	list_scores(run, series, message);

@@ -102,9 +102,14 @@ static int no_such_run(const struct store *store, const char *name, const struct
 {
 	const char *closest = text_closest(name, (const char *const *)known->items, known->count);
 
+	if (strchr(name, '/'))
+		return error_set(err, FAULT_INPUT,
+				 "'%s' is neither a run's directory, nor its " RUN_FILE
+				 ", nor a label in %s",
+				 name, store->root);
 	error_format(err, FAULT_INPUT, "no run in %s has the id, label or kernel '%s'", store->root,
 		     name);
-	if (closest)
+	if (closest && *name)
 		return error_append(err, "; did you mean '%s'?", closest);
 	return error_append(err, "; `kgauge list` shows them, and --results chooses the directory");
 }

@@ -24,8 +24,9 @@ struct expect {
 enum expect_result {
 	EXPECT_PASSED,	     /* there are ok samples, and each one meets it */
 	EXPECT_FAILED,	     /* an ok sample does not meet it */
-	EXPECT_NOT_MEASURED, /* there is no ok sample, or one lacks the metric */
-	EXPECT_OTHER_MODE,   /* it is about MODE.NAME, and this series does not collect MODE */
+	EXPECT_NOT_MEASURED, /* no sample is ok, one lacks the metric, or its mode never ran */
+	EXPECT_OTHER_MODE, /* it is about MODE.NAME, and is checked in the series that collects MODE
+			    */
 };
 
 /* The collection mode that a metric such as "schedstat.run_delay" comes from, or NULL. */
@@ -34,4 +35,5 @@ const char *metric_mode(const char *name);
 /* Fails with FAULT_INPUT. Does not check that the metric exists. */
 int expect_parse(const char *text, struct expect *expect, struct error *err);
 /* Unless it passed, adds one line that says why, without a newline and without the text itself. */
-enum expect_result expect_check(const char *text, const struct series *series, struct buf *why);
+enum expect_result expect_check(const char *text, const struct run *run,
+				const struct series *series, struct buf *why);
