@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -118,6 +119,23 @@ static unsigned int kill_children(const struct keeper *keeper)
 	return count;
 }
 
+/* Reaps one child, if any has ended. An orphan's use is the workload's too, so it is added up. */
+static pid_t reap_one(const struct keeper *keeper, int *status)
+{
+	struct rusage usage, *total = &keeper->report->ending.usage;
+	pid_t pid = wait4(-1, status, WNOHANG | __WALL, &usage);
+
+	if (pid <= 0)
+		return pid;
+	timeradd(&total->ru_utime, &usage.ru_utime, &total->ru_utime);
+	timeradd(&total->ru_stime, &usage.ru_stime, &total->ru_stime);
+	total->ru_nvcsw += usage.ru_nvcsw;
+	total->ru_nivcsw += usage.ru_nivcsw;
+	if (usage.ru_maxrss > total->ru_maxrss)
+		total->ru_maxrss = usage.ru_maxrss;
+	return pid;
+}
+
 /* Each generation that we kill hands us the next, wherever it moved: we are their subreaper. */
 static void end_descendants(const struct keeper *keeper)
 {
@@ -128,7 +146,7 @@ static void end_descendants(const struct keeper *keeper)
 		int status;
 		pid_t pid;
 
-		while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
+		while ((pid = reap_one(keeper, &status)) > 0)
 			keeper->report->ending.nr_leftover += WIFSIGNALED(status);
 		if (pid < 0)
 			return;
@@ -148,7 +166,7 @@ static bool reap_workload(const struct keeper *keeper, pid_t workload)
 
 	do {
 		ending->end_ns = clock_now_ns();
-		pid = wait4(-1, &ending->status, WNOHANG | __WALL, &ending->usage);
+		pid = reap_one(keeper, &ending->status);
 	} while (pid > 0 && pid != workload);
 	return pid == workload;
 }

@@ -26,9 +26,9 @@ struct launch {
 };
 
 struct ending {
-	int status; /* from wait() */
-	struct rusage usage;
-	uint64_t start_ns; /* just before exec; 0 if it never got there */
+	int status;	     /* from wait() */
+	struct rusage usage; /* with its orphans; only the times, switches and ru_maxrss */
+	uint64_t start_ns;   /* just before exec; 0 if it never got there */
 	uint64_t end_ns;
 	int exec_errno;		  /* 0 if exec worked */
 	unsigned int nr_leftover; /* descendants that outlived it and were killed */
