@@ -93,7 +93,8 @@ int store_load(const char *path, struct run **run, struct error *err)
 	if ((*run)->status == RUN_RUNNING && !live) {
 		(*run)->status = RUN_INTERRUPTED;
 		free((*run)->reason);
-		(*run)->reason = xstrdup("kgauge was killed, or the machine went down");
+		(*run)->reason =
+			xstrdup("kgauge was killed or ran out of disk, or the machine went down");
 	}
 	return 0;
 }

@@ -33,7 +33,7 @@ expect_all_gone() {
 }
 
 fake_machine() {
-	export KGAUGE_SYSROOT=$SCRATCH/root
+	export KGAUGE_SYSROOT=$PWD/root
 	mkdir -p root/proc/sys/kernel
 	echo 0 >root/proc/sys/kernel/sched_schedstats
 	echo 100 >root/proc/sys/kernel/sched_rr_timeslice_ms
@@ -237,6 +237,7 @@ test_schedstat_is_on_only_for_its_samples_and_gives_the_difference() {
 }
 
 # Each reader of the fake /proc/schedstat gets a pipe of its own, and waits 50 ms for the text.
+# shellcheck disable=SC2094 # the open pipe is replaced on purpose
 serve_schedstat_slowly() {
 	while :; do
 		{

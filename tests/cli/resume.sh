@@ -10,7 +10,7 @@ SIDES=(--side a --env SIDE=a --side b --env SIDE=b)
 # The workload's score is the number of the call. Call $1 starts a daemon, and waits until that
 # is killed; asked to stop, it would print a score and exit 0.
 prepare() {
-	export KGAUGE_SYSROOT=$SCRATCH/root
+	export KGAUGE_SYSROOT=$PWD/root
 	mkdir -p "${KNOB_FILE%/*}"
 	echo 100 >"$KNOB_FILE"
 	echo "$1" >hold_at
