@@ -155,7 +155,8 @@ struct run *store_try_load(struct store *store, const char *directory)
 
 void run_set_add(struct run_set *set, struct run *run)
 {
-	*array_push(set->runs, set->count) = run;
+	set->runs = array_make_room(set->runs, set->count, sizeof(struct run *));
+	set->runs[set->count++] = run;
 }
 
 int store_load_all(struct store *store, struct run_set *set, struct error *err)
