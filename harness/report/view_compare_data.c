@@ -3,6 +3,7 @@
 
 #include "compare_view.h"
 #include "describe.h"
+#include "model/expect.h"
 #include "report/number.h"
 
 static bool row_emulated(const struct comparison *comparison, const struct row *row)
@@ -187,6 +188,25 @@ static void add_row_test(struct document *doc, const struct comparison *comparis
 	document_test(doc, group, name, outcome, buf_str(&message));
 }
 
+/* A side can be no worse than the baseline and still miss what its suite expects. */
+static void add_unmet_expectations(struct document *doc, const char *side, const struct run *run)
+{
+	for (size_t i = 0; i < run->nr_series; i++) {
+		const struct series *series = &run->series[i];
+		auto_free char *title = series_title(series);
+
+		for (size_t e = 0; e < series->expect.count && !series_skip_reason(series); e++) {
+			const char *expect = series->expect.items[e];
+			auto_free char *name = xasprintf("%s expects %s", title, expect);
+			auto_buf why = { 0 };
+			enum expect_result result = expect_check(expect, run, series, &why);
+
+			if (result == EXPECT_FAILED || result == EXPECT_NOT_MEASURED)
+				document_test(doc, side, name, OUTCOME_FAIL, buf_str(&why));
+		}
+	}
+}
+
 static void add_tests(struct document *doc, const struct comparison *comparison)
 {
 	for (size_t i = 0; i < comparison->nr_rows; i++)
@@ -197,6 +217,12 @@ static void add_tests(struct document *doc, const struct comparison *comparison)
 		auto_free char *title = series_title(omission->series);
 
 		document_test(doc, group, title, OUTCOME_SKIP, omission->reason);
+	}
+	for (size_t side = 0; side < comparison->nr_sides; side++) {
+		const struct run_set *set = &comparison->sides[side];
+
+		for (size_t i = 0; i < set->count; i++)
+			add_unmet_expectations(doc, side_name(comparison, side), set->runs[i]);
 	}
 }
 

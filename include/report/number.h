@@ -1,6 +1,6 @@
 /*
  * Numbers for people. NaN, which stands for what was not measured, gives "-", and a number that
- * is not zero never reads as zero. The caller frees each result.
+ * is not zero never reads as zero (but a change below 1e-14 does). The caller frees each result.
  */
 #pragma once
 

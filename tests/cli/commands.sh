@@ -139,6 +139,7 @@ test_a_missing_mode_is_skipped_unless_it_was_asked_for() {
 
 test_requires_and_expect_feed_ci() {
 	fake_kernel 6.12
+	# shellcheck disable=SC2016 # jq expands these
 	write_suite '.cases[0] as $c | .cases = [$c + {name: "met", expect: ["ops > 100"]},
 		$c + {name: "unmet", expect: ["ops < 100"]},
 		$c + {name: "future", requires: {kernel: ">=99"}},

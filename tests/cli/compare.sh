@@ -72,13 +72,16 @@ test_differences_come_before_any_number() {
 	expect_not_in stdout CONFIG_SMP
 }
 
-test_a_changed_program_is_a_difference() {
+test_a_changed_program_is_a_difference_and_never_pooled() {
 	write_suite
 	expect_status 0 kgauge run suite.json -n 2 --label old
 	echo '# rebuilt' >>score
 	expect_status 0 kgauge run suite.json -n 2 --label new
 	expect_status 0 kgauge compare old new --format json
 	expect_in <(jq .differences stdout) "$(sha256sum score | cut -c1-12)"
+	expect_status 0 kgauge run suite.json -n 2 --label old
+	expect_status 2 kgauge compare old new
+	expect_in stderr "cannot be pooled"
 }
 
 test_unshared_cases_are_named_and_not_judged() {
@@ -102,6 +105,14 @@ test_precision_stops_when_decided_and_budget_when_not() {
 		--side steady --env SCORE=2000 --side wild --env SCORE=1500 --env STEP=565
 	expect_json stdout '.rows[0].verdict == "undecided"'
 	expect_in stderr budget
+}
+
+test_an_unmet_expectation_reaches_ci() {
+	write_suite '.cases[0].expect = ["ops < 1100"]'
+	expect_status 1 kgauge ab suite.json -n 2 --format ktap --side base --side up --env SCORE=1200
+	expect_in stdout "not ok 2 mine expects ops < 1100"
+	expect_in stdout $'\nnot ok 1 up'
+	expect_not_in stdout "Subtest: base"
 }
 
 test_bad_sides_run_nothing() {
