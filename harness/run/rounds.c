@@ -92,6 +92,7 @@ static int warm_up_turn(struct session *session, const struct turn *turn, struct
 
 		sample_init(&sample);
 		ret = take_turn(session, turn, &sample, &artifacts, err);
+		session_hold_warning(session, turn->side, "a warm-up");
 		failed = sample_failed(&sample);
 		sample_free(&sample);
 		artifacts_free(&artifacts);
@@ -142,6 +143,10 @@ static int take_case(struct session *session, const struct job *job, size_t plan
 		sample.visit = job->visit;
 		sample.position = (unsigned int)position;
 		sample.boot_id = xstrdup_or_null(session->identity.boot_id);
+		if (ret)
+			session_hold_warning(session, turn.side, "a sample that was cut off");
+		else
+			session_attach_warning(session, turn.side, &sample, &artifacts);
 		if (!ret)
 			ret = sink->sample(sink->context, turn.side, series_index(session, &turn),
 					   &sample, &artifacts, err);

@@ -97,6 +97,7 @@ int session_open(const struct request *request, const char *fallback_config_text
 	*session = xcalloc(1, sizeof(**session));
 	(*session)->request = request;
 	(*session)->sides = xcalloc(request->nr_sides, sizeof(struct session_side));
+	(*session)->kmsg = kmsg_open();
 	if (prepare_machine(*session, fallback_config_text, sink, err) == 0)
 		return 0;
 	session_close(*session);
@@ -263,7 +264,10 @@ static int begin_sides(struct session *session, const struct job *job, const str
 	size_t end = job->first_side + job->nr_sides;
 
 	for (size_t side = job->first_side; side < end; side++) {
-		if (prepare_side(session, side, err))
+		int ret = prepare_side(session, side, err);
+
+		session_hold_warning(session, side, "set-up");
+		if (ret)
 			return -1;
 	}
 	for (size_t side = job->first_side; side < end; side++) {
@@ -277,9 +281,13 @@ static int begin_sides(struct session *session, const struct job *job, const str
 int session_run(struct session *session, const struct job *job, const struct sink *sink,
 		struct error *err)
 {
-	if (!session->sides[job->first_side].programs && begin_sides(session, job, sink, err))
-		return -1;
-	return session_take_rounds(session, job, sink, err);
+	int ret =
+		session->sides[job->first_side].programs ? 0 : begin_sides(session, job, sink, err);
+
+	if (!ret)
+		ret = session_take_rounds(session, job, sink, err);
+	session_tell_held_warnings(session, sink);
+	return ret;
 }
 
 void session_close(struct session *session)
@@ -291,6 +299,8 @@ void session_close(struct session *session)
 			program_free(&session->sides[i].programs[j]);
 		free(session->sides[i].programs);
 		free(session->sides[i].setup_ns);
+		free(session->sides[i].held_warning);
+		buf_free(&session->sides[i].held_log);
 	}
 	for (size_t i = 0; session->case_skips && i < session->plan.nr_cases; i++)
 		free(session->case_skips[i]);
@@ -302,6 +312,7 @@ void session_close(struct session *session)
 	plan_free(&session->plan);
 	modes_free(&session->modes);
 	identity_free(&session->identity);
+	kmsg_close(session->kmsg);
 	noise_close(session->noise);
 	knobs_close(session->knobs);
 	free(session);

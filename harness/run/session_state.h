@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/identity.h"
+#include "host/kmsg.h"
 #include "program.h"
 #include "run/session.h"
 #include "trial.h"
@@ -9,6 +10,8 @@
 struct session_side {
 	struct program *programs; /* one for each case; NULL until the side's first job */
 	uint64_t *setup_ns;	  /* for each mode, a running mean of its set-up time */
+	char *held_warning;	  /* from the kernel, waiting for the side's next sample; or NULL */
+	struct buf held_log;
 };
 
 /* Series are numbered case by case, and within a case mode by mode. */
@@ -16,6 +19,7 @@ struct session {
 	const struct request *request;
 	struct knobs *knobs;
 	struct noise_probe *noise;
+	struct kmsg_watch *kmsg;
 	struct identity identity;
 	struct plan plan;
 	struct modes modes;
@@ -32,3 +36,11 @@ struct trial session_trial(const struct session *session, size_t side, size_t pl
 int session_warm_up(struct session *session, const struct job *job, struct error *err);
 int session_take_rounds(struct session *session, const struct job *job, const struct sink *sink,
 			struct error *err);
+
+/* Keeps a kernel warning from outside any sample. `when` is a phrase such as "a warm-up". */
+void session_hold_warning(struct session *session, size_t side, const char *when);
+/* Gives a sample that has just ended its own kernel warning, and any that its side holds. */
+void session_attach_warning(struct session *session, size_t side, struct sample *sample,
+			    struct artifacts *artifacts);
+/* When a job ends, what is still held has no sample to go with. */
+void session_tell_held_warnings(struct session *session, const struct sink *sink);
