@@ -177,15 +177,20 @@ static void estimate_unpaired(struct row *row, const struct inputs *in)
 	row->estimate = units_estimate(&side, &base, in->min_error);
 
 	if (grouping != BY_BOOT && !share_one_boot(in))
-		row->provisional = xstrdup("a side was measured in only one boot, so variation "
-					   "between boots can pass for a change");
+		row->provisional = xstrdup(
+			"a side was measured in only one boot, so variation "
+			"between boots can pass for a change; boot the sides in turn (A B A B) "
+			"and compare their labels, or use `ab` with --boots 2 or more");
 	else if (grouping == BY_SAMPLE)
-		row->provisional = xstrdup("the sides were not interleaved and one has only one "
-					   "run, so drift can pass for a change");
+		row->provisional = xstrdup(
+			"the sides were not interleaved and one has only one "
+			"run, so drift can pass for a change; use `ab`, or run the sides in "
+			"turn (A B A B) and compare their labels");
 	else if (!mixed_in_time(&base, &side))
-		row->provisional = xasprintf("the sides' %ss were not mixed in time, so drift can "
-					     "pass for a change",
-					     stat_unit_name(row->stat_unit));
+		row->provisional = xasprintf(
+			"the sides' %ss were not mixed in time, so drift can "
+			"pass for a change; add %ss of each side in turn (B A B A), or use `ab`",
+			stat_unit_name(row->stat_unit), stat_unit_name(row->stat_unit));
 }
 
 static double typical_value(const struct readings *readings, const struct scale *scale)

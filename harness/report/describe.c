@@ -3,6 +3,8 @@
 #include <math.h>
 #include <time.h>
 
+#include "report/number.h"
+
 #define LAST_PRINTABLE_TIME 253402300799.0 /* the end of the year 9999 */
 
 const char *plural(size_t count)
@@ -107,6 +109,15 @@ void add_once(struct strv *list, const char *text)
 		strv_add(list, text);
 }
 
+bool set_by_boot(const struct run_set *set)
+{
+	for (size_t i = 0; i < set->count; i++) {
+		if (set->runs[i]->campaign.by_boot)
+			return true;
+	}
+	return false;
+}
+
 bool run_emulated(const struct run *run)
 {
 	return json_object_get(run->conditions, "emulation") != NULL;
@@ -165,6 +176,13 @@ void add_resume_commands(struct document *doc, const struct run_set *sets, size_
 			document_field(doc, "To finish", "kgauge resume %s", run->id);
 		}
 	}
+}
+
+void add_spread_cells(struct table *table, const struct summary *summary)
+{
+	table_cell(table, "%zu", summary->n);
+	table_take_cell(table, number_percent(summary->cv_within_boots));
+	table_take_cell(table, number_percent(summary->cv_between_boots));
 }
 
 json_t *interval_to_json(double low, double high)

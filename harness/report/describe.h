@@ -25,6 +25,8 @@ const char *better_name(enum better better);
 const char *first_failure(const struct series *series);
 void add_once(struct strv *list, const char *text);
 
+/* Whether the sides took turns by boot, in any of the runs. */
+bool set_by_boot(const struct run_set *set);
 bool run_emulated(const struct run *run);
 bool set_emulated(const struct run_set *set);
 /* Adds the caveat about software emulation. */
@@ -33,6 +35,8 @@ void warn_emulated(struct document *doc);
 void warn_unfinished(struct document *doc, const struct run_set *set);
 /* Adds a field for each interrupted campaign that can be carried on. */
 void add_resume_commands(struct document *doc, const struct run_set *sets, size_t count);
+/* Three cells: n, and the spread within and between boots. */
+void add_spread_cells(struct table *table, const struct summary *summary);
 
 /* [low, high], or null. */
 json_t *interval_to_json(double low, double high);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "compare_view.h"
 #include "describe.h"
+#include "incidents.h"
 #include "outline.h"
 #include "remarks.h"
 #include "report/number.h"
@@ -15,6 +16,7 @@
 struct section {
 	const struct comparison *comparison;
 	struct outline outline; /* each index is into comparison.rows */
+	bool by_boot;		/* the boot is the unit of some row */
 };
 
 const char *side_name(const struct comparison *comparison, size_t side)
@@ -105,6 +107,14 @@ static void add_explanation(struct table *table, const struct comparison *compar
 		table_note(table, "with %s", some);
 }
 
+static void add_count(struct table *table, size_t base, size_t side)
+{
+	if (base == side)
+		table_cell(table, "%zu", side);
+	else
+		table_cell(table, "%zu/%zu", base, side);
+}
+
 static void add_row(struct table *table, const struct section *section, size_t position)
 {
 	const struct row *row = row_at(section, position);
@@ -114,10 +124,10 @@ static void add_row(struct table *table, const struct section *section, size_t p
 	table_take_cell(table, number_with_unit(row->baseline, row->unit));
 	table_take_cell(table, describe_change(row));
 	table_take_cell(table, describe_change_interval(row));
-	if (row->base_summary.n == row->side_summary.n)
-		table_cell(table, "%zu", row->side_summary.n);
+	if (section->by_boot)
+		add_count(table, row->base_summary.nr_boots, row->side_summary.nr_boots);
 	else
-		table_cell(table, "%zu/%zu", row->base_summary.n, row->side_summary.n);
+		add_count(table, row->base_summary.n, row->side_summary.n);
 	table_cell(table, "%s%s", verdict_name(row->verdict), row->provisional ? "*" : "");
 	if (*failures)
 		table_note(table, "%s", failures);
@@ -133,10 +143,32 @@ static void add_table(struct document *doc, const struct section *section)
 	table_column(table, "baseline", ALIGN_RIGHT);
 	table_column(table, "change", ALIGN_RIGHT);
 	table_column(table, "95% interval", ALIGN_RIGHT);
-	table_column(table, "n", ALIGN_RIGHT);
+	table_column(table, section->by_boot ? "boots" : "n", ALIGN_RIGHT);
 	table_column(table, "verdict", ALIGN_WHOLE);
 	for (size_t i = 0; i < section->outline.count; i++)
 		add_row(table, section, i);
+}
+
+static void add_boot_spread(struct document *doc, const struct section *section, size_t side)
+{
+	struct table *table;
+
+	document_heading(doc, "Samples, and their spread (CV) within and between boots");
+	table = document_table(doc);
+	table_column(table, "", ALIGN_LEFT);
+	for (size_t i = 0; i < 2; i++) {
+		auto_free char *title =
+			xasprintf("%s: n", side_name(section->comparison, i ? side : 0));
+
+		table_column(table, title, ALIGN_RIGHT);
+		table_column(table, "within", ALIGN_RIGHT);
+		table_column(table, "between", ALIGN_RIGHT);
+	}
+	for (size_t i = 0; i < section->outline.count; i++) {
+		outline_start_row(table, &section->outline.entries[i]);
+		add_spread_cells(table, &row_at(section, i)->base_summary);
+		add_spread_cells(table, &row_at(section, i)->side_summary);
+	}
 }
 
 static void add_tally(struct document *doc, const struct section *section)
@@ -230,10 +262,16 @@ static void add_unit_notes(struct document *doc, const struct section *section, 
 	}
 	had_text = describe_range(&had);
 	needed_text = describe_range(&needed);
-	if (had.most && (unit == UNIT_RUN || unit == UNIT_BOOT))
+	if (had.most && unit == UNIT_BOOT)
+		document_note(doc,
+			      "The boot is the unit: the intervals rest on %s boots a side, "
+			      "each counted once, however many samples it has.",
+			      had_text);
+	if (had.most && unit == UNIT_RUN)
 		document_note(doc, "n counts samples; the intervals rest on %s %s%s a side.",
 			      had_text, stat_unit_name(unit), plural(had.most));
-	if (undecided)
+	/* More samples from a side's only boot would settle nothing. */
+	if (undecided && (unit == UNIT_BOOT || !set_by_boot(&section->comparison->sides[0])))
 		document_note(doc, "About %s more %s%s would settle %zu undecided row%s.",
 			      needed_text, stat_unit_name(unit), plural(needed.most), undecided,
 			      plural(undecided));
@@ -277,8 +315,10 @@ static void add_section(struct document *doc, const struct comparison *compariso
 	for (size_t i = 0; i < comparison->nr_rows; i++) {
 		const struct row *row = &comparison->rows[i];
 
-		if (row->side == side && text_equal(row->host, host))
-			outline_add(&section.outline, row->series, row->metric, row->better, i);
+		if (row->side != side || !text_equal(row->host, host))
+			continue;
+		outline_add(&section.outline, row->series, row->metric, row->better, i);
+		section.by_boot = section.by_boot || row->stat_unit == UNIT_BOOT;
 	}
 	if (!section.outline.count)
 		return;
@@ -294,6 +334,8 @@ static void add_section(struct document *doc, const struct comparison *compariso
 			add_geomean(doc, mean);
 	}
 	add_notes(doc, &section);
+	if (section.by_boot)
+		add_boot_spread(doc, &section, side);
 	outline_free(&section.outline);
 }
 
@@ -325,6 +367,7 @@ struct document *view_compare(const struct comparison *comparison)
 		if (set_emulated(&comparison->sides[side]))
 			warn_emulated(doc);
 		warn_unfinished(doc, &comparison->sides[side]);
+		warn_incidents(doc, &comparison->sides[side], side_name(comparison, side));
 	}
 	compare_view_setup(doc, comparison);
 	for (size_t i = 0; i < comparison->nr_rows; i++) {

@@ -3,6 +3,7 @@
 
 #include "compare_view.h"
 #include "describe.h"
+#include "incidents.h"
 #include "model/expect.h"
 #include "report/number.h"
 
@@ -141,7 +142,7 @@ static json_t *omissions_to_json(const struct comparison *comparison)
 
 static void set_sides(json_t *json, const struct comparison *comparison)
 {
-	json_t *names = json_array(), *runs = json_array();
+	json_t *names = json_array(), *runs = json_array(), *warnings = json_array();
 	bool emulated = false;
 
 	for (size_t side = 0; side < comparison->nr_sides; side++) {
@@ -152,10 +153,12 @@ static void set_sides(json_t *json, const struct comparison *comparison)
 			json_array_append_new(ids, json_text(set->runs[i]->id));
 		json_array_append_new(names, json_text(side_name(comparison, side)));
 		json_array_append_new(runs, ids);
+		list_kernel_warnings(warnings, set, side_name(comparison, side));
 		emulated = emulated || set_emulated(set);
 	}
 	json_object_set_new(json, "sides", names);
 	json_object_set_new(json, "runs", runs);
+	json_object_set_new(json, "kernel_warnings", warnings);
 	json_object_set_new(json, "emulated", json_boolean(emulated));
 }
 
@@ -183,6 +186,8 @@ static void add_row_test(struct document *doc, const struct comparison *comparis
 		   row->provisional ? " (provisional)" : "");
 	if (!isnan(row->delta))
 		buf_printf(&message, ", %s %s", change, interval);
+	if (row->stat_unit == UNIT_BOOT)
+		buf_printf(&message, " over %zu boots a side", row->nr_units);
 	if (*failures || row->reason)
 		buf_join(&message, "; ", *failures ? failures : row->reason);
 	document_test(doc, group, name, outcome, buf_str(&message));
@@ -246,5 +251,6 @@ void compare_view_data(struct document *doc, const struct comparison *comparison
 		add_rows(doc, comparison, comparison->explain, comparison->nr_explain, "explain"));
 	json_object_set_new(json, "geomean", geomeans_to_json(comparison));
 	json_object_set_new(json, "omitted", omissions_to_json(comparison));
+	add_caveats_to_records(doc);
 	add_tests(doc, comparison);
 }

@@ -1,6 +1,7 @@
 /* A run for people. Of a set, the newest is shown in full and the others are listed. */
 #include "base/text.h"
 #include "describe.h"
+#include "incidents.h"
 #include "outline.h"
 #include "remarks.h"
 #include "report/number.h"
@@ -10,12 +11,31 @@
 #define MOST_REASONS 3 /* of one series' failures */
 #define MOST_FILES 3
 
+/* Of the boots that gave a score; 0 unless the run was planned as a sample of boots. */
+static size_t count_boots(const struct run *run)
+{
+	auto_strv ids = { 0 };
+
+	for (size_t i = 0; run->campaign.by_boot && i < run->nr_series; i++) {
+		for (size_t j = 0; j < run->series[i].nr_samples; j++) {
+			const struct sample *sample = &run->series[i].samples[j];
+
+			if (sample->status == SAMPLE_OK && sample->boot_id)
+				add_once(&ids, sample->boot_id);
+		}
+	}
+	return ids.count;
+}
+
 static void add_status(struct document *doc, const struct run *run)
 {
 	size_t ok = run_count_samples(run, SAMPLE_OK), failed = run_count_failed(run);
+	size_t boots = count_boots(run);
 	auto_buf text = { 0 };
 
 	buf_printf(&text, "%s, %zu sample%s ok", run_status_name(run->status), ok, plural(ok));
+	if (boots)
+		buf_printf(&text, " in %zu boot%s", boots, plural(boots));
 	if (failed)
 		buf_printf(&text, ", %zu FAILED", failed);
 	document_field(doc, "Status", "%s", text.data);
@@ -82,12 +102,43 @@ static void add_identity(struct document *doc, const struct run *run)
 		document_field(doc, "Stored in", "%s", run->directory);
 }
 
-static void add_figures(struct table *table, const struct summary *summary, const char *unit)
+static void add_columns(struct table *table, bool by_boot)
+{
+	table_column(table, "", ALIGN_LEFT);
+	table_column(table, "typical", ALIGN_RIGHT);
+	table_column(table, "95% interval", ALIGN_RIGHT);
+	table_column(table, by_boot ? "boots" : "CV", ALIGN_RIGHT);
+	table_column(table, "n", ALIGN_RIGHT);
+	if (by_boot) {
+		table_column(table, "within", ALIGN_RIGHT);
+		table_column(table, "between", ALIGN_RIGHT);
+	}
+	table_column(table, "", ALIGN_WHOLE);
+}
+
+static void add_boot_note(struct document *doc, size_t boots)
+{
+	if (boots > 1)
+		document_note(doc,
+			      "The boot is the unit of the intervals. n counts samples; within "
+			      "and between are the spread (CV) in a boot and among boots.");
+	else if (boots)
+		document_note(doc,
+			      "With one boot, the intervals leave out variation between boots.");
+}
+
+static void add_figures(struct table *table, const struct summary *summary, const char *unit,
+			bool by_boot)
 {
 	table_take_cell(table, number_with_unit(summary->value, unit));
 	table_take_cell(table, number_interval(summary->low, summary->high, summary->value, unit));
-	table_take_cell(table, number_percent(summary->cv));
-	table_cell(table, "%zu", summary->n);
+	if (by_boot) {
+		table_cell(table, "%zu", summary->nr_boots);
+		add_spread_cells(table, summary);
+	} else {
+		table_take_cell(table, number_percent(summary->cv));
+		table_cell(table, "%zu", summary->n);
+	}
 	if (summary->failed)
 		table_cell(table, "%zu FAILED", summary->failed);
 }
@@ -98,6 +149,7 @@ static void add_results(struct document *doc, const struct run *run)
 	auto_outline outline = { 0 };
 	auto_remarks reasons = { 0 };
 	struct doubts doubts = { 0 };
+	size_t boots = count_boots(run);
 
 	for (size_t i = 0; i < run->nr_series; i++) {
 		const struct series *series = &run->series[i];
@@ -107,12 +159,7 @@ static void add_results(struct document *doc, const struct run *run)
 				    series->headline[m].better, m);
 	}
 	outline_arrange(&outline);
-	table_column(table, "", ALIGN_LEFT);
-	table_column(table, "typical", ALIGN_RIGHT);
-	table_column(table, "95% interval", ALIGN_RIGHT);
-	table_column(table, "CV", ALIGN_RIGHT);
-	table_column(table, "n", ALIGN_RIGHT);
-	table_column(table, "", ALIGN_WHOLE);
+	add_columns(table, boots > 1);
 	for (size_t i = 0; i < outline.count; i++) {
 		const struct outline_entry *entry = &outline.entries[i];
 		const char *unit = entry->series->headline[entry->index].unit;
@@ -120,11 +167,12 @@ static void add_results(struct document *doc, const struct run *run)
 
 		summary_of_series(run, entry->series, entry->metric, &summary);
 		outline_start_row(table, entry);
-		add_figures(table, &summary, unit);
+		add_figures(table, &summary, unit, boots > 1);
 		remarks_add(&reasons, entry->name, summary.reason);
 		doubts_add(&doubts, entry->name, &summary, unit);
 		summary_free(&summary);
 	}
+	add_boot_note(doc, boots);
 	remarks_show(doc, &reasons, outline.count, "note");
 	doubts_finish(doc, &doubts);
 }
@@ -273,6 +321,7 @@ struct document *view_run(const struct run_set *set)
 	if (set_emulated(set))
 		warn_emulated(doc);
 	warn_unfinished(doc, set);
+	warn_incidents(doc, set, NULL);
 	add_identity(doc, run);
 	add_resume_commands(doc, set, 1);
 	add_results(doc, run);

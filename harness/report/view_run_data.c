@@ -1,5 +1,6 @@
 /* A set of runs for programs: JSON, a record for each sample, a test for each series. */
 #include "describe.h"
+#include "incidents.h"
 #include "report/number.h"
 #include "run_view.h"
 
@@ -70,6 +71,7 @@ static void fill_json(struct document *doc, const struct run_set *set)
 	for (size_t i = 0; i < set->count; i++)
 		json_array_append_new(runs, derived_run_to_json(set->runs[i]));
 	json_object_update(doc->json, json_array_get(runs, set->count - 1));
+	json_object_set_new(doc->json, "warnings", json_from_strv(&doc->caveats));
 	if (set->count > 1)
 		json_object_set(doc->json, "runs", runs);
 }
@@ -107,6 +109,7 @@ static void add_records(struct document *doc, const struct run *run, const struc
 	json_set_text(common, "mode_params", mode_params);
 	for (size_t i = 0; i < series->nr_samples; i++) {
 		const struct sample *sample = &series->samples[i];
+		auto_free char *log = kernel_log_path(run, sample);
 		json_t *record = document_record(doc);
 
 		json_object_update(record, common);
@@ -115,6 +118,8 @@ static void add_records(struct document *doc, const struct run *run, const struc
 		json_set_number(record, "started", sample->started);
 		json_set_text(record, "status", sample_status_name(sample->status));
 		json_set_text(record, "reason", sample->reason);
+		json_set_text(record, "kernel_warning", sample->kernel_warning);
+		json_set_text(record, "kernel_log", log);
 		add_measures(record, &doc->record_keys, "", sample->metrics);
 		add_measures(record, &doc->record_keys, "noise.", sample->noise);
 	}
@@ -193,7 +198,7 @@ void run_view_data(struct document *doc, const struct run_set *set)
 	fill_json(doc, set);
 	strv_split(&doc->record_keys,
 		   "run label host kernel build_id emulated case params mode mode_params round "
-		   "boot_id started status reason",
+		   "boot_id started status reason kernel_warning kernel_log warnings",
 		   " ");
 	for (size_t r = 0; r < set->count; r++) {
 		const struct run *run = set->runs[r];
@@ -205,4 +210,5 @@ void run_view_data(struct document *doc, const struct run_set *set)
 		if (!run->nr_series)
 			document_test(doc, run->id, "run", OUTCOME_ERROR, "nothing was measured");
 	}
+	add_caveats_to_records(doc);
 }
