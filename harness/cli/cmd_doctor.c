@@ -3,6 +3,7 @@
 
 #include "cli.h"
 #include "pmu/probe.h"
+#include "target/checkup.h"
 
 /* A probe's message is the cause, then "; ", then the remedy. */
 static void add_probed(struct checkup *checkup, const char *topic, enum finding_state state,
@@ -47,6 +48,7 @@ static const struct {
 	{ "Modes", check_modes },
 	{ "Machine", check_machine },
 	{ "Performance events", pmu_checkup },
+	{ "Targets", target_checkup },
 };
 
 static int run_doctor(struct cli *cli, struct error *err)

@@ -1,0 +1,49 @@
+#include "target/checkup.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "qemu.h"
+
+static void check_qemu(struct checkup *checkup)
+{
+	auto_free char *path = qemu_find();
+	auto_free char *version = path ? qemu_version(path) : NULL;
+
+	if (version)
+		checkup_add(checkup, "QEMU", FINDING_OK, NULL, "%s, version %s", path, version);
+	else
+		checkup_add(checkup, "QEMU", FINDING_MISSING, "for --kernel, " QEMU_REMEDY, "%s %s",
+			    path ? path : QEMU_PROGRAM, path ? "does not run" : "is not in PATH");
+}
+
+static void check_kvm(struct checkup *checkup)
+{
+	int ret = kvm_probe();
+
+	if (!ret)
+		checkup_add(checkup, "KVM", FINDING_OK, NULL, "/dev/kvm is usable");
+	else
+		checkup_add(checkup, "KVM", FINDING_WARNING,
+			    ret == -EACCES
+				    ? "join the group that owns /dev/kvm"
+				    : "enable virtualisation in the firmware or the hypervisor",
+			    "guests will be emulated; /dev/kvm: %s", strerror(-ret));
+}
+
+static void check_program(struct checkup *checkup, const char *name, const char *remedy)
+{
+	auto_free char *path = path_find_program(name, NULL);
+
+	checkup_add(checkup, name, path ? FINDING_OK : FINDING_MISSING, remedy, "%s",
+		    path ? path : "not in PATH");
+}
+
+void target_checkup(struct checkup *checkup)
+{
+	check_qemu(checkup);
+	check_kvm(checkup);
+	check_program(checkup, "busybox", "for --kernel, install busybox-static or busybox");
+	check_program(checkup, "ssh", "for --ssh, install the OpenSSH client");
+}
