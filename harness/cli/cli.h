@@ -29,7 +29,7 @@ struct command {
 };
 
 extern const struct command run_command, ab_command, resume_command, list_command, show_command,
-	compare_command, doctor_command;
+	compare_command, doctor_command, bundle_command;
 extern const struct command *const commands[]; /* NULL ends the list */
 
 /* options.c */
@@ -47,6 +47,7 @@ void cli_clear_progress(void);
 /* Picks the writer, and checks that -o can be written, before any work is done. */
 int cli_prepare_output(struct cli *cli, struct error *err);
 int cli_write_stdout(const struct buf *text, struct error *err);
+int cli_write_file(const char *path, const struct buf *text, struct error *err);
 /* Renders the document to -o or stdout, and frees it. */
 int cli_print(const struct cli *cli, struct document *doc, struct error *err);
 

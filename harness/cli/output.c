@@ -137,7 +137,7 @@ int cli_write_stdout(const struct buf *text, struct error *err)
 	return ret && ret != -EPIPE ? cannot_write("to stdout", -ret, FAULT_UNABLE, err) : 0;
 }
 
-static int write_file(const char *path, const struct buf *text, struct error *err)
+int cli_write_file(const char *path, const struct buf *text, struct error *err)
 {
 	auto_close int fd = -1;
 	int ret;
@@ -158,5 +158,5 @@ int cli_print(const struct cli *cli, struct document *doc, struct error *err)
 
 	cli->writer->write(doc, &text);
 	document_free(doc);
-	return path ? write_file(path, &text, err) : cli_write_stdout(&text, err);
+	return path ? cli_write_file(path, &text, err) : cli_write_stdout(&text, err);
 }

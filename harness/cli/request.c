@@ -4,9 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/rng.h"
 #include "base/text.h"
 #include "cli.h"
+#include "run/bundled.h"
 
 #define DEFAULT_BUDGET_SECONDS 600
 #define LONGEST_LABEL 200
@@ -137,13 +139,23 @@ static int read_sides(const struct args *args, struct request *request, struct e
 	return add_side(request, &shared, "label", args_text(args, "label"), err);
 }
 
+/* The suite that a bundle was made for starts among the files that came with it. */
+static char *start_directory(const struct args *args)
+{
+	const char *suite = args->operands.count ? args->operands.items[0] : NULL;
+	bool is_shipped = suite && (!file_exists(suite) || dir_exists(suite));
+	char *bundled = is_shipped ? bundled_suite_directory(suite) : NULL;
+
+	return bundled ? bundled : getcwd(NULL, 0);
+}
+
 int cli_read_request(const struct cli *cli, struct request *request, struct error *err)
 {
 	unsigned int seed = (unsigned int)rng_entropy();
 
 	request->kind = xstrdup(cli->command->name);
 	request->command = xstrdup(cli->command_line);
-	request->directory = getcwd(NULL, 0);
+	request->directory = start_directory(&cli->args);
 	if (!request->directory)
 		return error_set(err, FAULT_UNABLE, "the current directory is gone; cd to another");
 	if (read_suite(cli, request, err) || read_stopping_rule(&cli->args, request, err) ||

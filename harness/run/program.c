@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "run/bundled.h"
 
 static void set_variable(struct strv *env, const char *assignment)
 {
@@ -26,24 +27,34 @@ static void set_variables(struct strv *env, const struct strv *assignments)
 		set_variable(env, assignments->items[i]);
 }
 
-static const char *search_path(const struct strv *env)
+static const char *last_value(const struct strv *env, const char *prefix)
 {
-	for (size_t i = 0; i < env->count; i++) {
-		if (text_after(env->items[i], "PATH="))
-			return text_after(env->items[i], "PATH=");
+	for (size_t i = env->count; i-- > 0;) {
+		if (text_after(env->items[i], prefix))
+			return text_after(env->items[i], prefix);
 	}
 	return NULL;
+}
+
+/* An absolute path that this host lacks stands for the bundle's copy, if there is one. */
+static char *own_or_bundled(const char *word)
+{
+	char *copy = *word == '/' && !file_exists(word) ? bundled_copy(word) : NULL;
+
+	return copy ? copy : xstrdup(word);
 }
 
 static char *locate(const char *name, const struct strv *env, const char *directory)
 {
 	auto_free char *found = NULL;
 
+	if (*name == '/')
+		return own_or_bundled(name);
 	/* If a path cannot be executed, exec says why. */
 	if (strchr(name, '/'))
 		return path_under(directory, name);
-	found = path_find_program(name, search_path(env));
-	return found ? path_absolute(found) : NULL;
+	found = path_find_program(name, last_value(env, "PATH="));
+	return found ? path_absolute(found) : bundled_copy(name);
 }
 
 static void hash_file(struct program *program)
@@ -51,6 +62,21 @@ static void hash_file(struct program *program)
 	if (stat(program->path, &program->hashed) || !S_ISREG(program->hashed.st_mode) ||
 	    file_sha256(program->path, program->hash))
 		program->hash[0] = '\0';
+}
+
+static void prepare_launch(struct program *program, const struct plan_case *plan_case,
+			   const struct side *side)
+{
+	const char *library_path = last_value(&side->env, "LD_LIBRARY_PATH=");
+
+	if (!library_path)
+		library_path = last_value(&plan_case->env, "LD_LIBRARY_PATH=");
+	strv_add(&program->argv, plan_case->argv.items[0]);
+	for (size_t i = 1; i < plan_case->argv.count; i++)
+		strv_take(&program->argv, own_or_bundled(plan_case->argv.items[i]));
+	program->executable = program->path
+				      ? bundled_launch(program->path, library_path, &program->argv)
+				      : xstrdup("");
 }
 
 void program_find(struct program *program, const struct plan_case *plan_case,
@@ -64,6 +90,7 @@ void program_find(struct program *program, const struct plan_case *plan_case,
 	set_variables(&program->env, &plan_case->env);
 	set_variables(&program->env, &side->env);
 	program->path = locate(plan_case->argv.items[0], &program->env, directory);
+	prepare_launch(program, plan_case, side);
 	if (earlier && text_equal(earlier->path, program->path)) {
 		memcpy(program->hash, earlier->hash, sizeof(program->hash));
 		program->hashed = earlier->hashed;
@@ -97,5 +124,7 @@ int program_check_unchanged(struct program *program, struct error *err)
 void program_free(struct program *program)
 {
 	strv_free(&program->env);
+	strv_free(&program->argv);
+	free(program->executable);
 	free(program->path);
 }

@@ -12,6 +12,9 @@ struct program {
 	char *path;		    /* NULL if there is no such program */
 	char hash[SHA256_HEX_SIZE]; /* "" if it cannot be read */
 	struct stat hashed;
+	/* What exec is given: the path and the case's words, or else a bundle's loader. */
+	char *executable;
+	struct strv argv;
 };
 
 /* The same file as in `earlier`, which may be NULL, is not hashed again. */

@@ -124,9 +124,9 @@ struct trial session_trial(const struct session *session, size_t side, size_t pl
 	const struct program *program = &session->sides[side].programs[plan_case];
 
 	return (struct trial){
-		.launch = { .program = program->path ? program->path : "",
+		.launch = { .program = program->executable,
 			    .directory = session->request->directory,
-			    .argv = &session->plan.cases[plan_case].argv,
+			    .argv = &program->argv,
 			    .env = &program->env,
 			    .policy = options->policy,
 			    .cpus = options->cpus },

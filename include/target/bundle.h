@@ -56,6 +56,8 @@ int bundle_add_guest(struct bundle *bundle, const struct request *request, const
 int bundle_add_portable(struct bundle *bundle, const struct request *request, struct error *err);
 /* Where workloads must start, relative to BUNDLE_TOP. The caller frees it. */
 char *bundle_portable_directory(const struct request *request) NEVER_NULL;
+/* The name by which the bundled kgauge knows the suite. The caller frees it. */
+char *bundle_suite_name(const struct suite *suite) NEVER_NULL;
 
 /* Both append to out. The same entries give the same bytes: sorted, owned by root, dated 2000. */
 int bundle_write_cpio(struct bundle *bundle, struct buf *out, struct error *err);

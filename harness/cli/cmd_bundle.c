@@ -1,0 +1,47 @@
+#include <unistd.h>
+
+#include "cli.h"
+#include "target/bundle.h"
+
+static int read_request(const struct cli *cli, struct request *request, struct error *err)
+{
+	request->directory = getcwd(NULL, 0);
+	if (!request->directory)
+		return error_set(err, FAULT_UNABLE, "the current directory is gone; cd to another");
+	return suite_load(cli->args.operands.items[0], &request->suite, err);
+}
+
+static int write_bundle(struct cli *cli, struct error *err)
+{
+	const char *path = args_text(&cli->args, "output");
+	CLEANUP(request_free) struct request request = { 0 };
+	auto_bundle bundle = bundle_new();
+	auto_buf tarball = { 0 };
+	auto_free char *name = NULL;
+
+	if (!path)
+		return error_set(err, FAULT_INPUT,
+				 "name the tarball, as in `kgauge bundle -o kgauge.tar.gz`");
+	if ((cli->args.operands.count && read_request(cli, &request, err)) ||
+	    bundle_add_portable(bundle, request.suite ? &request : NULL, err) ||
+	    bundle_write_tarball(bundle, &tarball, err) || cli_write_file(path, &tarball, err))
+		return -1;
+	name = request.suite ? bundle_suite_name(request.suite) : xstrdup("quick");
+	cli_say("wrote %s (%.1f MiB); unpack it anywhere, then: " BUNDLE_TOP "/kgauge run %s", path,
+		(double)tarball.len / (1 << 20), name);
+	return 0;
+}
+
+const struct command bundle_command = {
+	.name = "bundle",
+	.summary = "write a tarball that runs on a machine with nothing installed",
+	.usage = "bundle [SUITE] -o FILE",
+	.description =
+		"Writes kgauge, its workloads and their libraries to FILE, a gzipped tarball.\n"
+		"It runs wherever it is unpacked, and needs only a POSIX shell there. With\n"
+		"SUITE it also holds that suite, with its files and programs.",
+	.examples = "kgauge bundle -o kgauge.tar.gz\n"
+		    "kgauge bundle mine.json -o mine.tar.gz",
+	.most_operands = 1,
+	.run = write_bundle,
+};

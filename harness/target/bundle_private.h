@@ -1,0 +1,80 @@
+/* What the parts of the bundle share. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "target/bundle.h"
+
+#define BUNDLE_MAX_LINK_DEPTH 40 /* the kernel's limit */
+
+struct bundle_entry {
+	char *path;
+	unsigned int mode; /* with the type, as in st_mode */
+	char *source;	   /* the file on disk; NULL if the content is in bytes */
+	struct buf bytes;  /* a symlink's are its target */
+	size_t size;
+	unsigned int major, minor;
+};
+
+struct bundle {
+	struct bundle_entry *entries;
+	size_t nr_entries;
+	json_t *index; /* {path: place in entries} */
+	uint64_t size;
+};
+
+/* bundle.c */
+/* A symlink to another path of the bundle, which holds wherever the bundle is unpacked. */
+void bundle_add_link_to(struct bundle *bundle, const char *path, const char *destination);
+/* Fails with FAULT_INPUT, naming the culprit, if the bundle is past a limit. */
+int bundle_check_limits(const struct bundle *bundle, const char *culprit, struct error *err);
+
+/* bundle_elf.c */
+struct library {
+	char *name; /* as the loader asks for it */
+	char *path;
+	bool by_run_path; /* the file that needs it says where it is */
+};
+
+/* What it takes to start a file. All empty for a static program, or for data. */
+struct linkage {
+	char *loader;
+	struct library *libraries; /* with those that they need in turn */
+	size_t nr_libraries;
+	struct strv missing;
+	struct strv script; /* the "#!" line: the interpreter, then its one argument if any */
+};
+
+#define auto_linkage CLEANUP(linkage_free) struct linkage
+
+/* Only reads files; nothing is executed. */
+void linkage_read(const char *path, struct linkage *linkage);
+void linkage_free(struct linkage *linkage);
+
+/* bundle_mirror.c */
+/* Copies files of this machine to the same paths under a root in the bundle. */
+struct mirror {
+	struct bundle *bundle;
+	const char *root;     /* "" for the top */
+	const char *programs; /* the directory of links to programs that go by a bare name */
+	/* Called for each file, with its path in the bundle. */
+	void (*linked)(struct mirror *mirror, const char *path, const struct linkage *linkage);
+	json_t *notes;	 /* for linked() */
+	json_t *visited; /* the real paths that are done */
+};
+
+#define auto_mirror CLEANUP(mirror_free) struct mirror
+
+void mirror_free(struct mirror *mirror);
+/* A file or a whole directory, with all that it takes to start the programs in it. */
+int mirror_add(struct mirror *mirror, const char *path, struct error *err);
+/* The program and its data directories, at that path of the bundle. */
+int mirror_add_home(struct mirror *mirror, const char *home, struct error *err);
+/* The directory where workloads start, and the suite's files and programs. */
+int mirror_add_needs(struct mirror *mirror, const struct request *request, struct error *err);
+/* The words of a "#!" line, without a leading `env` and its options. */
+void script_command(const struct strv *script, struct strv *command);
+
+/* bundle_modules.c */
+int bundle_add_modules(struct bundle *bundle, const struct request *request,
+		       const struct side *side, struct error *err);
