@@ -1,5 +1,6 @@
 #include "base/clock.h"
 
+#include <errno.h>
 #include <math.h>
 #include <time.h>
 
@@ -23,7 +24,8 @@ void clock_sleep_until(uint64_t deadline_ns)
 {
 	struct timespec deadline = to_timespec(deadline_ns);
 
-	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL);
+	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL) == EINTR)
+		;
 }
 
 int clock_poll_until(struct pollfd *fds, size_t count, uint64_t deadline_ns)

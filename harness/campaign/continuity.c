@@ -52,13 +52,47 @@ static void list_changes(json_t *then, json_t *now, json_t *changed)
 	}
 }
 
-int continuity_check(const struct run *run, const struct run *description, json_t *changed,
-		     struct error *err)
+static int check_same_boot(const struct run *run, const struct run *description, struct error *err)
 {
-	if (check_member(run->kernel, description->kernel, "key", "kernel build", err) ||
-	    check_member(run->host, description->host, "id", "host id", err) ||
-	    check_member(run->conditions, description->conditions, "cmdline", "kernel command line",
-			 err))
+	if (check_member(run->kernel, description->kernel, "key", "kernel build", err))
+		return -1;
+	return check_member(run->conditions, description->conditions, "cmdline",
+			    "kernel command line", err);
+}
+
+int continuity_check_distinct(const struct campaign *campaign, size_t side,
+			      const struct run *description, struct error *err)
+{
+	const struct side *sides = campaign->request.sides;
+
+	for (size_t other = 0; other < campaign->request.nr_sides && sides[side].boot; other++) {
+		const struct run *run = campaign->runs[other];
+
+		if (!run || !sides[other].boot || text_equal(sides[other].boot, sides[side].boot) ||
+		    !text_equal(sides[other].ssh, sides[side].ssh) ||
+		    check_same_boot(run, description, err))
+			continue;
+		return error_set(
+			err, FAULT_UNABLE,
+			"'%s' and '%s' have different --boot commands, but both came up as the same build, %s, with the same command line: the boot loader fell back, or a command picks the wrong entry. Check both, and start again. To compare a kernel with itself, give both sides the same --boot",
+			sides[other].name, sides[side].name, json_get_text(run->kernel, "key"));
+	}
+	return 0;
+}
+
+int continuity_check(const struct side *side, const struct run *run, const struct run *description,
+		     json_t *changed, struct error *err)
+{
+	if (check_same_boot(run, description, err)) {
+		if (side->boot)
+			return error_append(
+				err,
+				": the boot loader fell back to another build id or entry, or the kernel was replaced");
+		if (side->kernel)
+			return error_append(err, ": %s was replaced", side->kernel);
+		return error_append(err, "; boot that kernel again, or start a new run");
+	}
+	if (check_member(run->host, description->host, "id", "host id", err))
 		return -1;
 	if (run->nr_series != description->nr_series)
 		return error_set(

@@ -7,6 +7,8 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
 
 void recorder_init(struct recorder *recorder, struct campaign *campaign,
 		   const struct observer *observer)
@@ -84,6 +86,22 @@ static char *side_run_id(const struct campaign *campaign, size_t side)
 	return xasprintf("%s-%0*zu", campaign->id, nr_sides < 10 ? 1 : 2, side + 1);
 }
 
+/* Two images of one build may be meant as a control, but more often a rebuild was forgotten. */
+static void warn_of_same_build(struct recorder *recorder, size_t side)
+{
+	const struct campaign *campaign = recorder->campaign;
+	const struct side *sides = campaign->request.sides;
+
+	for (size_t other = 0; other < campaign->request.nr_sides && sides[side].kernel; other++) {
+		if (campaign->runs[other] && sides[other].kernel &&
+		    !text_equal(sides[other].kernel, sides[side].kernel) &&
+		    json_equal(json_object_get(campaign->runs[other]->kernel, "key"),
+			       json_object_get(campaign->runs[side]->kernel, "key")))
+			recorder_notice(recorder, "%s and %s are the same kernel build",
+					sides[other].kernel, sides[side].kernel);
+	}
+}
+
 static int begin_run(struct recorder *recorder, size_t side, struct run *run,
 		     const char *config_text, struct error *err)
 {
@@ -99,13 +117,16 @@ static int begin_run(struct recorder *recorder, size_t side, struct run *run,
 					       .kind = xstrdup(request->kind),
 					       .side = (unsigned int)side,
 					       .seed = request->seed,
+					       .by_boot = request->boots > 0,
 					       .sequential = request->precision > 0,
 					       .request = request_to_json(request) };
-	if (store_create(campaign->store, run, config_text, &recorder->writers[side], err)) {
+	if (continuity_check_distinct(campaign, side, run, err) ||
+	    store_create(campaign->store, run, config_text, &recorder->writers[side], err)) {
 		run_free(run);
 		return -1;
 	}
 	campaign->runs[side] = run;
+	warn_of_same_build(recorder, side);
 	return 0;
 }
 
@@ -116,7 +137,8 @@ static int continue_run(struct recorder *recorder, size_t side, const struct run
 	json_t *boot = json_array_get(description->boots, 0);
 	json_auto_t *changed = json_object();
 
-	if (continuity_check(run, description, changed, err))
+	if (continuity_check(&recorder->campaign->request.sides[side], run, description, changed,
+			     err))
 		return error_prefix(err, "cannot add to run %s: ", run_name(run));
 	if (json_object_size(changed)) {
 		auto_free char *list = json_plain(changed);
@@ -143,6 +165,7 @@ static int on_begin(void *context, size_t side, struct run *description, const c
 	} else {
 		ret = begin_run(recorder, side, description, config_text, err);
 	}
+	recorder->begun[side] = !ret;
 	if (!ret)
 		report_progress(recorder, "warming up");
 	return ret;
@@ -171,6 +194,9 @@ static int on_sample(void *context, size_t side, size_t series, struct sample *s
 	const struct run *run = recorder->campaign->runs[side];
 	auto_free char *title = series_title(&run->series[series]);
 
+	/* Another `resume` may have taken it while we were connecting. */
+	if (sample->round < series_next_round(&run->series[series]))
+		return 0;
 	if (store_add_sample(recorder->writers[side], series, sample, artifacts, err))
 		return -1;
 	if (!recorder->nr_taken++)
@@ -185,6 +211,54 @@ static void on_activity(void *context, const char *text)
 	report_progress(context, text);
 }
 
+/* Returns where the log is, or NULL. */
+static char *record_boot_end(struct recorder *recorder, size_t side, const char *log_name,
+			     const struct buf *log, const struct error *fault)
+{
+	struct run *run = recorder->campaign->runs[side];
+	struct run_writer **writer = &recorder->writers[side];
+	auto_free char *name = NULL;
+	auto_free char *path = NULL;
+	struct error why;
+	json_t *boot;
+
+	if (!*writer && store_reopen(run, writer, &why))
+		return NULL;
+	if (!recorder->begun[side])
+		json_array_append_new(run->boots,
+				      json_pack("{s:n, s:i}", "boot_id", "visit", recorder->visit));
+	boot = json_array_get(run->boots, json_array_size(run->boots) - 1);
+	name = xasprintf("boot%zu-%s", json_array_size(run->boots), log_name);
+	if (log->len && store_add_file(*writer, name, log, &path, &why) == 0)
+		json_set_text(boot, "log", path);
+	if (fault && fault->fault != FAULT_INTERRUPTED)
+		json_set_text(boot, "fault", fault->text);
+	if (store_save(*writer, &why))
+		recorder_notice(recorder, "%s", why.text);
+	return path ? path_under(run->directory, path) : NULL;
+}
+
+static void on_ended(void *context, size_t side, const char *log_name, const struct buf *log,
+		     struct error *fault)
+{
+	struct recorder *recorder = context;
+	const struct campaign *campaign = recorder->campaign;
+	bool faulted = fault && fault->fault != FAULT_INTERRUPTED;
+	auto_free char *path = NULL;
+
+	if (campaign->runs[side] && (recorder->begun[side] || faulted)) {
+		path = record_boot_end(recorder, side, log_name, log, fault);
+	} else if (faulted && log->len) {
+		auto_free char *id = side_run_id(campaign, side);
+		auto_free char *name = xasprintf("%s-%s", id, log_name);
+
+		path = store_keep_stray_log(campaign->store, name, log);
+	}
+	recorder->begun[side] = false;
+	if (faulted && path)
+		error_format_suffix(fault, "\nThe whole log: %s", path);
+}
+
 struct sink recorder_sink(struct recorder *recorder)
 {
 	return (struct sink){
@@ -193,6 +267,7 @@ struct sink recorder_sink(struct recorder *recorder)
 		.sample = on_sample,
 		.notice = on_notice,
 		.activity = on_activity,
+		.ended = on_ended,
 	};
 }
 
@@ -214,9 +289,15 @@ int recorder_finish(struct recorder *recorder, const struct error *ended_by, str
 	int ret = 0;
 
 	for (size_t side = 0; side < recorder->campaign->request.nr_sides; side++) {
+		struct run *run = recorder->campaign->runs[side];
+
+		/* A resumed campaign may have had no need to boot this side again. */
+		if (run && !recorder->writers[side] && !ended_by &&
+		    store_reopen(run, &recorder->writers[side], err))
+			ret = -1;
 		if (!recorder->writers[side])
 			continue;
-		set_final_status(recorder->campaign->runs[side], ended_by);
+		set_final_status(run, ended_by);
 		if (store_close(recorder->writers[side], err))
 			ret = -1;
 	}

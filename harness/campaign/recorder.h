@@ -10,6 +10,9 @@ struct recorder {
 	struct run_writer **writers; /* one for each side; NULL until it has begun */
 	struct strv told;	     /* no notice is given twice */
 
+	unsigned int visit;    /* the one in progress */
+	bool begun[SIDES_MAX]; /* in the side's present boot or connection */
+
 	unsigned int planned_rounds; /* 0 once the data decide when to stop */
 	uint64_t budget_end_ns;
 	uint64_t first_sample_ns;
@@ -23,6 +26,9 @@ void recorder_notice(struct recorder *recorder, const char *format, ...) PRINTF_
 /* Gives each run its final status, after the error that ended the campaign or NULL, and frees. */
 int recorder_finish(struct recorder *recorder, const struct error *ended_by, struct error *err);
 
+/* Fails if a side that was booted by another command than an earlier one came up as that one. */
+int continuity_check_distinct(const struct campaign *campaign, size_t side,
+			      const struct run *description, struct error *err);
 /* Fails unless new samples, taken as described, can join the run. Lists lesser changes. */
-int continuity_check(const struct run *run, const struct run *description, json_t *changed,
-		     struct error *err);
+int continuity_check(const struct side *side, const struct run *run, const struct run *description,
+		     json_t *changed, struct error *err);

@@ -1,48 +1,146 @@
-/* What to measure next, and when to stop. */
+/*
+ * What to measure next, and when to stop. A step is one statistical unit for every side: a round,
+ * or, where sides boot, a visit of suite->rounds rounds.
+ */
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/rng.h"
 #include "base/text.h"
+#include "host/knobs.h"
 #include "recorder.h"
+#include "target/target.h"
 
 struct schedule {
 	struct campaign *campaign;
+	const struct request *request;
 	struct recorder recorder;
 	struct sink sink;
-	struct session *session;
+	struct target *targets[SIDES_MAX]; /* at the first of the sides that share one */
+	size_t owners[SIDES_MAX];	   /* for each side, that first one */
+	bool one_target;
+	struct knobs *lock; /* of this machine, while it only hosts guests */
 };
 
-static unsigned int count_rounds_begun(const struct campaign *campaign)
+static unsigned int rounds_per_step(const struct request *request)
 {
-	unsigned int count = 0;
+	return request->boots ? request->suite->rounds : 1;
+}
+
+static int open_targets(struct schedule *schedule, struct error *err)
+{
+	const struct request *request = schedule->request;
+	bool any_guest = false, any_local = false;
+
+	schedule->one_target = !request->boots;
+	for (size_t side = 0; side < request->nr_sides; side++) {
+		const struct side *options = &request->sides[side];
+		size_t owner = 0;
+
+		while (owner < side && !target_is_shared(&request->sides[owner], options))
+			owner++;
+		schedule->owners[side] = owner;
+		schedule->one_target &= owner == 0;
+		any_guest |= options->kernel != NULL;
+		any_local |= !options->kernel && !options->ssh;
+		if (owner == side &&
+		    target_open(request, side, &schedule->sink, &schedule->targets[side], err))
+			return request->nr_sides > 1 ? error_prefix(err, "%s: ", options->name)
+						     : -1;
+	}
+	return any_guest && !any_local ? knobs_open(&schedule->lock, err) : 0;
+}
+
+static json_t *list_next_rounds(const struct campaign *campaign)
+{
+	json_t *sides = json_array();
+
+	for (size_t side = 0; side < campaign->request.nr_sides; side++) {
+		const struct run *run = campaign->runs[side];
+		json_t *rounds = json_array();
+
+		for (size_t i = 0; run && i < run->nr_series; i++)
+			json_array_append_new(rounds,
+					      json_integer(series_next_round(&run->series[i])));
+		json_array_append_new(sides, rounds);
+	}
+	return sides;
+}
+
+static unsigned int count_steps_begun(const struct campaign *campaign)
+{
+	unsigned int per_step = rounds_per_step(&campaign->request), rounds = 0;
 
 	for (size_t side = 0; side < campaign->request.nr_sides; side++) {
 		const struct run *run = campaign->runs[side];
 
 		for (size_t i = 0; run && i < run->nr_series; i++) {
-			const struct series *series = &run->series[i];
-			size_t taken = series_skip_reason(series) ? 0 : series->nr_samples;
-
-			if (taken && series->samples[taken - 1].round >= count)
-				count = series->samples[taken - 1].round + 1;
+			if (series_next_round(&run->series[i]) > rounds)
+				rounds = series_next_round(&run->series[i]);
 		}
 	}
-	return count;
+	return (rounds + per_step - 1) / per_step;
 }
 
-static int take_rounds(struct schedule *schedule, unsigned int first, unsigned int count,
-		       struct error *err)
+static bool has_rounds(const struct run *run, unsigned int count)
 {
-	const struct request *request = &schedule->campaign->request;
-	struct job job = { .nr_sides = request->nr_sides,
-			   .first_round = first,
-			   .nr_rounds = count,
-			   .runs = schedule->campaign->runs };
+	for (size_t i = 0; run && i < run->nr_series; i++) {
+		if (!series_skip_reason(&run->series[i]) &&
+		    series_next_round(&run->series[i]) < count)
+			return false;
+	}
+	return run != NULL;
+}
 
-	if (!schedule->session &&
-	    session_open(request, NULL, &schedule->sink, &schedule->session, err))
+static int run_job(struct schedule *schedule, struct job job, struct error *err)
+{
+	json_auto_t *next_rounds = list_next_rounds(schedule->campaign);
+
+	job.next_rounds = next_rounds;
+	schedule->recorder.visit = job.visit;
+	return target_run(schedule->targets[schedule->owners[job.first_side]], &job, err);
+}
+
+/* Sides on different targets take turns, in seeded random order. */
+static int take_step_in_turn(struct schedule *schedule, unsigned int step, struct error *err)
+{
+	const struct request *request = schedule->request;
+	struct rng seeder = { ~request->seed ^ (uint64_t)step << 32 };
+	struct rng rng = { rng_next(&seeder) };
+	struct job job = { .nr_sides = 1,
+			   .first_round = step * rounds_per_step(request),
+			   .nr_rounds = rounds_per_step(request),
+			   .visit = request->boots ? step : 0 };
+	size_t order[SIDES_MAX];
+
+	rng_permute(&rng, order, request->nr_sides);
+	for (size_t i = 0; i < request->nr_sides; i++) {
+		job.first_side = order[i];
+		if (has_rounds(schedule->campaign->runs[order[i]], job.first_round + job.nr_rounds))
+			continue;
+		if (run_job(schedule, job, err) == 0)
+			continue;
+		if (request->nr_sides > 1 && err->fault != FAULT_INTERRUPTED)
+			error_format_prefix(err, "%s: ", request->sides[order[i]].name);
 		return -1;
-	return session_run(schedule->session, &job, &schedule->sink, err);
+	}
+	return 0;
+}
+
+static int take_steps(struct schedule *schedule, unsigned int first, unsigned int count,
+		      struct error *err)
+{
+	if (schedule->one_target)
+		return run_job(schedule,
+			       (struct job){ .nr_sides = schedule->request->nr_sides,
+					     .first_round = first,
+					     .nr_rounds = count },
+			       err);
+	for (unsigned int step = first; step < first + count; step++) {
+		if (take_step_in_turn(schedule, step, err))
+			return -1;
+	}
+	return 0;
 }
 
 static bool is_settled(const struct campaign *campaign)
@@ -64,33 +162,36 @@ static bool is_settled(const struct campaign *campaign)
 	return settled;
 }
 
-/* Adds rounds, from the one numbered next, until the rows are settled or the budget is spent. */
-static int take_until_settled(struct schedule *schedule, unsigned int next, struct error *err)
+static void tell_budget_spent(struct schedule *schedule, unsigned int steps)
 {
-	const struct campaign *campaign = schedule->campaign;
-	uint64_t round_ns = 0;
+	auto_free char *budget = text_from_seconds(schedule->request->budget_seconds);
+
+	recorder_notice(&schedule->recorder,
+			"the budget of %s ran out after %u %s; --budget gives more", budget, steps,
+			schedule->request->boots ? "boots a side" : "rounds");
+}
+
+/* Adds steps, from the one numbered next, until the rows are settled or the budget is spent. */
+static int take_until_settled(struct schedule *schedule, unsigned int next, uint64_t step_ns,
+			      struct error *err)
+{
+	unsigned int most = SUITE_MAX_ROUNDS / rounds_per_step(schedule->request);
 
 	schedule->recorder.planned_rounds = 0;
-	while (next < SUITE_MAX_ROUNDS && (next < SEQUENTIAL_MIN_UNITS || !is_settled(campaign))) {
+	while (next < most && (next < SEQUENTIAL_MIN_UNITS || !is_settled(schedule->campaign))) {
 		/* A look costs more as samples pile up, so it comes after every 2% more of them. */
 		unsigned int look_at = next + 1 + next / 50;
 
 		for (; next < look_at; next++) {
 			uint64_t begin_ns = clock_now_ns();
 
-			if (begin_ns + round_ns > schedule->recorder.budget_end_ns) {
-				auto_free char *budget =
-					text_from_seconds(campaign->request.budget_seconds);
-
-				recorder_notice(
-					&schedule->recorder,
-					"the budget of %s ran out after %u rounds; --budget gives more",
-					budget, next);
+			if (begin_ns + step_ns > schedule->recorder.budget_end_ns) {
+				tell_budget_spent(schedule, next);
 				return 0;
 			}
-			if (take_rounds(schedule, next, 1, err))
+			if (take_steps(schedule, next, 1, err))
 				return -1;
-			round_ns = clock_now_ns() - begin_ns;
+			step_ns = clock_now_ns() - begin_ns;
 		}
 	}
 	return 0;
@@ -98,19 +199,23 @@ static int take_until_settled(struct schedule *schedule, unsigned int next, stru
 
 static int take_all(struct schedule *schedule, struct error *err)
 {
-	const struct request *request = &schedule->campaign->request;
-	unsigned int begun = count_rounds_begun(schedule->campaign);
-	unsigned int rounds = begun > request->suite->rounds ? begun : request->suite->rounds;
+	const struct request *request = schedule->request;
+	unsigned int planned = request->boots ? request->boots : request->suite->rounds;
+	unsigned int begun = count_steps_begun(schedule->campaign);
+	unsigned int steps = begun > planned ? begun : planned;
+	uint64_t begin_ns = clock_now_ns();
 
-	schedule->recorder.planned_rounds = rounds;
-	if (take_rounds(schedule, 0, rounds, err))
+	schedule->recorder.planned_rounds = steps * rounds_per_step(request);
+	if (open_targets(schedule, err) || take_steps(schedule, 0, steps, err))
 		return -1;
-	return request->precision > 0 ? take_until_settled(schedule, rounds, err) : 0;
+	if (request->precision == 0)
+		return 0;
+	return take_until_settled(schedule, steps, (clock_now_ns() - begin_ns) / steps, err);
 }
 
 int campaign_run(struct campaign *campaign, const struct observer *observer, struct error *err)
 {
-	struct schedule schedule = { .campaign = campaign };
+	struct schedule schedule = { .campaign = campaign, .request = &campaign->request };
 	struct error secondary;
 	int ret;
 
@@ -119,7 +224,9 @@ int campaign_run(struct campaign *campaign, const struct observer *observer, str
 	recorder_init(&schedule.recorder, campaign, observer);
 	schedule.sink = recorder_sink(&schedule.recorder);
 	ret = take_all(&schedule, err);
-	session_close(schedule.session);
+	for (size_t side = 0; side < campaign->request.nr_sides; side++)
+		target_close(schedule.targets[side]);
+	knobs_close(schedule.lock);
 	if (recorder_finish(&schedule.recorder, ret ? err : NULL, ret ? &secondary : err))
 		return -1;
 	return ret;

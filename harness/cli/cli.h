@@ -29,11 +29,12 @@ struct command {
 };
 
 extern const struct command run_command, ab_command, resume_command, list_command, show_command,
-	compare_command, doctor_command, bundle_command;
+	compare_command, doctor_command, bundle_command, agent_command;
 extern const struct command *const commands[]; /* NULL ends the list */
 
 /* options.c */
-extern const struct option_group common_options, suite_options, side_options, verdict_options;
+extern const struct option_group common_options, suite_options, side_options, target_options,
+	verdict_options;
 
 /* help.c */
 void help_overview(struct buf *out);

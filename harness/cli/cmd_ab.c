@@ -31,8 +31,11 @@ const struct command ab_command = {
 		"--side hold for every side.",
 	.examples = "kgauge ab quick --side other --side batch --policy batch\n"
 		    "kgauge ab sched --precision 1 --budget 30m \\\n"
-		    "    --side on --side off --knob sched_feat:NO_RUN_TO_PARITY",
-	.groups = { &ab_options, &side_options, &suite_options, &verdict_options },
+		    "    --side on --side off --knob sched_feat:NO_RUN_TO_PARITY\n"
+		    "kgauge ab sched --side base --kernel a/bzImage --side new --kernel b/bzImage\n"
+		    "kgauge ab sched --ssh box --side base --boot './boot-into base' \\\n"
+		    "    --side new --boot './boot-into new'",
+	.groups = { &ab_options, &side_options, &target_options, &suite_options, &verdict_options },
 	.most_operands = 1,
 	.takes_command = true,
 	.measures = true,

@@ -18,7 +18,7 @@ const struct command run_command = {
 	.examples = "kgauge run quick --label base\n"
 		    "kgauge run sched --only hackbench --set groups=8 -m schedstat\n"
 		    "kgauge run -n 30 -- ./bench --threads 4",
-	.groups = { &run_options, &suite_options, &side_options },
+	.groups = { &run_options, &suite_options, &side_options, &target_options },
 	.most_operands = 1,
 	.takes_command = true,
 	.measures = true,

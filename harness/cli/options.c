@@ -21,8 +21,9 @@ const struct option_group suite_options = {
 		{ "set", 0, "PARAM=VALUE", "override a parameter; a comma list sweeps" },
 		{ "warmup", 0, "N", "discarded runs of each case (default: the suite's)" },
 		{ "timeout", 0, "TIME", "end a sample that takes longer" },
-		{ "precision", 0, "PCT", "add rounds until every row is decided to PCT" },
-		{ "budget", 0, "TIME", "add rounds for at most this long (default: 10m)" },
+		{ "precision", 0, "PCT", "add rounds or boots until rows are decided to PCT" },
+		{ "budget", 0, "TIME",
+		  "stop adding them after this long (default: 10m,\nand 2h with boots)" },
 		{ "seed", 0, "N", "for the order within rounds (default: random)" },
 		{ 0 },
 	},
@@ -36,6 +37,25 @@ const struct option_group side_options = {
 		{ "cpus", 0, "LIST", "the workload's affinity, such as 0-3,8" },
 		{ "knob", 0, "KNOB",
 		  "set for each sample, then restored: sysctl:NAME=VALUE,\nsched_feat:NO_NAME or /sys/PATH=VALUE" },
+		{ 0 },
+	},
+};
+
+const struct option_group target_options = {
+	"Side options that choose where to run (default: here)",
+	(const struct option_spec[]){
+		{ "kernel", 0, "IMAGE", "boot this kernel in QEMU" },
+		{ "append", 0, "TEXT", "add to its command line" },
+		{ "smp", 0, "SPEC", "its CPUs, such as 8,sockets=2,threads=2 (default: 2)" },
+		{ "numa", 0, "NODES", "split it into NUMA nodes" },
+		{ "memory", 0, "SIZE", "its memory, such as 2G" },
+		{ "modules", 0, "DIR", "its modules, for a suite that requires some" },
+		{ "ssh", 0, "DEST", "run on that host" },
+		{ "boot", 0, "CMD", "run there first, to reboot it into the side's kernel" },
+		{ "boots", 0, "N", "boots of each side, with -n rounds each (default: 5)" },
+		{ "boot-timeout", 0, "TIME",
+		  "give up on a boot or a silent target (default: 2m,\nand 10m with --boot)" },
+		{ "settle", 0, "TIME", "after --boot, wait at most this for idle (default: 1m)" },
 		{ 0 },
 	},
 };

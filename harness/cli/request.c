@@ -11,6 +11,12 @@
 #include "run/bundled.h"
 
 #define DEFAULT_BUDGET_SECONDS 600
+#define DEFAULT_BOOTS 5
+#define MOST_BOOTS 1000
+#define DEFAULT_BOOTS_BUDGET_SECONDS 7200
+#define DEFAULT_TARGET_TIMEOUT_SECONDS 120
+#define DEFAULT_REBOOT_TIMEOUT_SECONDS 600 /* a big server's firmware takes minutes */
+#define DEFAULT_SETTLE_SECONDS 60
 #define LONGEST_LABEL 200
 
 static int load_suite(const struct cli *cli, struct suite **suite, struct error *err)
@@ -64,7 +70,8 @@ static int read_suite(const struct cli *cli, struct request *request, struct err
 static int read_stopping_rule(const struct args *args, struct request *request, struct error *err)
 {
 	request->margin = DEFAULT_MARGIN;
-	request->budget_seconds = DEFAULT_BUDGET_SECONDS;
+	request->budget_seconds =
+		request->boots ? DEFAULT_BOOTS_BUDGET_SECONDS : DEFAULT_BUDGET_SECONDS;
 	if (args_percent(args, "precision", &request->precision, err) ||
 	    args_seconds(args, "budget", &request->budget_seconds, err))
 		return -1;
@@ -77,10 +84,11 @@ static int read_stopping_rule(const struct args *args, struct request *request, 
 		return -1;
 	if (args_text(args, "budget") && request->precision == 0)
 		request->precision = request->margin > 0 ? request->margin : DEFAULT_MARGIN;
-	/* Then only an explicit -n outranks the budget; two rounds are the least for an interval.
-	 */
-	if (request->precision > 0)
+	/* Only an explicit -n or --boots outranks the budget; two are the least for an interval. */
+	if (request->precision > 0 && !request->boots)
 		request->suite->rounds = 2;
+	else if (request->precision > 0 && !args_text(args, "boots"))
+		request->boots = 2;
 	return args_count(args, "rounds", 1, SUITE_MAX_ROUNDS, &request->suite->rounds, err);
 }
 
@@ -149,6 +157,58 @@ static char *start_directory(const struct args *args)
 	return bundled ? bundled : getcwd(NULL, 0);
 }
 
+static int check_sides(const struct request *request, struct error *err)
+{
+	for (size_t i = 0; i < request->nr_sides; i++) {
+		const struct side *side = &request->sides[i];
+
+		if (side_check(side, err))
+			return request->nr_sides > 1 ? error_prefix(err, "--side %s: ", side->name)
+						     : -1;
+		for (size_t j = 0; j < request->nr_sides; j++) {
+			if (!side->boot && request->sides[j].boot &&
+			    text_equal(side->ssh, request->sides[j].ssh))
+				return error_set(
+					err, FAULT_INPUT,
+					"--side %s has no --boot, so it would run on whichever kernel '%s' left on %s; give it one too",
+					side->name, request->sides[j].name, side->ssh);
+		}
+	}
+	return 0;
+}
+
+static int read_boots(const struct args *args, struct request *request, struct error *err)
+{
+	const char *settle = args_text(args, "settle");
+	auto_strv counts = { 0 };
+
+	request->boot_timeout_seconds = DEFAULT_TARGET_TIMEOUT_SECONDS;
+	request->settle_seconds = DEFAULT_SETTLE_SECONDS;
+	for (size_t i = 0; i < request->nr_sides; i++) {
+		if (side_boots(&request->sides[i]))
+			request->boots = DEFAULT_BOOTS;
+		if (request->sides[i].boot)
+			request->boot_timeout_seconds = DEFAULT_REBOOT_TIMEOUT_SECONDS;
+	}
+	args_all(args, "boots", &counts);
+	if (counts.count && !request->boots)
+		return error_set(err, FAULT_INPUT,
+				 "--boots needs something to boot: --kernel, or --ssh with --boot");
+	for (size_t i = 1; i < counts.count; i++) {
+		if (!text_equal(counts.items[i], counts.items[0]))
+			return error_set(
+				err, FAULT_INPUT,
+				"--boots %s and --boots %s: the sides take turns, so all boot equally often",
+				counts.items[0], counts.items[i]);
+	}
+	if (settle && !text_to_seconds(settle, &request->settle_seconds))
+		return error_set(err, FAULT_INPUT, "--settle: '%s' is not a time, such as 0 or 90s",
+				 settle);
+	if (args_count(args, "boots", 1, MOST_BOOTS, &request->boots, err))
+		return -1;
+	return args_seconds(args, "boot-timeout", &request->boot_timeout_seconds, err);
+}
+
 int cli_read_request(const struct cli *cli, struct request *request, struct error *err)
 {
 	unsigned int seed = (unsigned int)rng_entropy();
@@ -158,8 +218,9 @@ int cli_read_request(const struct cli *cli, struct request *request, struct erro
 	request->directory = start_directory(&cli->args);
 	if (!request->directory)
 		return error_set(err, FAULT_UNABLE, "the current directory is gone; cd to another");
-	if (read_suite(cli, request, err) || read_stopping_rule(&cli->args, request, err) ||
-	    read_sides(&cli->args, request, err) ||
+	if (read_suite(cli, request, err) || read_sides(&cli->args, request, err) ||
+	    check_sides(request, err) || read_boots(&cli->args, request, err) ||
+	    read_stopping_rule(&cli->args, request, err) ||
 	    args_count(&cli->args, "seed", 0, UINT_MAX, &seed, err))
 		return -1;
 	request->seed = seed;

@@ -89,14 +89,11 @@ struct sample *series_add_sample(struct series *series)
 	return sample;
 }
 
-bool series_has_round(const struct series *series, unsigned int round)
+unsigned int series_next_round(const struct series *series)
 {
-	/* Rounds are taken in order, so a new one is known as such at once. */
-	for (size_t i = series->nr_samples; i > 0 && series->samples[i - 1].round >= round; i--) {
-		if (series->samples[i - 1].round == round)
-			return true;
-	}
-	return false;
+	if (!series->nr_samples || series_skip_reason(series))
+		return 0;
+	return series->samples[series->nr_samples - 1].round + 1;
 }
 
 const char *series_skip_reason(const struct series *series)

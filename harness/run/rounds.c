@@ -41,9 +41,9 @@ static bool is_skipped(const struct session *session, const struct turn *turn)
 static bool is_taken(const struct session *session, const struct job *job, const struct turn *turn,
 		     unsigned int round)
 {
-	const struct run *run = job->runs[turn->side];
+	const json_t *of_side = json_array_get(job->next_rounds, turn->side);
 
-	return run && series_has_round(&run->series[series_index(session, turn)], round);
+	return round < json_integer_value(json_array_get(of_side, series_index(session, turn)));
 }
 
 /*
@@ -117,6 +117,16 @@ int session_warm_up(struct session *session, const struct job *job, struct error
 	return 0;
 }
 
+static void place_sample(const struct session *session, const struct job *job, unsigned int round,
+			 size_t position, struct sample *sample)
+{
+	sample->round = round;
+	sample->visit = job->visit;
+	sample->position = (unsigned int)position;
+	free(sample->boot_id);
+	sample->boot_id = xstrdup_or_null(session->identity.boot_id);
+}
+
 static int take_case(struct session *session, const struct job *job, size_t plan_case,
 		     unsigned int round, const struct sink *sink, struct error *err)
 {
@@ -138,11 +148,14 @@ static int take_case(struct session *session, const struct job *job, size_t plan
 			continue;
 		turn.pause_ns = pause_ns;
 		sample_init(&sample);
-		ret = take_turn(session, &turn, &sample, &artifacts, err);
-		sample.round = round;
-		sample.visit = job->visit;
-		sample.position = (unsigned int)position;
-		sample.boot_id = xstrdup_or_null(session->identity.boot_id);
+		place_sample(session, job, round, position, &sample);
+		if (sink->starting)
+			ret = sink->starting(sink->context, turn.side, series_index(session, &turn),
+					     &sample, err);
+		if (!ret)
+			ret = take_turn(session, &turn, &sample, &artifacts, err);
+		/* A trial that had to start over has cleared the sample. */
+		place_sample(session, job, round, position, &sample);
 		if (ret)
 			session_hold_warning(session, turn.side, "a sample that was cut off");
 		else

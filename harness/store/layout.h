@@ -7,6 +7,7 @@
 #define JOURNAL_FILE "journal.jsonl"
 #define CONFIG_FILE "kernel.config.gz"
 #define ARTIFACT_DIRECTORY "artifacts"
+#define STRAY_LOG_DIRECTORY "failed-boots"
 
 #define STORED_FILE_LIMIT ((size_t)1 << 30)
 

@@ -169,6 +169,16 @@ int store_create(const struct store *store, struct run *run, const char *config_
 	return writer_open(run, false, writer, err);
 }
 
+char *store_keep_stray_log(const struct store *store, const char *name, const struct buf *log)
+{
+	auto_free char *directory = xasprintf("%s/" STRAY_LOG_DIRECTORY, store->root);
+	auto_free char *path = xasprintf("%s/%s", directory, name);
+
+	if (dir_make_all(directory) || file_write(path, log->data, log->len))
+		return NULL;
+	return xstrdup(path);
+}
+
 int store_reopen(struct run *run, struct run_writer **writer, struct error *err)
 {
 	return writer_open(run, true, writer, err);

@@ -10,7 +10,7 @@
 #define NO_DEADLINE UINT64_MAX
 
 uint64_t clock_now_ns(void);
-/* Returns early when a signal is handled. */
+/* For short waits: no signal ends it. */
 void clock_sleep_until(uint64_t deadline_ns);
 /* poll() until the deadline. Returns how many are ready: 0 at the deadline or after a signal. */
 int clock_poll_until(struct pollfd *fds, size_t count, uint64_t deadline_ns);

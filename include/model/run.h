@@ -111,8 +111,8 @@ void series_add_headline(struct series *series, const char *name, const char *un
 			 enum better better);
 /* Appends an ok sample without metrics. Earlier samples may move. */
 struct sample *series_add_sample(struct series *series) NEVER_NULL;
-/* Whether that round was taken, with whatever result. */
-bool series_has_round(const struct series *series, unsigned int round);
+/* Rounds are taken in order: the first that was not taken yet. 0 for a skipped series. */
+unsigned int series_next_round(const struct series *series);
 /* Why the series was skipped, or NULL. */
 const char *series_skip_reason(const struct series *series);
 /* Equal in case, params, mode and mode_params. */

@@ -9,8 +9,8 @@ struct job {
 	size_t first_side, nr_sides;
 	unsigned int first_round, nr_rounds;
 	unsigned int visit;
-	/* For each of the request's sides, the run so far, whose samples are not taken again. */
-	struct run *const *runs; /* an entry is NULL until there is one */
+	/* [side][series]: the first round that is still to take. A missing entry is 0. */
+	json_t *next_rounds;
 };
 
 /* Where a session's results go. An error from a hook ends the job. */

@@ -37,6 +37,9 @@ int store_read_artifact(const struct run *run, const char *path, struct buf *out
 /* Fills run->config, if the run has one. */
 void store_load_config(struct run *run);
 
+/* Keeps the log of a boot that never became a run. Returns its path, or NULL if it cannot. */
+char *store_keep_stray_log(const struct store *store, const char *name, const struct buf *log);
+
 /* The one process that adds to a run. The run stays the caller's, and must outlive the writer. */
 struct run_writer;
 
