@@ -10,7 +10,6 @@ make_bare_host() {
 	local busybox
 	busybox=$(command -v busybox) || skip 'needs busybox'
 	if ldd "$busybox" >/dev/null 2>&1; then skip 'needs a static busybox'; fi
-	if grep -aq __asan_init "$BUILD/kgauge"; then skip 'the sanitizers want their own loader'; fi
 	mkdir -p host/{bin,dev,proc,sys,tmp} "host$PLACE"
 	cp "$busybox" host/bin/sh
 	busybox tar -xzf "$1" -C "host$PLACE"
