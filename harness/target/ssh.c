@@ -68,7 +68,6 @@ static int ssh_connect(struct connection *connection, struct error *err)
 	auto_free char *directory = bundle_portable_directory(connection->request);
 	auto_free char *doing = xasprintf("copying the bundle to %s", connection->side->ssh);
 
-	link->to_agent = link->from_agent = link->log_fd = -1;
 	ssh->unresponsive = false;
 	if (connection->side->boot && ssh_reboot(&ssh->client, connection, err))
 		return -1;

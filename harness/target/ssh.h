@@ -46,6 +46,8 @@ char *ssh_answer(const struct buf *output, const char *key);
 /* Fails with FAULT_UNABLE if the host cannot be reached. */
 int ssh_look(const struct ssh_client *client, struct ssh_host *host, struct error *err);
 void ssh_host_free(struct ssh_host *host);
+/* Appends the text's last lines, if it has any. Returns -1. */
+int ssh_quote(struct error *err, const struct buf *text);
 
 /* Runs the side's --boot command, and returns once the host is back with a new boot id. */
 int ssh_reboot(const struct ssh_client *client, struct connection *connection, struct error *err);

@@ -174,14 +174,14 @@ static const char *diagnose(const struct buf *complaints)
 	return NULL;
 }
 
-static int quote(struct error *err, const struct buf *text)
+int ssh_quote(struct error *err, const struct buf *text)
 {
-	auto_free char *lines = text_last_lines(buf_str(text), text->len, QUOTED_LINES, "    ");
+	auto_free char *lines = text_last_lines(buf_str(text), text->len, QUOTED_LINES, "  | ");
 
 	if (!*lines)
 		return -1;
 	text_trim(lines);
-	return error_append(err, "\n  ssh said:\n%s", lines);
+	return error_append(err, "\n%s", lines);
 }
 
 static int fail_unreached(const struct ssh_client *client, const struct transcript *attempt,
@@ -197,7 +197,7 @@ static int fail_unreached(const struct ssh_client *client, const struct transcri
 		advice = "the login did not run our command; the account needs a shell that can "
 			 "start sh, and no forced command";
 	error_format(err, FAULT_UNABLE, "cannot reach '%s': %s", client->destination, advice);
-	return quote(err, attempt->err.len ? &attempt->err : &attempt->out);
+	return ssh_quote(err, attempt->err.len ? &attempt->err : &attempt->out);
 }
 
 int ssh_look(const struct ssh_client *client, struct ssh_host *host, struct error *err)

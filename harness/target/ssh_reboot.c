@@ -46,10 +46,11 @@ static int run_command(struct reboot *reboot, struct error *err)
 	answer = ssh_answer(&reboot->command.out, "status");
 	if (!answer || !text_to_u64(answer, &status) || !status || status >= FIRST_SIGNAL_STATUS)
 		return 0;
-	return error_set(err, FAULT_UNABLE,
-			 "--boot '%s' failed on '%s' with exit status %s; it runs there in the "
-			 "login directory, with no terminal, so try it with ssh",
-			 command, reboot->client->destination, answer);
+	error_format(err, FAULT_UNABLE,
+		     "--boot '%s' failed on '%s' with exit status %s; it runs there in the "
+		     "login directory, with no terminal, so try it with ssh",
+		     command, reboot->client->destination, answer);
+	return ssh_quote(err, &reboot->command.err);
 }
 
 /* last_attempt is NULL if the host answered it, from its old boot. */
@@ -62,17 +63,19 @@ static int fail_waiting(const struct reboot *reboot, const struct error *last_at
 	if (last_attempt)
 		return error_set(err, FAULT_UNABLE,
 				 "'%s' never came back within %s of --boot '%s'; look at its "
-				 "console for a panic or a hang, or raise --boot-timeout\n  %s",
+				 "console for a panic or a hang, or raise --boot-timeout\n%s",
 				 host, limit, command, last_attempt->text);
 	if (reboot->command.timed_out)
-		return error_set(err, FAULT_UNABLE,
-				 "'%s' never went down: --boot '%s' was still running after %s; "
-				 "make it reboot the host, or raise --boot-timeout",
-				 host, command, limit);
-	return error_set(err, FAULT_UNABLE,
-			 "'%s' never went down: %s after --boot '%s' it has the same boot id; "
-			 "the command must end by rebooting the host",
-			 host, limit, command);
+		error_format(err, FAULT_UNABLE,
+			     "'%s' never went down: --boot '%s' was still running after %s; "
+			     "make it reboot the host, or raise --boot-timeout",
+			     host, command, limit);
+	else
+		error_format(err, FAULT_UNABLE,
+			     "'%s' never went down: %s after --boot '%s' it has the same boot id; "
+			     "the command must end by rebooting the host",
+			     host, limit, command);
+	return ssh_quote(err, &reboot->command.err);
 }
 
 /* Any failure to log in may pass: a host that is starting refuses users for a while. */

@@ -233,7 +233,8 @@ int ssh_visit_begin(const struct ssh_client *client, const struct buf *tarball,
 	if (!ret && !text_equal(upload.outcome, "ready")) {
 		child_wait(&visit->child, clock_deadline(LAST_WORDS_SECONDS));
 		ssh_read_log(link);
-		ret = fail_upload(&upload, err);
+		fail_upload(&upload, err);
+		ret = ssh_quote(err, &link->log);
 	}
 	visit->boot_id = ssh_answer(&upload.heard, "boot");
 	buf_free(&upload.heard);
