@@ -66,7 +66,7 @@ write_guest_scripts() {
 		for module in /modules/\$(uname -r)/*; do insmod \$module; done
 		hostname $name
 		ip address add 10.0.2.15/24 dev eth0
-		ip link set eth0 up
+		ip link set eth0 up && echo network is up
 		exec dropbear -F -E -s -r /etc/host_key -b /etc/banner
 	END
 	cat >"$root/root/boot-into" <<-'END'
@@ -124,9 +124,10 @@ pick_port() {
 	echo $port
 }
 
+# Only a guest that runs proves that the port is ours.
 guest_answers() {
 	[[ ! -e $TEST_RECORDS/failed ]] || exit 1
-	ssh -o ConnectTimeout=5 "$1" true 2>/dev/null
+	grep -qs 'network is up' "$GUESTS/$1/console" && ssh -o ConnectTimeout=20 "$1" true 2>/dev/null
 }
 
 start_guest() {
@@ -136,7 +137,5 @@ start_guest() {
 	port=$(pick_port)
 	printf 'Host %s\n\tPort %s\n\tHostKeyAlias %s\n' "$name" "$port" "$name" >>"$GUESTS/config"
 	keep_guest_running "$name" "$port" "${@:2}" &
-	# Not before our QEMU holds the port, which it does once its second serial port exists.
-	wait_until test -e "$GUESTS/$name/next"
 	wait_until guest_answers "$name"
 }
