@@ -62,10 +62,10 @@ test_run_measures_the_host_with_its_files_in_a_private_directory() {
 	expect_equal "$(<$BOX/mode)" 700
 	host_is_clean
 	for option in BatchMode=yes ControlPath=none RequestTTY=no RemoteCommand=none ServerAliveInterval; do
-		expect_in "$SCRATCH/ssh-options" $option
+		expect_in ../ssh-options $option
 	done
-	expect_not_in "$SCRATCH/ssh-options" HostKey
-	expect_not_in "$SCRATCH/ssh-options" SessionType # which this client does not list
+	expect_not_in ../ssh-options HostKey
+	expect_not_in ../ssh-options SessionType # which this client does not list
 }
 
 test_any_login_shell_gets_the_command_as_typed() {
@@ -188,7 +188,7 @@ test_a_reboot_that_fails_is_named() {
 	expect_refusal "never came back" --boot 'echo 999 >../down' --boot-timeout 1
 	expect_in stderr "Connection refused"
 	rm $BOX/down
-	KGAUGE_SYSROOT=$SCRATCH/$BOX/root expect_status 2 kgauge run suite.json --ssh box --boot 'touch ran'
+	KGAUGE_SYSROOT=$PWD/$BOX/root expect_status 2 kgauge run suite.json --ssh box --boot 'touch ran'
 	expect_in stderr "kgauge itself runs on"
 	[[ ! -e $BOX/home/ran && ! -e $BOX/calls ]]
 }

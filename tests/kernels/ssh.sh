@@ -40,7 +40,7 @@ test_an_awkward_config_and_real_faults() {
 		ForkAfterAuthentication yes
 		ControlMaster auto
 		ControlPersist 5
-		ControlPath "$SCRATCH/master"
+		ControlPath "$PWD/master"
 		LogLevel QUIET
 	END
 	expect_status 0 kgauge run suite.json -n 1 --ssh box

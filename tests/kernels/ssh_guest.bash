@@ -33,7 +33,7 @@ copy_program() {
 	local root=$1 program library
 	program=$(PATH=$PATH:/usr/sbin:/sbin command -v "$2") || fail "no $2; run 'scripts/install-deps kernels'"
 	cp "$program" "$root/bin"
-	for library in $(ldd "$program" 2>/dev/null | grep -o '/[^ ]*'); do
+	for library in $(ldd "$program" 2>/dev/null | grep -o '/[^ ]*' || true); do
 		cp --parents "$library" "$root"
 	done
 }
