@@ -23,8 +23,8 @@ set_up() {
 	make_host box
 	cat >bench <<-END
 		#!/bin/sh
-		echo "\${SIDE:-}" >>"\$HOST/calls"
-		call=\$(wc -l <"\$HOST/calls") score=100
+		echo "\${SIDE:-}" >>"\$MOCK/calls"
+		call=\$(wc -l <"\$MOCK/calls") score=100
 		read -r release <"\$KGAUGE_SYSROOT/proc/sys/kernel/osrelease"
 		${1:-}
 		echo "score \$score"
@@ -51,7 +51,7 @@ expect_refusal() {
 
 test_run_measures_the_host_with_its_files_in_a_private_directory() {
 	mkdir -p "it's \$here" && cd "it's \$here" && ln -s ../hosts hosts && mkdir ../hosts
-	set_up 'score=$(cat "data/a b"); stat -c %a "$HOST"/tmp/* >"$HOST/mode"'
+	set_up 'score=$(cat "data/a b"); stat -c %a "$MOCK"/tmp/* >"$MOCK/mode"'
 	mkdir data && echo 42 >"data/a b"
 	jq '.cases[0].files += ["data/a b"]' suite.json >files.json
 	expect_status 0 kgauge run files.json --ssh box --label '$(touch x); "' --format json
@@ -83,7 +83,7 @@ test_any_login_shell_gets_the_command_as_typed() {
 
 test_sides_on_one_host_interleave_by_round_with_their_options() {
 	set_up 'score=$(($(cat "$KGAUGE_SYSROOT/proc/sys/kernel/knob") + call % 2))
-		chrt -p $$ >"$HOST/policy.$SIDE"'
+		chrt -p $$ >"$MOCK/policy.$SIDE"'
 	echo 1000 >$BOX/root/proc/sys/kernel/knob
 	expect_status 0 kgauge ab suite.json -n 8 --ssh box --format json --side a --env SIDE=a \
 		--side b --env SIDE=b --policy batch --knob sysctl:kernel.knob=2000
@@ -150,7 +150,7 @@ test_precision_adds_boots() {
 }
 
 test_resume_repeats_no_finished_boot() {
-	set_up '[ $call != 7 ] || { kill $(cat "$HOST/relay.pid"); sleep 60; }'
+	set_up '[ $call != 7 ] || { kill $(cat "$MOCK/relay.pid"); sleep 60; }'
 	expect_status 3 kgauge ab suite.json --boots 3 "${TWO_KERNELS[@]}"
 	expect_in stderr "the connection to 'box' dropped"
 	expect_in stderr "closed by remote host"
@@ -255,7 +255,7 @@ test_finished_samples_outlive_a_broken_stream() {
 
 test_a_crash_of_the_host_fails_the_sample() {
 	set_up '[ $call != 2 ] || { echo crashed >"$KGAUGE_SYSROOT/proc/sys/kernel/random/boot_id"
-		kill $(cat "$HOST/relay.pid"); sleep 60; }'
+		kill $(cat "$MOCK/relay.pid"); sleep 60; }'
 	expect_refusal "the host restarted"
 	show last
 	expect_json last.json '[.series[0].samples[].status] == ["ok", "failed"]'
@@ -263,7 +263,7 @@ test_a_crash_of_the_host_fails_the_sample() {
 
 test_killing_kgauge_leaves_nothing_on_the_host() {
 	local signal pid live stale
-	set_up 'echo $$ >"$HOST/pid"; exec sleep 60'
+	set_up 'echo $$ >"$MOCK/pid"; exec sleep 60'
 	stale=$BOX/tmp/kgauge@$(uname -n)@1@99999999 live=$BOX/tmp/kgauge@$(uname -n)@2@$$
 	for signal in TERM KILL; do
 		rm -f $BOX/pid
