@@ -161,6 +161,26 @@ static void add_key(struct comparison *comparison, const struct lineup *lineup,
 		free_values(lineup, values);
 }
 
+/* A condition that differs because a side option says so is no stray difference. */
+static bool follows_from_option(const struct lineup *lineup, const char *key)
+{
+	static const struct {
+		const char *condition, *option;
+	} effects[] = {
+		{ "cmdline", "append" },  { "topology", "smp" },  { "cpus_online", "smp" },
+		{ "affinity", "smp" },	  { "smt", "smp" },	  { "topology", "numa" },
+		{ "numa_nodes", "numa" }, { "memory", "memory" },
+	};
+	static const struct section options = { "side.", MEMBER(side), ROLE_OPTION, NULL };
+
+	for (size_t i = 0; i < ARRAY_SIZE(effects); i++) {
+		if (text_equal(effects[i].condition, key) &&
+		    key_varies(lineup, &options, effects[i].option))
+			return true;
+	}
+	return false;
+}
+
 static void add_section(struct comparison *comparison, const struct lineup *lineup,
 			const struct section *section, bool under_test)
 {
@@ -174,7 +194,8 @@ static void add_section(struct comparison *comparison, const struct lineup *line
 	}
 	json_object_foreach(keys, key, value) {
 		if (!text_equal(key, section->ignored_key) && key_varies(lineup, section, key))
-			add_key(comparison, lineup, section, key, under_test);
+			add_key(comparison, lineup, section, key,
+				under_test || follows_from_option(lineup, key));
 	}
 	json_decref(keys);
 }

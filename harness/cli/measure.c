@@ -5,9 +5,17 @@
 #include "cli.h"
 #include "model/expect.h"
 
-static bool is_regression(const struct row *row)
+/* What could not be judged must not pass either. */
+static bool has_regression(const struct comparison *comparison)
 {
-	return row->verdict == VERDICT_WORSE || row->side_summary.failed > row->base_summary.failed;
+	for (size_t i = 0; i < comparison->nr_rows; i++) {
+		const struct row *row = &comparison->rows[i];
+
+		if (row->verdict == VERDICT_WORSE || !row->side_summary.n ||
+		    row->side_summary.failed > row->base_summary.failed)
+			return true;
+	}
+	return comparison->nr_rows == 0;
 }
 
 int cli_print_comparison(struct cli *cli, const struct run_set *sides, size_t nr_sides,
@@ -24,11 +32,8 @@ int cli_print_comparison(struct cli *cli, const struct run_set *sides, size_t nr
 	if (args_percent(&cli->args, "margin", &options.margin, err) ||
 	    comparison_make(sides, nr_sides, &options, &comparison, err))
 		return -1;
-	for (size_t i = 0; i < comparison.nr_rows; i++) {
-		if (args_text(&cli->args, "fail-on-regression") &&
-		    is_regression(&comparison.rows[i]))
-			cli->failed = true;
-	}
+	if (args_text(&cli->args, "fail-on-regression") && has_regression(&comparison))
+		cli->failed = true;
 	ret = cli_print(cli, view_compare(&comparison), err);
 	comparison_free(&comparison);
 	return ret;

@@ -64,7 +64,8 @@ const struct option_group verdict_options = {
 	"Verdicts",
 	(const struct option_spec[]){
 		{ "margin", 0, "PCT", "a change within PCT counts as the same (default: 2)" },
-		{ "fail-on-regression", 0, NULL, "exit 1 if a row is worse, or fails more often" },
+		{ "fail-on-regression", 0, NULL,
+		  "exit 1 if a row is worse, fails more or has no score" },
 		{ 0 },
 	},
 };

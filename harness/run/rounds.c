@@ -46,6 +46,11 @@ static bool is_taken(const struct session *session, const struct job *job, const
 	return round < json_integer_value(json_array_get(of_side, series_index(session, turn)));
 }
 
+static uint64_t with_slack_ns(uint64_t setup_ns)
+{
+	return setup_ns + setup_ns / 4 + NS_PER_MS;
+}
+
 /*
  * How long a CPU has idled decides its frequency, its sleep state and what its caches hold. So
  * every turn waits as long as the slowest set-up takes, and a little more.
@@ -62,7 +67,7 @@ static uint64_t common_pause_ns(const struct session *session, const struct job 
 
 		slowest_ns = setup_ns > slowest_ns ? setup_ns : slowest_ns;
 	}
-	return slowest_ns + slowest_ns / 4 + NS_PER_MS;
+	return with_slack_ns(slowest_ns);
 }
 
 static int take_turn(struct session *session, const struct turn *turn, struct sample *sample,
@@ -72,6 +77,8 @@ static int take_turn(struct session *session, const struct turn *turn, struct sa
 	struct trial trial = session_trial(session, turn->side, turn->plan_case, turn->mode);
 
 	trial.pause_ns = turn->pause_ns;
+	if (turn->pause_ns > with_slack_ns(side->setup_ns[turn->mode]))
+		trial.lead_ns = turn->pause_ns - with_slack_ns(side->setup_ns[turn->mode]);
 	if (signals_check(err) || program_check_unchanged(&side->programs[turn->plan_case], err) ||
 	    trial_run(&trial, sample, artifacts, err))
 		return -1;

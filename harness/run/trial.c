@@ -177,13 +177,16 @@ static int measure(struct attempt *attempt, uint64_t begin_ns, struct error *err
 static int perform(struct attempt *attempt, bool rehearsal, struct error *err)
 {
 	struct trial *trial = attempt->trial;
-	uint64_t begin_ns = clock_now_ns();
+	uint64_t begin_ns = clock_now_ns(), setup_begin_ns;
 	pid_t workload = 0;
 
+	if (trial->lead_ns)
+		clock_sleep_until(begin_ns + trial->lead_ns);
+	setup_begin_ns = clock_now_ns();
 	if (set_side_knobs(trial, err) || keeper_hold(&trial->launch, &workload, err))
 		return -1;
 	start_collectors(attempt, workload);
-	trial->setup_ns = clock_now_ns() - begin_ns;
+	trial->setup_ns = clock_now_ns() - setup_begin_ns;
 	if (rehearsal || sample_failed(attempt->sample))
 		return end_workload(attempt, true, err);
 	return measure(attempt, begin_ns, err);

@@ -18,7 +18,8 @@ struct trial {
 	const struct side *side;
 	struct knobs *knobs;
 	struct noise_probe *noise;
-	uint64_t pause_ns; /* from the start of the set-up to the release, at least */
+	uint64_t pause_ns; /* from the start of the trial to the release, at least */
+	uint64_t lead_ns;  /* the part of it before the set-up, which no collector then counts */
 	uint64_t setup_ns; /* out: how much of that the set-up took */
 };
 

@@ -124,4 +124,10 @@ test_bad_sides_run_nothing() {
 	[[ ! -e results ]]
 }
 
+test_a_row_without_scores_does_not_pass_the_regression_check() {
+	expect_status 1 kgauge ab -n 2 --side a --side b -- false
+	expect_status 0 kgauge compare a b
+	expect_status 1 kgauge compare a b --fail-on-regression
+}
+
 run_tests
