@@ -184,8 +184,8 @@ test_a_reboot_that_fails_is_named() {
 	set_up
 	expect_refusal "exit status 4" --boot 'echo no such entry | tr a-z A-Z; exit 4'
 	expect_in stderr "NO SUCH ENTRY"
-	expect_refusal "never went down" --boot true --boot-timeout 1
-	expect_refusal "never came back" --boot 'echo 999 >../down' --boot-timeout 1
+	expect_refusal "never went down" --boot true --boot-timeout 2
+	expect_refusal "never came back" --boot 'echo 999 >../down' --boot-timeout 2
 	expect_in stderr "Connection refused"
 	rm $BOX/down
 	KGAUGE_SYSROOT=$PWD/$BOX/root expect_status 2 kgauge run suite.json --ssh box --boot 'touch ran'
@@ -249,7 +249,7 @@ test_finished_samples_outlive_a_broken_stream() {
 	expect_refusal "truncated or damaged" -n 5
 	expect_two_samples_kept
 	fail_at_third_sample 'exec cat 3>&1 >/dev/null'
-	expect_refusal "silent" -n 5 --boot-timeout 2
+	expect_refusal "silent" -n 5 --boot-timeout 4
 	expect_two_samples_kept
 }
 
