@@ -1,8 +1,5 @@
 #include "target/checkup.h"
 
-#include <errno.h>
-#include <string.h>
-
 #include "base/file.h"
 #include "qemu.h"
 
@@ -20,16 +17,13 @@ static void check_qemu(struct checkup *checkup)
 
 static void check_kvm(struct checkup *checkup)
 {
-	int ret = kvm_probe();
+	const struct kvm_obstacle *obstacle = kvm_probe();
 
-	if (!ret)
-		checkup_add(checkup, "KVM", FINDING_OK, NULL, "/dev/kvm is usable");
+	if (obstacle)
+		checkup_add(checkup, "KVM", FINDING_WARNING, obstacle->remedy,
+			    "guests will be emulated: %s", obstacle->cause);
 	else
-		checkup_add(checkup, "KVM", FINDING_WARNING,
-			    ret == -EACCES
-				    ? "join the group that owns /dev/kvm"
-				    : "enable virtualisation in the firmware or the hypervisor",
-			    "guests will be emulated; /dev/kvm: %s", strerror(-ret));
+		checkup_add(checkup, "KVM", FINDING_OK, NULL, "/dev/kvm is usable");
 }
 
 static void check_program(struct checkup *checkup, const char *name, const char *remedy)

@@ -219,7 +219,7 @@ static int choose_accelerator(struct connection *connection, struct error *err)
 	struct guest *guest = connection->state;
 	auto_free char *kvm_refusal = NULL, *refusal = NULL;
 
-	guest->uses_kvm = kvm_probe() == 0;
+	guest->uses_kvm = !kvm_probe();
 	if (guest->uses_kvm && rehearse(connection, &kvm_refusal, err))
 		return -1;
 	if (guest->uses_kvm && !kvm_refusal)
@@ -314,13 +314,17 @@ static bool qemu_explain(struct connection *connection, enum link_fault fault, s
 {
 	struct guest *guest = connection->state;
 	bool ending = fault == LINK_CLOSED || fault == LINK_GARBLED;
+	bool at_fault;
 
 	child_wait(&guest->qemu, ending ? clock_deadline(EXIT_SECONDS) : 0);
 	if (explain_own_end(guest, err))
 		return false;
 	/* A guest that went down in the middle of a message did not damage it. */
-	return console_explain(&connection->link, guest->qemu.pid ? fault : LINK_CLOSED,
-			       connection->request->boot_timeout_seconds, err);
+	at_fault = console_explain(&connection->link, guest->qemu.pid ? fault : LINK_CLOSED,
+				   connection->request->boot_timeout_seconds, err);
+	if (guest->uses_kvm && fault == LINK_SILENT && !connection->link.greeted)
+		error_format_suffix(err, "; KGAUGE_NO_KVM=1 tells whether KVM is the cause");
+	return at_fault;
 }
 
 static void name_host(json_t *host)

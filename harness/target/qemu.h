@@ -60,5 +60,10 @@ bool console_explain(const struct link *link, enum link_fault fault, double time
 char *qemu_find(void);
 /* Such as "7.2.19". NULL if the program does not tell. */
 char *qemu_version(const char *program);
-/* 0 if this user can open /dev/kvm, or else -errno. */
-int kvm_probe(void);
+
+struct kvm_obstacle {
+	const char *cause, *remedy;
+};
+
+/* NULL if nothing is known to stand in the way of KVM. */
+const struct kvm_obstacle *kvm_probe(void);

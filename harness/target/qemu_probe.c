@@ -1,6 +1,7 @@
 /* What this machine has for running guests. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -9,6 +10,7 @@
 #include "qemu.h"
 
 #define VERSION_TIMEOUT_SECONDS 30
+#define CPUINFO_MAX_BYTES (64 * MIB)
 
 char *qemu_find(void)
 {
@@ -37,10 +39,40 @@ char *qemu_version(const char *program)
 	return xstrndup(version, strcspn(version, " \n"));
 }
 
-int kvm_probe(void)
+static bool cpu_can_virtualise(void)
 {
-	auto_free char *path = sysroot_path("/dev/kvm");
-	auto_close int fd = open(path, O_RDWR | O_CLOEXEC);
+	auto_free char *path = sysroot_path("/proc/cpuinfo");
+	auto_free char *line = NULL;
+	auto_buf cpuinfo = { 0 };
+	auto_strv flags = { 0 };
+	const char *start;
 
-	return fd < 0 ? -errno : 0;
+	file_read(path, CPUINFO_MAX_BYTES, &cpuinfo);
+	start = strstr(buf_str(&cpuinfo), "\nflags");
+	line = start ? xstrndup(start + 1, strcspn(start + 1, "\n")) : xstrdup("");
+	strv_split(&flags, line, " \t");
+	return strv_has(&flags, "vmx") || strv_has(&flags, "svm");
+}
+
+/* Some clouds have a /dev/kvm without the hardware (PVM), on which ordinary kernels never boot. */
+const struct kvm_obstacle *kvm_probe(void)
+{
+	static const struct kvm_obstacle
+		unwanted = { "KGAUGE_NO_KVM is set", "unset it" },
+		no_hardware = { "the CPU has neither vmx nor svm",
+				"enable virtualisation in the firmware or the hypervisor" },
+		denied = { "this user may not open /dev/kvm", "join the group that owns it" },
+		absent = { "there is no /dev/kvm", "load kvm_intel or kvm_amd" };
+	const char *no_kvm = getenv("KGAUGE_NO_KVM");
+	auto_free char *path = sysroot_path("/dev/kvm");
+	auto_close int fd = -1;
+
+	if (no_kvm && *no_kvm)
+		return &unwanted;
+	if (!cpu_can_virtualise())
+		return &no_hardware;
+	fd = open(path, O_RDWR | O_CLOEXEC);
+	if (fd >= 0)
+		return NULL;
+	return errno == EACCES || errno == EPERM ? &denied : &absent;
 }

@@ -166,10 +166,16 @@ test_qemu_that_is_missing_or_refuses() {
 
 test_kvm_is_used_if_it_works() {
 	make_image k
-	mkdir -p root/dev
+	mkdir -p root/dev root/proc
 	touch root/dev/kvm
 	export KGAUGE_SYSROOT=$SCRATCH/root
 	fake_qemu exit
+	printf 'processor : 0\nflags : fpu svm_lock hypervisor\n' >root/proc/cpuinfo
+	expect_status 3 kgauge run --kernel k -- true
+	expect_in arguments '-accel tcg'
+	printf 'processor : 0\nflags : fpu svm\n' >root/proc/cpuinfo
+	KGAUGE_NO_KVM=1 expect_status 3 kgauge run --kernel k -- true
+	expect_in arguments '-accel tcg'
 	expect_status 3 kgauge run --kernel k -- true
 	expect_in arguments '-accel kvm -cpu host'
 	REHEARSAL='case "$*" in *"accel kvm"*) echo busy >&2; exit 1;; esac; exit' fake_qemu exit

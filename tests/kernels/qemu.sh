@@ -50,7 +50,8 @@ END
 		.schedstat_version == $version and .config_source != null' \
 		--arg release "$(kernel_release "$1")" --arg id "$build_id" --argjson version "$2"
 	expect_json stdout '.host.name == "qemu on \($host)"' --arg host "$(uname -n)"
-	[[ -w /dev/kvm ]] || expect_json stdout '.conditions.emulation and .emulated'
+	expect_json stdout '(.conditions.hypervisor == "QEMU TCG") == (.conditions | has("emulation"))'
+	expect_json stdout '.emulated == (.conditions | has("emulation"))'
 	expect_json stdout '[.series[].samples[].status] == [range(8) | "ok"]'
 	expect_json stdout '.series[] | select(.case == "hackbench" and .mode == "schedstat") |
 		.samples[].metrics | .["schedstat.ttwu_count"] > 20 and .["schedstat.pcount"] > 40 and
