@@ -15,7 +15,7 @@ struct cli {
 };
 
 struct command {
-	const char *name;
+	const char *name; /* one word, or two: "schedstat record" */
 	const char *summary;
 	const char *usage; /* a line for each form, without "kgauge" */
 	const char *description;
@@ -38,6 +38,10 @@ extern const struct option_group common_options, suite_options, side_options, ta
 
 /* help.c */
 void help_overview(struct buf *out);
+/* A line for each command whose name starts with the prefix. */
+void help_list_commands(const char *prefix, struct buf *out);
+/* For the first word of two-word commands. */
+void help_family(const char *family, struct buf *out);
 void help_command(const struct command *command, struct buf *out);
 
 /* output.c */

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "cli.h"
 
 #define HELP_COLUMN 26
@@ -50,16 +51,28 @@ void help_command(const struct command *command, struct buf *out)
 	add_lines(out, "  ", "  ", command->examples);
 }
 
+void help_list_commands(const char *prefix, struct buf *out)
+{
+	for (size_t i = 0; commands[i]; i++) {
+		if (commands[i]->summary && text_after(commands[i]->name, prefix))
+			buf_printf(out, "  %-18s%s\n", commands[i]->name, commands[i]->summary);
+	}
+}
+
+void help_family(const char *family, struct buf *out)
+{
+	buf_printf(out, "usage: kgauge %s SUBCOMMAND [OPTIONS]\n\nCommands:\n", family);
+	help_list_commands(family, out);
+	buf_printf(out, "\n`kgauge %s SUBCOMMAND --help` has the options and examples.\n", family);
+}
+
 void help_overview(struct buf *out)
 {
 	buf_puts(out,
 		 "usage: kgauge COMMAND [OPTIONS]\n\n"
 		 "Runs benchmark suites, stores the results by kernel build, and compares them.\n\n"
 		 "Commands:\n");
-	for (size_t i = 0; commands[i]; i++) {
-		if (commands[i]->summary)
-			buf_printf(out, "  %-18s%s\n", commands[i]->name, commands[i]->summary);
-	}
+	help_list_commands("", out);
 	buf_puts(out, "\n`kgauge COMMAND --help` has the options and examples.\n\n"
 		      "Exit status: 0 done; 1 a sample, expectation or regression check failed;\n"
 		      "2 bad usage or input; 3 this machine or target cannot do it.\n");

@@ -36,35 +36,98 @@ static void recover_knobs(void)
 			restored.data);
 }
 
+/* The word after "FAMILY " in a two-word name, or NULL. */
+static const char *subcommand_name(const struct command *command, const char *family)
+{
+	const char *rest = family ? text_after(command->name, family) : NULL;
+
+	return rest && *rest == ' ' ? rest + 1 : NULL;
+}
+
+static bool is_family(const char *word)
+{
+	for (size_t i = 0; commands[i]; i++) {
+		if (subcommand_name(commands[i], word))
+			return true;
+	}
+	return false;
+}
+
+static int unknown_subcommand(const char *family, const char *name, struct error *err)
+{
+	auto_strv known = { 0 };
+	auto_free char *advice = NULL;
+	auto_buf list = { 0 };
+
+	if (!name || *name == '-') {
+		help_list_commands(family, &list);
+		return error_set(err, FAULT_INPUT, "`%s` needs one of its subcommands:\n%s", family,
+				 buf_str(&list));
+	}
+	for (size_t i = 0; commands[i]; i++) {
+		if (subcommand_name(commands[i], family))
+			strv_add(&known, subcommand_name(commands[i], family));
+	}
+	advice = text_suggest(name, (const char *const *)known.items, known.count);
+	return error_set(err, FAULT_INPUT, "`%s` has no subcommand '%s'%s", family, name, advice);
+}
+
 static int unknown_command(const char *name, struct error *err)
 {
 	auto_strv known = { 0 };
 	auto_free char *advice = NULL;
 
 	for (size_t i = 0; commands[i]; i++) {
-		if (commands[i]->summary)
-			strv_add(&known, commands[i]->name);
+		const char *full = commands[i]->name, *second = strchr(full, ' ');
+		auto_free char *first = xstrndup(full, strcspn(full, " "));
+
+		if (second && text_equal(second + 1, name))
+			return error_set(err, FAULT_INPUT,
+					 "there is no command '%s'; did you mean '%s'?", name,
+					 full);
+		if (commands[i]->summary && !strv_has(&known, first))
+			strv_add(&known, first);
 	}
 	advice = text_suggest(name, (const char *const *)known.items, known.count);
 	return error_set(err, FAULT_INPUT, "there is no command '%s'%s", name, advice);
 }
 
-/* Finds the command, which the common options may precede, and takes its name out of the words. */
-static int take_command(char **words, const struct command **command, struct error *err)
+static char **skip_common_options(char **words)
 {
 	while (words[0] && words[1] &&
 	       (text_equal(words[0], "--results") || text_equal(words[0], "--format") ||
 		(text_after(words[0], "--") && strchr(words[0], '='))))
 		words += strchr(words[0], '=') ? 1 : 2;
+	return words;
+}
+
+static void drop_word(char **words)
+{
+	for (; words[0]; words++)
+		words[0] = words[1];
+}
+
+/* Finds the command, which the common options may precede, and takes its name out of the words. */
+static int take_command(char **words, const struct command **command, struct error *err)
+{
+	char **first = skip_common_options(words);
+	char **second = is_family(*first) ? skip_common_options(first + 1) : NULL;
+
 	for (size_t i = 0; commands[i]; i++) {
-		if (!text_equal(commands[i]->name, words[0]))
+		const char *name =
+			second ? subcommand_name(commands[i], *first) : commands[i]->name;
+
+		if (!name || !text_equal(name, second ? *second : *first))
 			continue;
 		*command = commands[i];
-		for (; words[0]; words++)
-			words[0] = words[1];
+		if (second)
+			drop_word(second);
+		drop_word(first);
 		return 0;
 	}
-	return unknown_command(words[0] ? words[0] : "", err);
+	if (second)
+		return unknown_subcommand(*first, *second, err);
+	return unknown_command(*first ? *first : "", err);
 }
 
 static int parse_args(struct cli *cli, char **words, struct error *err)
@@ -118,6 +181,19 @@ static int print_help(const struct command *command, struct error *err)
 	return cli_write_stdout(&text, err);
 }
 
+static bool asks_for_help(const char *word)
+{
+	return text_equal(word, "--help") || text_equal(word, "-h") || text_equal(word, "help");
+}
+
+static int print_family_help(const char *family, struct error *err)
+{
+	auto_buf text = { 0 };
+
+	help_family(family, &text);
+	return cli_write_stdout(&text, err);
+}
+
 static int print_version(struct error *err)
 {
 	auto_buf text = { 0 };
@@ -132,8 +208,11 @@ static int dispatch(struct cli *cli, char **words, struct error *err)
 		return error_set(err, FAULT_INPUT, "name a command; `kgauge --help` lists them");
 	if (text_equal(words[0], "--version"))
 		return print_version(err);
-	if (text_equal(words[0], "--help") || text_equal(words[0], "-h") ||
-	    text_equal(words[0], "help")) {
+	if (is_family(words[0]) && asks_for_help(words[1]))
+		return print_family_help(words[0], err);
+	if (asks_for_help(words[0])) {
+		if (is_family(words[1]) && !words[2])
+			return print_family_help(words[1], err);
 		if (words[1] && take_command(words + 1, &cli->command, err))
 			return -1;
 		return print_help(cli->command, err);

@@ -1,0 +1,25 @@
+/* From what the user names, to scheduler activity. A file's kind is told by its content. */
+#pragma once
+
+#include "parsers/schedstat_activity.h"
+#include "store/store.h"
+
+struct schedstat_source {
+	char *name; /* as the user gave it; "BEFORE AFTER" for a pair */
+	/* At least one: a run has one for each series with schedstat data, all else just one. */
+	struct schedstat_activity *activities;
+	size_t count;
+	struct run_set runs; /* empty unless it is a run; its samples' metrics give intervals */
+};
+
+#define auto_schedstat_source CLEANUP(schedstat_source_free) struct schedstat_source
+
+/*
+ * Loads a recording or a stored run (after is NULL), or the snapshots in the files name and after.
+ * Only the CPUs in only count (NULL: all). Errors name the file and the cause, and leave the
+ * source empty.
+ */
+int schedstat_source_load(struct store *store, const char *name, const char *after,
+			  const struct cpumask *only, struct schedstat_source *source,
+			  struct error *err);
+void schedstat_source_free(struct schedstat_source *source);
