@@ -40,11 +40,11 @@ case "\$*" in
 --version) echo 'QEMU emulator version 1.2.3'; exit ;;
 *-monitor*) ${REHEARSAL:-exit} ;;
 esac
-echo "\$*" >'$SCRATCH/arguments'
+echo "\$*" >'$PWD/arguments'
 $1
 END
 	chmod +x bin/qemu-system-x86_64
-	PATH=$SCRATCH/bin:$PATH
+	PATH=$PWD/bin:$PATH
 }
 
 # refused STATUS TEXT OPTION...
@@ -127,11 +127,11 @@ test_config_is_found_in_each_place() {
 	make_image tree/arch/x86/boot/bzImage
 	ln -s tree/arch/x86/boot/bzImage link
 	for place in arch/x86/boot/{bzImage.config,config-6.12.5,config,.config} .config; do
-		make_config tree/$place 6.12.5 TTY
+		make_config "tree/$place" 6.12.5 TTY
 		touch tree/arch/x86/boot/bzImage
 		refused 3 CONFIG_TTY=y --kernel link
 		expect_in stderr 'by its config'
-		rm tree/$place
+		rm "tree/$place"
 	done
 }
 
@@ -168,7 +168,7 @@ test_kvm_is_used_if_it_works() {
 	make_image k
 	mkdir -p root/dev root/proc
 	touch root/dev/kvm
-	export KGAUGE_SYSROOT=$SCRATCH/root
+	export KGAUGE_SYSROOT=$PWD/root
 	fake_qemu exit
 	printf 'processor : 0\nflags : fpu svm_lock hypervisor\n' >root/proc/cpuinfo
 	expect_status 3 kgauge run --kernel k -- true
@@ -205,7 +205,7 @@ test_console_names_the_cause() {
 
 test_silent_guest_is_ended() {
 	make_image k
-	fake_qemu "echo \$\$ >'$SCRATCH/pid'; exec sleep 100"
+	fake_qemu "echo \$\$ >'$PWD/pid'; exec sleep 100"
 	refused 3 'no serial console' --kernel k --boot-timeout 0.5
 	[[ ! -e /proc/$(<pid) ]] || fail "QEMU outlived kgauge"
 	fake_qemu 'echo Booting; exec sleep 100'
@@ -223,7 +223,7 @@ test_doctor_lists_the_targets() {
 test_fetch_kernel_uses_its_cache() {
 	mkdir -p 'my cache/6.1'
 	KGAUGE_CACHE='my cache' expect_status 0 "$SOURCE/scripts/fetch-kernel" 6.1
-	expect_equal "$(<stdout)" "$SCRATCH/my cache/6.1"
+	expect_equal "$(<stdout)" "$PWD/my cache/6.1"
 	expect_status 2 "$SOURCE/scripts/fetch-kernel" 6.10
 	expect_in stderr "'6.10'; choose from: 5.10, 6.1"
 }

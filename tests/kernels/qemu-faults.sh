@@ -21,7 +21,7 @@ test_panic_is_quoted_and_samples_stay() {
 
 # Without throttling, a real-time loop on the only CPU starves everything else.
 test_hang_is_named_and_samples_stay() {
-	third_sample_runs 'exec chrt -f 99 sh -c "while :; do :; done"' --kernel "$(kernel_image 6.1)" \
+	third_sample_runs 'while :; do :; done' --kernel "$(kernel_image 6.1)" --policy fifo:99 \
 		--smp 1 --knob sysctl:kernel.sched_rt_runtime_us=-1 --boot-timeout 30 --timeout 5
 	expect_in stderr 'the guest hangs: nothing came from it'
 }

@@ -108,7 +108,7 @@ END
 	expect_status 0 kgauge run suite.json -m schedstat --boots 1 --kernel "$(kernel_image 7.x)" \
 		--smp 4 --numa 2x2 --env GREETING=hello --policy batch --cpus 1-2 \
 		--knob sysctl:kernel.sched_rr_timeslice_ms=40 --knob sched_feat:NO_TTWU_QUEUE
-	artifact "$KGAUGE_RESULTS"/*/*/run.json look stdout >seen
+	artifact ../results/*/*/run.json look stdout.txt >seen
 	expect_in seen "carried hello in $PWD
 policy 3 on 1-2
 slice 40
