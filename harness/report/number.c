@@ -97,7 +97,8 @@ char *number_change(double fraction)
 {
 	auto_free char *percent = number_percent(fraction);
 
-	return xasprintf("%s%s", isfinite(fraction) && fraction >= ROUNDING_ERROR ? "+" : "", percent);
+	return xasprintf("%s%s", isfinite(fraction) && fraction >= ROUNDING_ERROR ? "+" : "",
+			 percent);
 }
 
 char *number_change_interval(double low, double high)

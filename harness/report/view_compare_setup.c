@@ -21,7 +21,7 @@ static char *describe_values(const struct comparison *comparison,
 			buf_puts(&text, i ? " -> " : "");
 		else
 			buf_printf(&text, "%s%s: ", i ? "; " : "", side_name(comparison, i));
-		buf_puts(&text, value);
+		buf_puts(&text, *value ? value : "(empty)");
 	}
 	if (difference->host)
 		buf_printf(&text, " (on %s)", difference->host);
@@ -60,10 +60,67 @@ static bool gather_program(struct remarks *programs, const char *key, const char
 	return true;
 }
 
+static bool bears_on_speed(const char *option)
+{
+	static const char *const stems[] = {
+		"HZ",	 "NO_HZ",   "PREEMPT",	"SCHED",    "FAIR_GROUP", "RT_GROUP",
+		"CFS_",	 "NUMA",    "CPU_FREQ", "CPU_IDLE", "KASAN",	  "KCSAN",
+		"UBSAN", "LOCKDEP", "PROVE_",	"DEBUG_",   "LTO",	  "TRANSPARENT_HUGEPAGE"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(stems); i++) {
+		if (text_after(option + strlen("CONFIG_"), stems[i]))
+			return true;
+	}
+	return false;
+}
+
+/* Two releases differ in hundreds of options, so the likeliest to matter come first. */
+static void add_config_differences(struct document *doc, const struct comparison *comparison)
+{
+	size_t count = 0;
+
+	for (int likely = 1; likely >= 0; likely--) {
+		for (size_t i = 0; i < comparison->nr_differences; i++) {
+			const struct difference *difference = &comparison->differences[i];
+			auto_free char *values = NULL;
+
+			if (!text_after(difference->key, "CONFIG_") ||
+			    bears_on_speed(difference->key) != likely ||
+			    ++count > MOST_CONFIG_OPTIONS)
+				continue;
+			values = describe_values(comparison, difference);
+			document_field(doc, count == 1 ? "config" : "", "%s %s", difference->key,
+				       values);
+		}
+	}
+	if (count > MOST_CONFIG_OPTIONS)
+		document_field(doc, "", "%zu more option%s; --format json has all %zu",
+			       count - MOST_CONFIG_OPTIONS, plural(count - MOST_CONFIG_OPTIONS),
+			       count);
+}
+
+/* Tunables come and go between releases. They are named together, without their values. */
+static bool gather_tunable(struct strv *tunables, const struct comparison *comparison,
+			   const struct difference *difference)
+{
+	const char *sysctl = text_after(difference->key, "sysctl.kernel.");
+	const char *name = sysctl ? sysctl : text_after(difference->key, "sched.");
+
+	for (size_t side = 0; name && side < comparison->nr_sides; side++) {
+		if (!difference->values[side]) {
+			add_once(tunables, name);
+			return true;
+		}
+	}
+	return false;
+}
+
 static void add_stray_differences(struct document *doc, const struct comparison *comparison)
 {
 	auto_remarks programs = { 0 };
-	size_t nr_stray = 0, nr_config = 0;
+	auto_strv tunables = { 0 };
+	size_t nr_stray = 0;
 
 	for (size_t i = 0; i < comparison->nr_differences; i++) {
 		const struct difference *difference = &comparison->differences[i];
@@ -73,15 +130,17 @@ static void add_stray_differences(struct document *doc, const struct comparison 
 			continue;
 		if (!nr_stray++)
 			document_heading(doc, "Besides what is under test, the sides differ in");
-		if (gather_program(&programs, difference->key, values))
-			continue;
-		if (!text_after(difference->key, "CONFIG_") || ++nr_config <= MOST_CONFIG_OPTIONS)
+		if (!gather_program(&programs, difference->key, values) &&
+		    !gather_tunable(&tunables, comparison, difference) &&
+		    !text_after(difference->key, "CONFIG_"))
 			document_field(doc, difference->key, "%s", values);
 	}
-	if (nr_config > MOST_CONFIG_OPTIONS)
-		document_field(doc, "config", "%zu more option%s; --format json has all %zu",
-			       nr_config - MOST_CONFIG_OPTIONS,
-			       plural(nr_config - MOST_CONFIG_OPTIONS), nr_config);
+	if (tunables.count) {
+		auto_free char *names = strv_join(&tunables, ", ");
+
+		document_field(doc, "tunables", "not on every side: %s", names);
+	}
+	add_config_differences(doc, comparison);
 	for (size_t i = 0; i < programs.count; i++) {
 		auto_free char *series = describe_some(&programs.items[i].subjects, 1);
 
