@@ -13,6 +13,8 @@
 /* The series that a row is made from. */
 struct selection {
 	struct series_list base, side;
+	size_t nr_shared;   /* series left out of one side, as the other has them too */
+	size_t nr_unpaired; /* and those left out for being of no common campaign */
 	bool paired;	/* they come from the same campaigns */
 	bool identical; /* both sides are the very same series */
 	bool one_run;	/* both sides are series of the same runs */
@@ -90,6 +92,7 @@ static struct selection select_series(const struct series_list *all_base,
 {
 	struct selection chosen = { .base = list_copy(all_base), .side = list_copy(all_side) };
 	struct series_list *base = &chosen.base, *side = &chosen.side;
+	size_t all = base->count + side->count;
 
 	/* `compare LABEL last` can name one run twice. It counts for one side only. */
 	if (count_related(base, side, same_series) < base->count)
@@ -98,12 +101,14 @@ static struct selection select_series(const struct series_list *all_base,
 		keep_if(side, base, same_series, false);
 	else
 		chosen.identical = true;
+	chosen.nr_shared = all - base->count - side->count;
 
 	chosen.paired = count_related(base, side, same_campaign) > 0;
 	if (chosen.paired) {
 		keep_if(base, side, same_campaign, true);
 		keep_if(side, base, same_campaign, true);
 	}
+	chosen.nr_unpaired = all - chosen.nr_shared - base->count - side->count;
 	chosen.one_run = count_related(base, side, same_run) == base->count;
 	return chosen;
 }
@@ -298,11 +303,9 @@ static void check_declarations(struct row *row, const struct series_list *list)
 	}
 }
 
-static void note_left_out(struct row *row, size_t count)
+static void note_left_out(struct row *row, size_t count, const char *why)
 {
-	auto_free char *text = xasprintf("%zu run%s left out for being on both sides, or not "
-					 "interleaved like the rest",
-					 count, count == 1 ? "" : "s");
+	auto_free char *text = xasprintf("%zu run%s left out %s", count, count == 1 ? "" : "s", why);
 
 	if (count)
 		add_note(row, text);
@@ -322,8 +325,8 @@ void row_measure(struct row *row, const struct series_list *base_list,
 			     .better = metric->better,
 			     .estimate = { .center = NAN, .error = NAN } };
 	row->baseline = row->value = row->change = row->delta = row->low = row->high = NAN;
-	note_left_out(row,
-		      base_list->count + side_list->count - chosen.base.count - chosen.side.count);
+	note_left_out(row, chosen.nr_shared, "of one side for being on the other too");
+	note_left_out(row, chosen.nr_unpaired, "for not being interleaved with the other side");
 	readings_collect(&base, &chosen.base, metric->name);
 	readings_collect(&side, &chosen.side, metric->name);
 	summary_start(&row->base_summary, &base);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/catalogue.h"
 
 /* The longer spelling comes first. */
 static const struct {
@@ -17,20 +18,6 @@ static const struct {
 	{ "!=", RELATION_UNEQUAL }, { "<", RELATION_LESS },	 { ">", RELATION_GREATER },
 	{ "=", RELATION_EQUAL },
 };
-
-const char *metric_mode(const char *name)
-{
-	static const char *const modes[] = { "schedstat", "counters", "topdown", "tree",
-					     "profile" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(modes); i++) {
-		const char *rest = text_after(name, modes[i]);
-
-		if (rest && rest[0] == '.' && rest[1])
-			return modes[i];
-	}
-	return NULL;
-}
 
 int expect_parse(const char *text, struct expect *expect, struct error *err)
 {

@@ -1,28 +1,19 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/catalogue.h"
 #include "model/expect.h"
 #include "suite_parts.h"
 
 #define CASE_MAX_METRICS 100
-
-static void add_harness_metrics(struct strv *names)
-{
-	strv_split(names,
-		   METRIC_WALL_TIME " user_time system_time max_rss voluntary_switches "
-				    "involuntary_switches",
-		   " ");
-}
 
 static int check_name(const struct node *object, const struct metric_specs *specs,
 		      const struct metric_spec *spec)
 {
 	struct node node = node_member(object, "name");
 	const char *name = spec->metric.name;
-	auto_strv reserved = { 0 };
 
-	add_harness_metrics(&reserved);
-	if (strv_has(&reserved, name) || metric_mode(name))
+	if (catalogue_find(name) || metric_mode(name))
 		return node_fail(&node,
 				 "'%s' is reserved for what kgauge measures; choose another name",
 				 name);
@@ -83,25 +74,42 @@ int metrics_read(const struct node *object, struct metric_specs *specs)
 	return 0;
 }
 
+static int check_expected(const struct node *item, const char *name, const struct strv *declared)
+{
+	const struct metric_entry *entry = catalogue_find(name);
+	auto_strv known = { 0 };
+
+	if (entry && entry->traits & METRIC_DERIVED)
+		return node_fail(item,
+				 "'%s' is worked out only for comparisons; put the expectation on "
+				 "a counter that it comes from",
+				 name);
+	if (entry || strv_has(declared, name))
+		return 0;
+	if (!metric_mode(name))
+		strv_extend(&known, declared);
+	catalogue_names_like(name, &known);
+	/* A mode without rows in the catalogue names its metrics as it runs. */
+	if (!known.count)
+		return 0;
+	unknown_name("metric", name, &known, item->err);
+	return node_blame(item);
+}
+
 int expects_read(const struct node *object, const struct strv *declared, struct strv *expects)
 {
 	struct node list = node_member(object, "expect");
-	auto_strv known = { 0 };
 
 	if (node_check_list(&list) || member_texts(object, "expect", expects))
 		return -1;
-	strv_extend(&known, declared);
-	add_harness_metrics(&known);
 	for (size_t i = 0; i < expects->count; i++) {
 		struct node item = node_item(&list, i);
 		struct expect expect;
 
 		if (expect_parse(expects->items[i], &expect, item.err))
 			return node_blame(&item);
-		if (strv_has(&known, expect.metric) || metric_mode(expect.metric))
-			continue;
-		unknown_name("metric", expect.metric, &known, item.err);
-		return node_blame(&item);
+		if (check_expected(&item, expect.metric, declared))
+			return -1;
 	}
 	return 0;
 }

@@ -6,6 +6,9 @@
 
 /* What is left when changes cancel in a sum of logarithms. */
 #define ROUNDING_ERROR 1e-14
+/* Changes past these would print as -100.0% and in powers of ten. */
+#define NEARLY_ALL 0.9995
+#define HUGE_CHANGE 999.995
 #define ABSENT "-"
 
 struct scale {
@@ -97,11 +100,17 @@ char *number_change(double fraction)
 {
 	auto_free char *percent = number_percent(fraction);
 
-	return xasprintf("%s%s", isfinite(fraction) && fraction >= ROUNDING_ERROR ? "+" : "",
-			 percent);
+	if (fraction > -1 && fraction <= -NEARLY_ALL)
+		return xstrdup("<-99.9%");
+	if (isfinite(fraction) && fraction >= HUGE_CHANGE)
+		return xstrdup(">+99999%");
+	return xasprintf("%s%s", isfinite(fraction) && fraction >= ROUNDING_ERROR ? "+" : "", percent);
 }
 
 char *number_change_interval(double low, double high)
 {
+	/* No figure says more of an interval that reaches from nothing to a thousandfold. */
+	if (low <= -NEARLY_ALL && isfinite(high) && high >= HUGE_CHANGE)
+		return xstrdup("too wide");
 	return bracket(number_change, low, high);
 }

@@ -197,7 +197,7 @@ static void add_machines(struct document *doc, const struct comparison *comparis
 void compare_view_setup(struct document *doc, const struct comparison *comparison)
 {
 	add_stray_differences(doc, comparison);
-	document_heading(doc, "Under test");
+	document_heading(doc, "Compared");
 	for (size_t side = 0; side < comparison->nr_sides; side++)
 		add_side(doc, comparison, side);
 	add_machines(doc, comparison);

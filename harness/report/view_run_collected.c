@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "describe.h"
+#include "model/catalogue.h"
 #include "outline.h"
 #include "remarks.h"
 #include "report/number.h"
@@ -10,20 +11,7 @@
 
 #define COLUMNS_PER_TABLE 4
 
-struct digest_metric {
-	const char *name; /* MODE.NAME */
-	const char *unit;
-};
-
-/* Neighbours share a table. */
-static const struct digest_metric digest[] = {
-	{ "schedstat.rq_cpu_time", "ns" }, { "schedstat.run_delay", "ns" },
-	{ "schedstat.pcount", "" },	   { "schedstat.yld_count", "" },
-	{ "schedstat.sched_count", "" },   { "schedstat.sched_goidle", "" },
-	{ "schedstat.ttwu_count", "" },	   { "schedstat.ttwu_local", "" },
-};
-
-static bool has_any(const struct series *series, const struct digest_metric *metrics, size_t count)
+static bool has_any(const struct series *series, const struct metric_entry *metrics, size_t count)
 {
 	for (size_t s = 0; s < series->nr_samples; s++) {
 		for (size_t i = 0; i < count; i++) {
@@ -35,7 +23,7 @@ static bool has_any(const struct series *series, const struct digest_metric *met
 }
 
 static void add_table(struct document *doc, const struct run *run,
-		      const struct digest_metric *metrics, size_t count, bool *headed)
+		      const struct metric_entry *metrics, size_t count, bool *headed)
 {
 	auto_outline outline = { 0 };
 	struct table *table;
@@ -89,13 +77,22 @@ static void add_absent(struct document *doc, const struct run *run)
 
 void run_view_collected(struct document *doc, const struct run *run)
 {
+	struct metric_entry columns[COLUMNS_PER_TABLE];
 	bool headed = false;
+	size_t count = 0;
 
-	for (size_t at = 0; at < ARRAY_SIZE(digest); at += COLUMNS_PER_TABLE) {
-		size_t left = ARRAY_SIZE(digest) - at;
+	for (size_t i = 0; i < metric_catalogue_size; i++) {
+		const struct metric_entry *entry = &metric_catalogue[i];
 
-		add_table(doc, run, &digest[at],
-			  left < COLUMNS_PER_TABLE ? left : COLUMNS_PER_TABLE, &headed);
+		if (!(entry->traits & METRIC_DIGEST))
+			continue;
+		if (count == COLUMNS_PER_TABLE ||
+		    (count && !text_equal(metric_mode(entry->name), metric_mode(columns[0].name)))) {
+			add_table(doc, run, columns, count, &headed);
+			count = 0;
+		}
+		columns[count++] = *entry;
 	}
+	add_table(doc, run, columns, count, &headed);
 	add_absent(doc, run);
 }

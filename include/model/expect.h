@@ -29,9 +29,6 @@ enum expect_result {
 			    */
 };
 
-/* The collection mode that a metric such as "schedstat.run_delay" comes from, or NULL. */
-const char *metric_mode(const char *name);
-
 /* Fails with FAULT_INPUT. Does not check that the metric exists. */
 int expect_parse(const char *text, struct expect *expect, struct error *err);
 /* Unless it passed, adds one line that says why, without a newline and without the text itself. */

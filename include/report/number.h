@@ -13,7 +13,10 @@ char *number_with_unit(double value, const char *unit) NEVER_NULL;
 /* "[0.4010, 0.4230]", in the scale that number_with_unit() picks for the value. */
 char *number_interval(double low, double high, double value, const char *unit) NEVER_NULL;
 
-/* Each takes fractions: "3.1%", "+3.1%", "[-0.04%, +6.2%]". */
+/*
+ * Each takes fractions: "3.1%", "+3.1%", "[-0.04%, +6.2%]". Extreme changes read "<-99.9%" and
+ * ">+99999%", and an interval between the two "too wide".
+ */
 char *number_percent(double fraction) NEVER_NULL;
 char *number_change(double fraction) NEVER_NULL;
 char *number_change_interval(double low, double high) NEVER_NULL;

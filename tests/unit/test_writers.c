@@ -212,6 +212,11 @@ static void numbers_never_pass_for_zero(void **state)
 	check_taken(number_interval(0.0004001, 0.0011, 0.0005, "s"), "[400.1, 1100]");
 	check_taken(number_change(0.00004), "+0.004%");
 	check_taken(number_change(NAN), "-");
+	check_taken(number_change(-0.9994), "-99.9%");
+	check_taken(number_change(-0.9996), "<-99.9%");
+	check_taken(number_change(-1), "-100%");
+	check_taken(number_change_interval(-0.5, 1e5), "[-50.0%, >+99999%]");
+	check_taken(number_change_interval(-0.99999, 1e5), "too wide");
 	check_taken(number_change_interval(-0.0314, 2.5), "[-3.1%, +250%]");
 	check_taken(number_change_interval(NAN, NAN), "-");
 }
