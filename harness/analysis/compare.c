@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "describe.h"
-#include "match.h"
+#include "explain.h"
 
 #define MAX_CASES_NAMED 8
 
@@ -202,7 +202,7 @@ static void add_rows(struct comparison *comparison, const struct lineup *lineup,
 	free(metrics.items);
 }
 
-static void explain_case(struct comparison *comparison, const struct match *match, size_t first_row)
+static void explain_case(struct candidates *candidates, const struct comparison *comparison, const struct match *match, size_t first_row)
 {
 	for (size_t side = 1; side < comparison->nr_sides; side++) {
 		size_t row = first_row;
@@ -210,11 +210,11 @@ static void explain_case(struct comparison *comparison, const struct match *matc
 		while (row < comparison->nr_rows && comparison->rows[row].side != side)
 			row++;
 		if (row < comparison->nr_rows)
-			explain_add(comparison, match, row);
+			explain_measure(candidates, comparison, match, row);
 	}
 }
 
-static void add_lineup(struct comparison *comparison, const struct lineup *lineup,
+static void add_lineup(struct comparison *comparison, struct candidates *candidates, const struct lineup *lineup,
 		       const struct compare_options *options)
 {
 	for (size_t i = 0; i < lineup->nr_matches; i++) {
@@ -223,7 +223,7 @@ static void add_lineup(struct comparison *comparison, const struct lineup *lineu
 		add_omissions(comparison, lineup, &lineup->matches[i]);
 		add_rows(comparison, lineup, &lineup->matches[i], options);
 		if (!options->verdicts_only)
-			explain_case(comparison, &lineup->matches[i], first_row);
+			explain_case(candidates, comparison, &lineup->matches[i], first_row);
 	}
 }
 
@@ -247,16 +247,17 @@ static void fill_in(struct comparison *comparison, const struct lineups *lineups
 		    const struct compare_options *options)
 {
 	auto_free size_t *first_rows = xcalloc(lineups->count + 1, sizeof(*first_rows));
+	struct candidates candidates = { 0 };
 
 	for (size_t i = 0; i < lineups->count; i++) {
 		first_rows[i] = comparison->nr_rows;
-		add_lineup(comparison, &lineups->items[i], options);
+		add_lineup(comparison, &candidates, &lineups->items[i], options);
 	}
 	if (comparison->nr_rows)
 		rows_judge(comparison->rows, comparison->nr_rows, options);
 	if (options->verdicts_only)
 		return;
-	explain_finish(comparison);
+	explain_choose(&candidates, comparison);
 	for (size_t i = 0; i < lineups->count; i++) {
 		geomeans_add(comparison, &lineups->items[i], first_rows[i]);
 		differences_add(comparison, &lineups->items[i]);
@@ -300,7 +301,7 @@ void comparison_free(struct comparison *comparison)
 	for (size_t i = 0; i < comparison->nr_rows; i++)
 		row_free(&comparison->rows[i]);
 	for (size_t i = 0; i < comparison->nr_explain; i++)
-		row_free(&comparison->explain[i]);
+		explanation_free(&comparison->explain[i]);
 	for (size_t i = 0; i < comparison->nr_omissions; i++)
 		free(comparison->omissions[i].reason);
 	for (size_t i = 0; i < comparison->nr_differences; i++) {

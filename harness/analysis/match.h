@@ -43,7 +43,3 @@ char *trait_value(const struct series *series, enum program_trait trait);
 /* Each appends to the comparison. */
 void differences_add(struct comparison *comparison, const struct lineup *lineup);
 void geomeans_add(struct comparison *comparison, const struct lineup *lineup, size_t first_row);
-/* Measures the other metrics of the case and side of this headline row. */
-void explain_add(struct comparison *comparison, const struct match *match, size_t headline);
-/* Judges them all, and keeps those that moved. */
-void explain_finish(struct comparison *comparison);

@@ -34,7 +34,7 @@ static double interval_unit(const struct row *row)
 	return row->relative ? 1 : fabs(row->baseline);
 }
 
-static void set_interval(struct row *row, double alpha)
+void row_set_interval(struct row *row, double alpha)
 {
 	double half = estimate_half_width(&row->estimate, alpha);
 	double low = row->estimate.center - half, high = row->estimate.center + half;
@@ -82,7 +82,7 @@ static void judge(struct row *row, double alpha, const struct compare_options *o
 {
 	double margin = options->margin * interval_unit(row), size = fabs(row->estimate.center);
 
-	set_interval(row, alpha);
+	row_set_interval(row, alpha);
 	row->verdict = read_interval(row, margin);
 	if (row->verdict != VERDICT_WORSE && fails_more(row)) {
 		withhold_for_failures(row);

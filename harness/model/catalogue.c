@@ -15,8 +15,6 @@
 #define LEVEL(field, topic, traits, words) CPU(METRIC_SCOPE "." field, topic, traits, words)
 #define BALANCER(state, cpus)                                                                      \
 	LEVEL(state "_lb_gained", state, PRIMARY, "tasks pulled by " cpus),                        \
-	RATIO("schedstat." METRIC_SCOPE "." state "_lb_success_share", METRIC_FRACTION, state, 0,  \
-		"balance success of " cpus),                                                       \
 	LEVEL(state "_lb_count", state, 0, "balance attempts by " cpus),                           \
 	LEVEL(state "_lb_balanced", state, 0, "needless balance attempts by " cpus),               \
 	LEVEL(state "_lb_failed", state, 0, "failed balance attempts by " cpus),                   \
@@ -35,7 +33,7 @@ const struct metric_entry metric_catalogue[] = {
 	TOTAL("user_time", "s", "user time", PRIMARY, "user CPU time"),
 	TOTAL("system_time", "s", "system time", PRIMARY, "system CPU time"),
 	{ "max_rss", "bytes", "memory", 0, "peak resident memory" },
-	TOTAL("voluntary_switches", "", "sleeps", PRIMARY, "voluntary context switches"),
+	TOTAL("voluntary_switches", "", "wake-ups", PRIMARY, "voluntary context switches"),
 	TOTAL("involuntary_switches", "", "preemptions", PRIMARY, "involuntary context switches"),
 
 	TOTAL("schedstat.rq_cpu_time", "ns", "utilisation", DIGEST, "time that tasks ran"),
@@ -57,8 +55,10 @@ const struct metric_entry metric_catalogue[] = {
 	BALANCER("busy", "busy CPUs"),
 	BALANCER("idle", "idle CPUs"),
 	BALANCER("newidle", "newly idle CPUs"),
-	RATIO("schedstat." METRIC_SCOPE ".ttwu_remote_share", METRIC_FRACTION, "remote wake-ups",
-		PRIMARY, "share of wake-ups onto another CPU"),
+	RATIO("schedstat." METRIC_SCOPE ".balance_success_share", METRIC_FRACTION, "success",
+		PRIMARY, "load balance success"),
+	RATIO("schedstat." METRIC_SCOPE ".ttwu_wake_remote_share", METRIC_FRACTION,
+		"remote wake-ups", PRIMARY, "share of wake-ups onto another CPU"),
 	LEVEL("alb_count", "active balance", 0, "active balances"),
 	LEVEL("alb_failed", "active balance", 0, "failed active balances"),
 	LEVEL("alb_pushed", "active balance", 0, "tasks pushed by active balancing"),

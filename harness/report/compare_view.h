@@ -10,8 +10,12 @@ char *describe_change(const struct row *row) NEVER_NULL;
 char *describe_change_interval(const struct row *row) NEVER_NULL;
 /* "3 of 10 samples failed on patched", or "" if none did. */
 char *describe_failures(const struct comparison *comparison, const struct row *row) NEVER_NULL;
+/* Sets case, params, mode and mode_params. */
+void set_series_key(json_t *json, const struct series *series);
 
 /* Adds the blocks that say what was compared: stray differences, then the sides. */
 void compare_view_setup(struct document *doc, const struct comparison *comparison);
+/* Tells of expectations that a side did not meet: as blocks, in the JSON and as tests. */
+void compare_view_expectations(struct document *doc, const struct comparison *comparison);
 /* Fills the JSON, the records and the tests. */
 void compare_view_data(struct document *doc, const struct comparison *comparison);

@@ -5,12 +5,13 @@
 #include "compare_view.h"
 #include "describe.h"
 #include "incidents.h"
+#include "model/catalogue.h"
 #include "outline.h"
 #include "remarks.h"
 #include "report/number.h"
 #include "report/views.h"
 
-#define MOST_EXPLAINING_ROWS 3
+#define MOST_EXPLANATIONS 5
 
 /* The rows of one side on one host. */
 struct section {
@@ -65,46 +66,31 @@ static const struct row *row_at(const struct section *section, size_t position)
 	return &section->comparison->rows[section->outline.entries[position].index];
 }
 
-static bool has_changed(const struct row *row)
+static char *describe_level(double value, const char *unit)
 {
-	return row->verdict == VERDICT_BETTER || row->verdict == VERDICT_WORSE;
+	if (text_equal(unit, METRIC_FRACTION))
+		return number_percent(value);
+	/* Typical counts are means, whose decimals would only distract. */
+	return number_with_unit(!*unit && fabs(value) >= 100 ? round(value) : value, unit);
 }
 
-static bool same_case(const struct row *a, const struct row *b)
+static void add_explanations(struct table *table, const struct comparison *comparison,
+			     const struct row *row)
 {
-	return a->side == b->side && text_equal(a->host, b->host) &&
-	       series_same_key(a->series, b->series);
-}
+	size_t count;
+	auto_free const struct explanation **list = comparison_explain(comparison, row, &count);
 
-/* A case's explanation stands once, under the first of its rows that changed. */
-static bool is_first_change(const struct section *section, size_t position)
-{
-	for (size_t i = 0; i < position; i++) {
-		if (has_changed(row_at(section, i)) &&
-		    same_case(row_at(section, i), row_at(section, position)))
-			return false;
+	for (size_t i = 0; i < count && i < MOST_EXPLANATIONS; i++) {
+		const struct row *moved = &list[i]->row;
+		auto_free char *from = describe_level(moved->baseline, moved->unit);
+		auto_free char *to = describe_level(moved->value, moved->unit);
+		auto_free char *change = number_change(moved->delta / fabs(moved->baseline));
+
+		table_note(table, "%s: %s -> %s, %s", list[i]->words, from, to,
+			   moved->baseline == 0 ? "new" : change);
 	}
-	return true;
-}
-
-static void add_explanation(struct table *table, const struct comparison *comparison,
-			    const struct row *row)
-{
-	auto_free char *some = NULL;
-	auto_strv moves = { 0 };
-
-	for (size_t i = 0; i < comparison->nr_explain; i++) {
-		const struct row *moved = &comparison->explain[i];
-		auto_free char *change = NULL;
-
-		if (!same_case(moved, row))
-			continue;
-		change = describe_change(moved);
-		strv_take(&moves, xasprintf("%s %s", moved->metric, change));
-	}
-	some = describe_some(&moves, MOST_EXPLAINING_ROWS);
-	if (moves.count)
-		table_note(table, "with %s", some);
+	if (count > MOST_EXPLANATIONS)
+		table_note(table, "%zu more; --format json has all", count - MOST_EXPLANATIONS);
 }
 
 static void add_count(struct table *table, size_t base, size_t side)
@@ -131,8 +117,7 @@ static void add_row(struct table *table, const struct section *section, size_t p
 	table_cell(table, "%s%s", verdict_name(row->verdict), row->provisional ? "*" : "");
 	if (*failures)
 		table_note(table, "%s", failures);
-	if (has_changed(row) && is_first_change(section, position))
-		add_explanation(table, section->comparison, row);
+	add_explanations(table, section->comparison, row);
 }
 
 static void add_table(struct document *doc, const struct section *section)
@@ -379,10 +364,11 @@ struct document *view_compare(const struct comparison *comparison)
 			add_section(doc, comparison, side, host);
 	}
 	add_omissions(doc, comparison);
+	compare_view_data(doc, comparison);
+	compare_view_expectations(doc, comparison);
 	document_paragraph(
 		doc,
 		"same: interval within %g%%; better, worse: it excludes 0; n: ok samples a side",
 		comparison->margin * 100);
-	compare_view_data(doc, comparison);
 	return doc;
 }

@@ -1,10 +1,10 @@
 /* A comparison for programs: JSON, a record for each row, a test for each headline row. */
 #include <math.h>
 
+#include "base/text.h"
 #include "compare_view.h"
 #include "describe.h"
 #include "incidents.h"
-#include "model/expect.h"
 #include "report/number.h"
 
 static bool row_emulated(const struct comparison *comparison, const struct row *row)
@@ -12,7 +12,7 @@ static bool row_emulated(const struct comparison *comparison, const struct row *
 	return set_emulated(&comparison->sides[0]) || set_emulated(&comparison->sides[row->side]);
 }
 
-static void set_series_key(json_t *json, const struct series *series)
+void set_series_key(json_t *json, const struct series *series)
 {
 	json_set_text(json, "case", series->case_name);
 	json_object_set(json, "params", series->params);
@@ -50,7 +50,7 @@ static void set_row(json_t *json, const struct comparison *comparison, const str
 	json_object_set_new(json, "emulated", json_boolean(row_emulated(comparison, row)));
 }
 
-static void add_record(struct document *doc, const struct comparison *comparison,
+static json_t *add_record(struct document *doc, const struct comparison *comparison,
 		       const struct row *row, const char *kind)
 {
 	auto_free char *params = describe_pairs(row->series->params);
@@ -63,23 +63,50 @@ static void add_record(struct document *doc, const struct comparison *comparison
 	json_set_text(record, "mode_params", mode_params);
 	json_set_number(record, "low", row->low);
 	json_set_number(record, "high", row->high);
+	return record;
 }
 
-static json_t *add_rows(struct document *doc, const struct comparison *comparison,
-			const struct row *rows, size_t count, const char *kind)
+static json_t *row_to_json(const struct comparison *comparison, const struct row *row)
+{
+	json_t *json = json_object();
+
+	set_row(json, comparison, row);
+	json_object_set_new(json, "interval", interval_to_json(row->low, row->high));
+	json_object_set_new(json, "baseline_summary", summary_to_json(&row->base_summary));
+	json_object_set_new(json, "summary", summary_to_json(&row->side_summary));
+	return json;
+}
+
+static json_t *add_rows(struct document *doc, const struct comparison *comparison)
 {
 	json_t *array = json_array();
 
-	for (size_t i = 0; i < count; i++) {
-		const struct row *row = &rows[i];
-		json_t *json = json_object();
+	for (size_t i = 0; i < comparison->nr_rows; i++) {
+		json_array_append_new(array, row_to_json(comparison, &comparison->rows[i]));
+		add_record(doc, comparison, &comparison->rows[i], "headline");
+	}
+	return array;
+}
 
-		set_row(json, comparison, row);
-		json_object_set_new(json, "interval", interval_to_json(row->low, row->high));
-		json_object_set_new(json, "baseline_summary", summary_to_json(&row->base_summary));
-		json_object_set_new(json, "summary", summary_to_json(&row->side_summary));
+static void set_explanation(json_t *json, const struct explanation *explanation)
+{
+	json_set_text(json, "words", explanation->words);
+	json_set_text(json, "topic", explanation->topic);
+	json_object_set_new(json, "new", json_boolean(explanation->row.baseline == 0));
+}
+
+static json_t *add_explanations(struct document *doc, const struct comparison *comparison)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < comparison->nr_explain; i++) {
+		const struct explanation *explanation = &comparison->explain[i];
+		json_t *json = row_to_json(comparison, &explanation->row);
+
+		set_explanation(json, explanation);
 		json_array_append_new(array, json);
-		add_record(doc, comparison, row, kind);
+		set_explanation(add_record(doc, comparison, &explanation->row, "explain"),
+				explanation);
 	}
 	return array;
 }
@@ -193,25 +220,6 @@ static void add_row_test(struct document *doc, const struct comparison *comparis
 	document_test(doc, group, name, outcome, buf_str(&message));
 }
 
-/* A side can be no worse than the baseline and still miss what its suite expects. */
-static void add_unmet_expectations(struct document *doc, const char *side, const struct run *run)
-{
-	for (size_t i = 0; i < run->nr_series; i++) {
-		const struct series *series = &run->series[i];
-		auto_free char *title = series_title(series);
-
-		for (size_t e = 0; e < series->expect.count && !series_skip_reason(series); e++) {
-			const char *expect = series->expect.items[e];
-			auto_free char *name = xasprintf("%s expects %s", title, expect);
-			auto_buf why = { 0 };
-			enum expect_result result = expect_check(expect, run, series, &why);
-
-			if (result == EXPECT_FAILED || result == EXPECT_NOT_MEASURED)
-				document_test(doc, side, name, OUTCOME_FAIL, buf_str(&why));
-		}
-	}
-}
-
 static void add_tests(struct document *doc, const struct comparison *comparison)
 {
 	for (size_t i = 0; i < comparison->nr_rows; i++)
@@ -220,14 +228,9 @@ static void add_tests(struct document *doc, const struct comparison *comparison)
 		const struct omission *omission = &comparison->omissions[i];
 		auto_free char *group = test_group(comparison, omission->side, omission->host);
 		auto_free char *title = series_title(omission->series);
+		const char *why = text_after(omission->reason, "skipped: ");
 
-		document_test(doc, group, title, OUTCOME_SKIP, omission->reason);
-	}
-	for (size_t side = 0; side < comparison->nr_sides; side++) {
-		const struct run_set *set = &comparison->sides[side];
-
-		for (size_t i = 0; i < set->count; i++)
-			add_unmet_expectations(doc, side_name(comparison, side), set->runs[i]);
+		document_test(doc, group, title, OUTCOME_SKIP, why ? why : omission->reason);
 	}
 }
 
@@ -243,12 +246,8 @@ void compare_view_data(struct document *doc, const struct comparison *comparison
 	json_set_number(json, "margin", comparison->margin);
 	json_object_set_new(json, "warnings", json_from_strv(&doc->caveats));
 	json_object_set_new(json, "differences", differences_to_json(comparison));
-	json_object_set_new(
-		json, "rows",
-		add_rows(doc, comparison, comparison->rows, comparison->nr_rows, "headline"));
-	json_object_set_new(
-		json, "explain",
-		add_rows(doc, comparison, comparison->explain, comparison->nr_explain, "explain"));
+	json_object_set_new(json, "rows", add_rows(doc, comparison));
+	json_object_set_new(json, "explain", add_explanations(doc, comparison));
 	json_object_set_new(json, "geomean", geomeans_to_json(comparison));
 	json_object_set_new(json, "omitted", omissions_to_json(comparison));
 	add_caveats_to_records(doc);

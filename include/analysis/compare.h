@@ -33,6 +33,20 @@ struct difference {
 	bool under_test; /* the kernel build or a side option, rather than a stray difference */
 };
 
+/*
+ * A collected or derived metric that moved. It has no good direction, so its verdict is always
+ * `undecided`; its interval excludes zero. Its summaries hold only n and failed.
+ */
+struct explanation {
+	struct row row;
+	char *name;		    /* row.metric */
+	char *words;		    /* "tasks pulled by newly idle CPUs (MC)" */
+	char *topic;		    /* equal for those that tell the same story */
+	const struct row *explains; /* the changed headline row that it stands under, or NULL */
+	bool primary;		    /* on the catalogue's short list */
+	bool slight;		    /* it rests on few events, and ranks after all others */
+};
+
 struct comparison {
 	const struct run_set *sides; /* borrowed; the first is the baseline */
 	size_t nr_sides;
@@ -40,12 +54,7 @@ struct comparison {
 
 	struct row *rows; /* by host, then case in the baseline's order, then metric, then side */
 	size_t nr_rows;
-	/*
-	 * Other metrics that moved, by headline row and then the largest move first. They have no
-	 * good direction, so their verdict is always `undecided`; their intervals exclude zero.
-	 * Their summaries hold only n and failed.
-	 */
-	struct row *explain;
+	struct explanation *explain; /* by row.headline, then the largest move first */
 	size_t nr_explain;
 	struct geomean *geomeans; /* by host, then side */
 	size_t nr_geomeans;
@@ -63,6 +72,12 @@ struct comparison {
 int comparison_make(const struct run_set *sides, size_t nr_sides,
 		    const struct compare_options *options, struct comparison *comparison,
 		    struct error *err);
+/*
+ * What to list under one of the comparison's rows: one explanation for each topic, the largest
+ * move first. The caller frees the array.
+ */
+const struct explanation **comparison_explain(const struct comparison *comparison,
+					      const struct row *row, size_t *count) NEVER_NULL;
 /* Whether open-ended sampling may stop: row_settled() holds for every headline row. */
 bool comparison_settled(const struct comparison *comparison, double precision);
 void comparison_free(struct comparison *comparison);

@@ -78,6 +78,8 @@ void row_measure(struct row *row, const struct series_list *base_list,
  * A metric without a direction is `same` or `undecided`.
  */
 void rows_judge(struct row *rows, size_t count, const struct compare_options *options);
+/* For a family that is corrected otherwise: the interval that misses with chance alpha. */
+void row_set_interval(struct row *row, double alpha);
 /* Decided, blocked, or known to within precision (a fraction of the baseline). */
 bool row_settled(const struct row *row, double precision);
 void row_free(struct row *row);

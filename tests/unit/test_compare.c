@@ -212,10 +212,10 @@ static void explanations_are_what_moved(void **state)
 	}
 	result = synthetic_compare(sides, 2);
 	assert_int_equal(result.nr_explain, 2);
-	assert_string_equal(result.explain[0].metric, "wakeups");
-	assert_string_equal(result.explain[1].unit, "s");
-	assert_int_equal(result.explain[0].headline, 1);
-	assert_int_equal(result.explain[0].verdict, VERDICT_UNDECIDED);
+	assert_string_equal(result.explain[0].row.metric, "wakeups");
+	assert_string_equal(result.explain[1].row.unit, "s");
+	assert_int_equal(result.explain[0].row.headline, 1);
+	assert_int_equal(result.explain[0].row.verdict, VERDICT_UNDECIDED);
 }
 
 int main(void)

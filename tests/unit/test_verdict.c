@@ -178,7 +178,7 @@ static void campaigns_pair_within_themselves(void **state)
 	row = compare();
 	assert_true(row->paired && row->nr_units == 5 && row->base_summary.n == 5);
 	assert_near(row->change, 0.1, 1e-9);
-	assert_contains(row->note, "1 run left out");
+	assert_contains(row->note, "1 run left out for not being interleaved");
 }
 
 static void one_visit_settles_nothing(void **state)

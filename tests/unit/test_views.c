@@ -254,7 +254,7 @@ static void compare_gives_verdicts(void **state)
 	assert_contains(f->page, "  process/pipe/4  ");
 	assert_contains(f->page, "-15.0%");
 	assert_contains(f->page, "1 better, 1 worse, 1 same, 1 undecided\n");
-	assert_contains(f->page, "- with involuntary_switches -2");
+	assert_contains(f->page, "- involuntary context switches: ");
 	row = item(f->doc->json, "rows", 0);
 	assert_string_equal(json_get_text(row, "verdict"), "better");
 	assert_string_equal(json_get_text(row, "side"), "batch");
