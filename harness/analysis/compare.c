@@ -202,7 +202,8 @@ static void add_rows(struct comparison *comparison, const struct lineup *lineup,
 	free(metrics.items);
 }
 
-static void explain_case(struct candidates *candidates, const struct comparison *comparison, const struct match *match, size_t first_row)
+static void explain_case(struct candidates *candidates, const struct comparison *comparison,
+			 const struct match *match, size_t first_row)
 {
 	for (size_t side = 1; side < comparison->nr_sides; side++) {
 		size_t row = first_row;
@@ -214,8 +215,8 @@ static void explain_case(struct candidates *candidates, const struct comparison 
 	}
 }
 
-static void add_lineup(struct comparison *comparison, struct candidates *candidates, const struct lineup *lineup,
-		       const struct compare_options *options)
+static void add_lineup(struct comparison *comparison, struct candidates *candidates,
+		       const struct lineup *lineup, const struct compare_options *options)
 {
 	for (size_t i = 0; i < lineup->nr_matches; i++) {
 		size_t first_row = comparison->nr_rows;

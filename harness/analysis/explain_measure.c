@@ -144,7 +144,8 @@ static double p_of_move(const struct row *row, double direction, double margin)
 /* A total must have moved on every count, so the weakest evidence is the one that holds. */
 static double p_of_rates(const struct inquiry *inquiry, const char *name, double direction)
 {
-	enum divisor last = text_ends_with(inquiry->parent->unit, "/s") ? PER_OPERATION : PER_SECOND;
+	enum divisor last =
+		text_ends_with(inquiry->parent->unit, "/s") ? PER_OPERATION : PER_SECOND;
 	double p = 0;
 
 	for (enum divisor divisor = PER_SECOND; divisor <= last; divisor++) {
@@ -161,7 +162,7 @@ static double p_of_rates(const struct inquiry *inquiry, const char *name, double
 /* Adding the typical difference to the baseline can miss a side that is at zero. */
 static void settle_on_zero(struct row *row, const struct inquiry *inquiry, const char *name)
 {
-	if (row->relative || typical(&inquiry->sides[1], name, false) != 0 || row->value >= 0)
+	if (row->relative || typical(&inquiry->sides[1], name, false) != 0 || row->baseline == 0)
 		return;
 	row->value = 0;
 	row->delta = -row->baseline;
@@ -175,8 +176,8 @@ static void describe(struct explanation *explanation, const struct inquiry *inqu
 
 	explanation->name = xstrdup(name);
 	explanation->words = catalogue_words(name);
-	explanation->topic = entry ? xasprintf("%s%s%s", entry->topic, *scope ? " " : "", scope) :
-				     xstrdup(name);
+	explanation->topic =
+		entry ? xasprintf("%s%s%s", entry->topic, *scope ? " " : "", scope) : xstrdup(name);
 	explanation->primary = entry && entry->traits & METRIC_PRIMARY;
 	row->metric = explanation->name;
 	row->unit = entry ? entry->unit : "";

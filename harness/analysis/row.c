@@ -15,9 +15,9 @@ struct selection {
 	struct series_list base, side;
 	size_t nr_shared;   /* series left out of one side, as the other has them too */
 	size_t nr_unpaired; /* and those left out for being of no common campaign */
-	bool paired;	/* they come from the same campaigns */
-	bool identical; /* both sides are the very same series */
-	bool one_run;	/* both sides are series of the same runs */
+	bool paired;	    /* they come from the same campaigns */
+	bool identical;	    /* both sides are the very same series */
+	bool one_run;	    /* both sides are series of the same runs */
 };
 
 /* What a row is estimated from. */
@@ -305,7 +305,8 @@ static void check_declarations(struct row *row, const struct series_list *list)
 
 static void note_left_out(struct row *row, size_t count, const char *why)
 {
-	auto_free char *text = xasprintf("%zu run%s left out %s", count, count == 1 ? "" : "s", why);
+	auto_free char *text =
+		xasprintf("%zu run%s left out %s", count, count == 1 ? "" : "s", why);
 
 	if (count)
 		add_note(row, text);

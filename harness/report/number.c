@@ -104,7 +104,8 @@ char *number_change(double fraction)
 		return xstrdup("<-99.9%");
 	if (isfinite(fraction) && fraction >= HUGE_CHANGE)
 		return xstrdup(">+99999%");
-	return xasprintf("%s%s", isfinite(fraction) && fraction >= ROUNDING_ERROR ? "+" : "", percent);
+	return xasprintf("%s%s", isfinite(fraction) && fraction >= ROUNDING_ERROR ? "+" : "",
+			 percent);
 }
 
 char *number_change_interval(double low, double high)

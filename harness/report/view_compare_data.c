@@ -51,7 +51,7 @@ static void set_row(json_t *json, const struct comparison *comparison, const str
 }
 
 static json_t *add_record(struct document *doc, const struct comparison *comparison,
-		       const struct row *row, const char *kind)
+			  const struct row *row, const char *kind)
 {
 	auto_free char *params = describe_pairs(row->series->params);
 	auto_free char *mode_params = describe_pairs(row->series->mode_params);

@@ -87,7 +87,8 @@ void run_view_collected(struct document *doc, const struct run *run)
 		if (!(entry->traits & METRIC_DIGEST))
 			continue;
 		if (count == COLUMNS_PER_TABLE ||
-		    (count && !text_equal(metric_mode(entry->name), metric_mode(columns[0].name)))) {
+		    (count &&
+		     !text_equal(metric_mode(entry->name), metric_mode(columns[0].name)))) {
 			add_table(doc, run, columns, count, &headed);
 			count = 0;
 		}

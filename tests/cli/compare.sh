@@ -42,6 +42,33 @@ test_margin_regressions_and_formats() {
 	done
 }
 
+test_unmet_expectations_are_in_every_report() {
+	write_suite '.cases[0].expect = ["ops > 980"]'
+	expect_status 1 kgauge ab suite.json --side base --side slow --env SCORE=950
+	expect_in stdout "on slow, 'ops > 980': not met in 6 of 6"
+	expect_status 0 kgauge compare base slow --format json
+	expect_json stdout '[.unmet_expectations[] | [.side, .result]] == [["slow", "failed"]]'
+}
+
+test_a_misspelt_collected_metric_is_refused() {
+	write_suite '.cases[0].expect = ["schedstat.run_dealy < 5"]'
+	expect_status 2 kgauge run suite.json
+	expect_in stderr "did you mean 'schedstat.run_delay'"
+	write_suite '.cases[0].expect = ["schedstat.SMT.idle_lb_gaind < 5"]'
+	expect_status 2 kgauge run suite.json
+	expect_in stderr "did you mean 'schedstat.SMT.idle_lb_gained'"
+	write_suite '.cases[0].expect = ["schedstat.utilisation < 1"]'
+	expect_status 2 kgauge run suite.json
+	expect_in stderr "only for comparisons"
+}
+
+test_a_skipped_case_gives_its_reason_once() {
+	write_suite '.cases += [.cases[0] + {name: "future", requires: {kernel: ">=99"}}]'
+	expect_status 0 kgauge ab suite.json --side base --side other --format ktap
+	expect_in stdout "future # SKIP "
+	expect_not_in stdout "SKIP skipped"
+}
+
 test_a_side_that_fails_is_never_better() {
 	write_suite
 	expect_status 1 kgauge ab suite.json -n 10 --format json \

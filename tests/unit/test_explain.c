@@ -93,9 +93,10 @@ static void catalogue_has_every_schedstat_field(void **state)
 	for (size_t i = 0; i < SS_NR_CPU_FIELDS + SS_NR_DOMAIN_FIELDS; i++) {
 		bool of_cpu = i < SS_NR_CPU_FIELDS;
 		const struct schedstat_field *field =
-			of_cpu ? &schedstat_cpu_fields[i] :
-				 &schedstat_domain_fields[i - SS_NR_CPU_FIELDS];
-		auto_free char *name = xasprintf("schedstat.%s%s", of_cpu ? "" : "MC.", field->name);
+			of_cpu ? &schedstat_cpu_fields[i]
+			       : &schedstat_domain_fields[i - SS_NR_CPU_FIELDS];
+		auto_free char *name =
+			xasprintf("schedstat.%s%s", of_cpu ? "" : "MC.", field->name);
 		const struct metric_entry *entry = catalogue_find(name);
 
 		assert_string_equal(entry ? entry->unit : name,
