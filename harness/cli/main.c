@@ -11,8 +11,17 @@
 #include "run/keeper.h"
 
 const struct command *const commands[] = {
-	&run_command,	 &ab_command,	  &compare_command, &show_command,  &list_command,
-	&resume_command, &doctor_command, &bundle_command,  &agent_command, NULL,
+	&run_command,
+	&ab_command,
+	&compare_command,
+	&show_command,
+	&list_command,
+	&resume_command,
+	&schedstat_record_command,
+	&doctor_command,
+	&bundle_command,
+	&agent_command,
+	NULL,
 };
 
 /* Otherwise the first file that we open would become stdout, and get the report written into it. */
