@@ -143,10 +143,11 @@ static void add_caveats(struct diff_pair *pair)
 	if (a->series && b->series && !series_same_key(a->series, b->series))
 		strv_take(&pair->caveats, xasprintf("A is %s, but B is %s", a->title, b->title));
 	if (a->delta.nr_cpus != b->delta.nr_cpus)
-		strv_take(&pair->caveats,
-			  xasprintf("the CPU counts differ: counts and rates are sums over %zu in A "
-				    "and %zu in B",
-				    a->delta.nr_cpus, b->delta.nr_cpus));
+		strv_take(
+			&pair->caveats,
+			xasprintf("the CPU counts differ: counts and rates are sums over %zu in A "
+				  "and %zu in B",
+				  a->delta.nr_cpus, b->delta.nr_cpus));
 	compare_lengths(pair);
 	for_each_side(side) {
 		const struct schedstat_activity *activity = pair->sides[side];
@@ -160,19 +161,6 @@ static void add_caveats(struct diff_pair *pair)
 			strv_take(&pair->caveats,
 				  xasprintf("%c: %s", diff_side_letter(side), warnings->items[i]));
 	}
-}
-
-static void note_failures(struct schedstat_diff *diff, enum diff_side side)
-{
-	const struct run_set *set = &diff->sources[side].runs;
-	size_t failed = 0;
-
-	for (size_t i = 0; i < set->count; i++)
-		failed += run_count_failed(set->runs[i]);
-	if (failed)
-		strv_take(&diff->caveats,
-			  xasprintf("%c: %zu of its samples failed, and only the others count here",
-				    diff_side_letter(side), failed));
 }
 
 static void finish_pair(struct diff_pair *pair, const char *no_interval)
@@ -200,8 +188,6 @@ int schedstat_diff_make(const struct schedstat_source sources[DIFF_NR_SIDES], bo
 		schedstat_diff_free(diff);
 		return -1;
 	}
-	for_each_side(side)
-		note_failures(diff, side);
 	for (size_t p = 0; p < diff->nr_pairs; p++) {
 		struct diff_pair *pair = &diff->pairs[p];
 

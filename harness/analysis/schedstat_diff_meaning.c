@@ -6,24 +6,33 @@
 #include "base/text.h"
 #include "schedstat_diff_private.h"
 
-#define LINUX(major, minor) ((major) * 1000UL + (minor))
+#define LINUX(major, minor) ((major)*1000UL + (minor))
 
 struct meaning_change {
-	const char *fields[3];	  /* parts of the names of fields and derived values */
-	const char *level;	  /* how the level's name starts; NULL for any scope */
-	unsigned long last_old;	  /* releases between the two may count either way */
+	const char *fields[3];	/* parts of the names of fields and derived values */
+	const char *level;	/* how the level's name starts; NULL for any scope */
+	unsigned long last_old; /* releases between the two may count either way */
 	unsigned long first_new;
 	const char *text;
 };
 
 static const struct meaning_change changes[] = {
-	{ { "lb_hot_gained" }, NULL, LINUX(5, 14), LINUX(6, 14),
+	{ { "lb_hot_gained" },
+	  NULL,
+	  LINUX(5, 14),
+	  LINUX(6, 14),
 	  "lb_hot_gained counted too much before commit a430d99e3490 (Linux 6.14, and stable "
 	  "series from 5.15)" },
-	{ { "lb_count", "lb_balanced", "balance_attempts" }, "NUMA", LINUX(6, 12), LINUX(7, 3),
+	{ { "lb_count", "lb_balanced", "balance_attempts" },
+	  "NUMA",
+	  LINUX(6, 12),
+	  LINUX(7, 3),
 	  "on NUMA levels, losing the balance lock adds to lb_count and lb_balanced in Linux 7.3, "
 	  "and to nothing in 6.12" },
-	{ { "run_delay", "wait_per_timeslice" }, NULL, LINUX(6, 11), LINUX(6, 12),
+	{ { "run_delay", "wait_per_timeslice" },
+	  NULL,
+	  LINUX(6, 11),
+	  LINUX(6, 12),
 	  "since Linux 6.12, run_delay can include the sleep of a task that was migrated while "
 	  "its dequeue was delayed" },
 };
@@ -42,8 +51,8 @@ static struct releases releases_of_version(unsigned int version)
 
 	if (version < 15)
 		return (struct releases){ LINUX(2, 6), LINUX(2, 6) };
-	return since_15[version - 15 < ARRAY_SIZE(since_15) ? version - 15 :
-							      ARRAY_SIZE(since_15) - 1];
+	return since_15[version - 15 < ARRAY_SIZE(since_15) ? version - 15
+							    : ARRAY_SIZE(since_15) - 1];
 }
 
 /* 0 if the text is not a release. */

@@ -77,8 +77,8 @@ static const char *why_absent(const struct diff_scope *scope, const struct diff_
 	if (!row->derived && !schedstat_has(reader->printed, row->index))
 		return "its kernel has no such field";
 	if (gate != SS_GATE_ON && needs_gate)
-		return gate == SS_GATE_OFF ? "kernel.sched_schedstats was off" :
-					     "kernel.sched_schedstats was off for part of the time";
+		return gate == SS_GATE_OFF ? "kernel.sched_schedstats was off"
+					   : "kernel.sched_schedstats was off for part of the time";
 	if (reader->level && reader->level->nr_reset)
 		return "the kernel rebuilt domains of this level, which reset their counters";
 	return "its divisor is zero, or a field that it needs is absent";
@@ -88,15 +88,17 @@ static const char *unit_of(const struct diff_scope *scope, const struct diff_row
 			   const struct schedstat_activity *activity)
 {
 	static const char *const of_field[] = {
-		[SS_UNIT_COUNT] = "", [SS_UNIT_NS] = "ns", [SS_UNIT_IMBALANCE] = "imbalance",
+		[SS_UNIT_COUNT] = "",
+		[SS_UNIT_NS] = "ns",
+		[SS_UNIT_IMBALANCE] = "imbalance",
 	};
 	static const char *const of_derived[] = {
-		[SS_DERIVED_COUNT] = "",	[SS_DERIVED_FRACTION] = "fraction",
-		[SS_DERIVED_NS] = "ns",		[SS_DERIVED_JIFFIES] = "jiffies",
+		[SS_DERIVED_COUNT] = "",      [SS_DERIVED_FRACTION] = "fraction",
+		[SS_DERIVED_NS] = "ns",	      [SS_DERIVED_JIFFIES] = "jiffies",
 		[SS_DERIVED_TASKS] = "tasks",
 	};
-	const char *unit = row->derived ? of_derived[derived_of(scope, row->index)->unit] :
-					  of_field[field_of(scope, row->index)->unit];
+	const char *unit = row->derived ? of_derived[derived_of(scope, row->index)->unit]
+					: of_field[field_of(scope, row->index)->unit];
 
 	return activity->times_in_jiffies && text_equal(unit, "ns") ? "jiffies" : unit;
 }
@@ -133,8 +135,8 @@ static void read_values(const struct diff_scope *scope, struct diff_row *row,
 			const struct reader *reader, enum diff_side side)
 {
 	const struct schedstat_activity *activity = reader->activity;
-	double value = reader->counters.field_set ? diff_row_value(scope, row, &reader->counters) :
-						    NAN;
+	double value =
+		reader->counters.field_set ? diff_row_value(scope, row, &reader->counters) : NAN;
 	double count = value, rate = value;
 
 	if (row->cumulative) {
@@ -216,7 +218,8 @@ static void finish_figures(struct diff_figures *figures, double small)
 
 void diff_row_finish(struct diff_row *row)
 {
-	struct diff_figures *counts = &row->figures[DIFF_COUNTS], *rates = &row->figures[DIFF_RATES];
+	struct diff_figures *counts = &row->figures[DIFF_COUNTS],
+			    *rates = &row->figures[DIFF_RATES];
 	double count_sum = counts->values[DIFF_A] + counts->values[DIFF_B];
 	double rate_sum = rates->values[DIFF_A] + rates->values[DIFF_B];
 

@@ -13,9 +13,10 @@
 
 struct sample_copy {
 	const struct sample *stored;
+	bool whole;	     /* no CPU or level is missing from its metrics */
 	struct sample *copy; /* owns only its metrics */
-	uint64_t values[SS_NR_DOMAIN_FIELDS > (int)SS_NR_CPU_FIELDS ? SS_NR_DOMAIN_FIELDS :
-								     SS_NR_CPU_FIELDS];
+	uint64_t values[SS_NR_DOMAIN_FIELDS > (int)SS_NR_CPU_FIELDS ? SS_NR_DOMAIN_FIELDS
+								    : SS_NR_CPU_FIELDS];
 	struct schedstat_scope counters; /* of the scope at hand */
 };
 
@@ -79,11 +80,37 @@ static void side_copy_free(struct side_copy *side)
 	free(side->list.items);
 }
 
+static bool is_whole(const struct sample *sample, const struct schedstat_delta *delta)
+{
+	for (size_t i = 0; i < delta->nr_levels && delta->gate == SS_GATE_ON; i++) {
+		auto_free char *name =
+			xasprintf("schedstat.%s.newidle_lb_count", delta->levels[i].name);
+
+		if (!delta->levels[i].nr_reset &&
+		    schedstat_has(delta->domain_field_set, SS_NEWIDLE + SS_LB_COUNT) &&
+		    isnan(sample_metric(sample, name)))
+			return false;
+	}
+	return !isnan(sample_metric(sample, "schedstat.pcount"));
+}
+
+/* False if the sums leave out samples that their metrics do not set apart, as with fewer CPUs. */
+static bool mark_whole_samples(struct side_copy *side, const struct schedstat_activity *activity)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < side->nr_samples; i++) {
+		side->samples[i].whole = is_whole(side->samples[i].stored, &activity->delta);
+		count += side->samples[i].whole;
+	}
+	return count <= activity->nr_samples;
+}
+
 /* The level is NULL for the sums over CPUs. */
 static void read_counters(struct side_copy *side, const struct schedstat_level *level)
 {
-	const struct schedstat_field *fields = level ? schedstat_domain_fields :
-						       schedstat_cpu_fields;
+	const struct schedstat_field *fields =
+		level ? schedstat_domain_fields : schedstat_cpu_fields;
 	unsigned int nr_fields = level ? SS_NR_DOMAIN_FIELDS : SS_NR_CPU_FIELDS;
 
 	for (size_t i = 0; i < side->nr_samples; i++) {
@@ -102,7 +129,7 @@ static void read_counters(struct side_copy *side, const struct schedstat_level *
 			struct sample_copy *sample = &side->samples[i];
 			double value = sample_metric(sample->stored, name);
 
-			if (value >= 0 && value < (double)UINT64_MAX) {
+			if (sample->whole && value >= 0 && value < (double)UINT64_MAX) {
 				sample->values[field] = (uint64_t)value;
 				sample->counters.field_set |= UINT64_C(1) << field;
 			}
@@ -209,7 +236,8 @@ static void judge_family(struct schedstat_diff *diff, struct family *family, enu
 			take_counts(family->targets[i], estimate);
 		else
 			take_figures(&family->targets[i]->figures[basis], estimate);
-		/* The other kind of note is about the resolution of clocks, and counts are exact. */
+		/* The other kind of note is about the resolution of clocks, and counts are exact.
+		 */
 		if (estimate->note && estimate->estimate.error != 0 &&
 		    !strv_has(&diff->caveats, estimate->note))
 			strv_add(&diff->caveats, estimate->note);
@@ -219,6 +247,38 @@ static void judge_family(struct schedstat_diff *diff, struct family *family, enu
 	free(family->targets);
 }
 
+static void withhold_intervals(struct diff_pair *pair)
+{
+	const char *why = "the samples of a side are not all alike";
+
+	strv_take(&pair->caveats, xasprintf("no intervals: %s", why));
+	for (size_t s = 0; s < pair->nr_scopes; s++) {
+		for (size_t i = 0; i < pair->scopes[s].nr_rows; i++)
+			pair->scopes[s].rows[i].no_interval = xstrdup(why);
+	}
+}
+
+void schedstat_diff_time_runs(struct schedstat_source *source)
+{
+	for (size_t a = 0; source->runs.count && a < source->count; a++) {
+		struct schedstat_activity *activity = &source->activities[a];
+		double seconds = 0, count = 0;
+		struct side_copy side;
+
+		copy_side(&side, &source->runs, activity->series);
+		mark_whole_samples(&side, activity);
+		for (size_t i = 0; i < side.nr_samples; i++) {
+			if (!side.samples[i].whole)
+				continue;
+			seconds += sample_metric(side.samples[i].stored, METRIC_WALL_TIME);
+			count++;
+		}
+		if (seconds > 0)
+			activity->seconds = seconds / count * diff_repeats(activity);
+		side_copy_free(&side);
+	}
+}
+
 void diff_estimate(struct schedstat_diff *diff)
 {
 	struct family families[DIFF_NR_BASES] = { 0 };
@@ -226,10 +286,16 @@ void diff_estimate(struct schedstat_diff *diff)
 	for (size_t p = 0; p < diff->nr_pairs; p++) {
 		struct diff_pair *pair = &diff->pairs[p];
 		struct side_copy sides[DIFF_NR_SIDES];
+		bool alike = true;
 
-		for_each_side(side)
-			copy_side(&sides[side], &diff->sources[side].runs, pair->sides[side]->series);
-		for (size_t i = 0; i < pair->nr_scopes; i++)
+		for_each_side(side) {
+			copy_side(&sides[side], &diff->sources[side].runs,
+				  pair->sides[side]->series);
+			alike &= mark_whole_samples(&sides[side], pair->sides[side]);
+		}
+		if (!alike)
+			withhold_intervals(pair);
+		for (size_t i = 0; alike && i < pair->nr_scopes; i++)
 			measure_scope(families, &pair->scopes[i], sides);
 		for_each_side(side)
 			side_copy_free(&sides[side]);

@@ -66,9 +66,10 @@ static int load_sources(struct cli *cli, struct schedstat_source *sources, struc
 	struct cpumask only = { 0 };
 
 	if (names->count % DIFF_NR_SIDES)
-		return error_set(err, FAULT_INPUT,
-				 "name two recordings or runs, or four snapshots; `kgauge schedstat "
-				 "record --from` makes a recording of two snapshots");
+		return error_set(
+			err, FAULT_INPUT,
+			"name two recordings or runs, or four snapshots; `kgauge schedstat "
+			"record --from` makes a recording of two snapshots");
 	if (cpus && !cpumask_parse(&only, cpus))
 		return error_set(err, FAULT_INPUT, "-C: '%s' is not a list of CPUs, such as 0-3,8",
 				 cpus);
@@ -80,6 +81,7 @@ static int load_sources(struct cli *cli, struct schedstat_source *sources, struc
 		if (schedstat_source_load(&cli->store, name[0], per_side > 1 ? name[1] : NULL,
 					  cpus ? &only : NULL, &sources[side], err))
 			return -1;
+		schedstat_diff_time_runs(&sources[side]);
 		for (size_t i = 0; i < sources[side].count; i++) {
 			if (settle_length(&sources[side].activities[i], hz[side],
 					  args_text(&cli->args, "rate"), err))

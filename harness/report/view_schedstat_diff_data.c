@@ -87,7 +87,8 @@ static void add_row(struct document *doc, const struct diff_pair *pair,
 	}
 	if (pair->sides[DIFF_A]->series && pair->sides[DIFF_B]->series) {
 		json_object_set_new(json, "interval", interval_to_json(counts->low, counts->high));
-		json_object_set_new(json, "rate_interval", interval_to_json(rates->low, rates->high));
+		json_object_set_new(json, "rate_interval",
+				    interval_to_json(rates->low, rates->high));
 		json_set_number(record, "low", counts->low);
 		json_set_number(record, "high", counts->high);
 		json_set_number(record, "rate_low", rates->low);

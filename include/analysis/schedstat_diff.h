@@ -74,6 +74,8 @@ struct schedstat_diff {
 
 #define auto_schedstat_diff CLEANUP(schedstat_diff_free) struct schedstat_diff
 
+/* Sets a run's seconds from wall_time, which is finer than jiffies and needs no CONFIG_HZ. */
+void schedstat_diff_time_runs(struct schedstat_source *source);
 /*
  * some_cpus says that the sources were loaded for a choice of CPUs, which their samples' metrics
  * do not reflect. Fails with FAULT_INPUT, leaving the diff empty, if runs have no case in common
