@@ -1,12 +1,14 @@
 /* Which metrics could explain a change, and how strong the evidence is that each one moved. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "derive.h"
 #include "describe.h"
 #include "explain.h"
 #include "model/catalogue.h"
+#include "schedstat_diff_private.h"
 
 #define LEAST_EVENTS 10
 #define AMPLE_EVENTS 100
@@ -187,6 +189,30 @@ static void describe(struct explanation *explanation, const struct inquiry *inqu
 	settle_on_zero(row, inquiry, name);
 }
 
+/* Only what tells one kernel from another is filled in. The strings are borrowed. */
+static struct schedstat_activity kernel_of(const struct workspace *space)
+{
+	const json_t *kernel = space->list.items[0].run->kernel;
+
+	return (struct schedstat_activity){
+		.version = (unsigned int)json_get_int(kernel, "schedstat_version", 0),
+		.release = (char *)json_get_text(kernel, "release"),
+		.build_id = (char *)json_get_text(kernel, "build_id"),
+	};
+}
+
+static bool meaning_differs(const struct inquiry *inquiry, const char *name)
+{
+	struct schedstat_activity base = kernel_of(&inquiry->sides[0]);
+	struct schedstat_activity side = kernel_of(&inquiry->sides[1]);
+	auto_free char *scope = catalogue_scope(name);
+	auto_free char *difference = NULL;
+
+	if (text_after(name, "schedstat."))
+		difference = diff_meaning(&base, &side, scope, strrchr(name, '.') + 1);
+	return difference != NULL;
+}
+
 static void add_candidate(struct candidates *candidates, const struct inquiry *inquiry,
 			  const char *name)
 {
@@ -195,7 +221,7 @@ static void add_candidate(struct candidates *candidates, const struct inquiry *i
 	struct candidate candidate = { .explanation.slight = events < AMPLE_EVENTS };
 	struct row *row = &candidate.explanation.row;
 
-	if ((entry && !entry->topic) || !(events >= LEAST_EVENTS))
+	if ((entry && !entry->topic) || !(events >= LEAST_EVENTS) || meaning_differs(inquiry, name))
 		return;
 	measure(row, inquiry, name, PER_SAMPLE);
 	/* What a side lacks, or what never stirs, is no test and must not enlarge a family. */

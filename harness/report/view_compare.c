@@ -71,7 +71,7 @@ static char *describe_level(double value, const char *unit)
 	if (text_equal(unit, METRIC_FRACTION))
 		return number_percent(value);
 	/* Typical counts are means, whose decimals would only distract. */
-	return number_with_unit(!*unit && fabs(value) >= 100 ? round(value) : value, unit);
+	return number_with_unit(!*unit && fabs(value) >= 10 ? round(value) : value, unit);
 }
 
 static void add_explanations(struct table *table, const struct comparison *comparison,

@@ -181,6 +181,21 @@ static void one_line_a_topic_largest_first(void **state)
 	assert_true(strstr(page, "active balances") < strstr(page, "[schedstat]"));
 }
 
+static void a_field_that_changed_meaning_is_no_cause(void **state)
+{
+	(void)state;
+	add_series("schedstat");
+	for (size_t side = 0; side < 2; side++) {
+		json_set_text(sides[side].runs[0]->kernel, "release", side ? "6.12.3" : "6.1.0");
+		json_set_int(sides[side].runs[0]->kernel, "schedstat_version", side ? 16 : 15);
+	}
+	set("schedstat.run_delay", 1e9, 4e9);
+	set("schedstat.pcount", 1e5, 2e5);
+	compare();
+	assert_int_equal(result.nr_explain, 1);
+	assert_non_null(find("schedstat.pcount"));
+}
+
 static void list_all_counters(struct strv *names)
 {
 	static const char *const levels[] = { "SMT", "MC", "PKG", "NUMA" };
@@ -254,6 +269,7 @@ int main(void)
 		cmocka_unit_test_teardown(counts_that_follow_throughput_explain_nothing, reset),
 		cmocka_unit_test_teardown(ratios_are_derived, reset),
 		cmocka_unit_test_teardown(one_line_a_topic_largest_first, reset),
+		cmocka_unit_test_teardown(a_field_that_changed_meaning_is_no_cause, reset),
 		cmocka_unit_test_teardown(few_boots_and_many_metrics, reset),
 	};
 
