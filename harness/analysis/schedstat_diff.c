@@ -29,8 +29,9 @@ static int check_pooling(const struct schedstat_source *source, struct error *er
 	CLEANUP(lineup_free) struct lineup lineup = { .nr_sides = 1 };
 
 	lineup.runs = xcalloc(1, sizeof(*lineup.runs));
+	lineup.runs->items = xcalloc(source->runs.count + 1, sizeof(const struct run *));
 	for (size_t i = 0; i < source->runs.count; i++)
-		*array_push(lineup.runs->items, lineup.runs->count) = source->runs.runs[i];
+		lineup.runs->items[lineup.runs->count++] = source->runs.runs[i];
 	return check_one_host(source, err) ? -1 : lineup_match(&lineup, &source->runs, err);
 }
 

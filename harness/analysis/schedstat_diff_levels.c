@@ -9,14 +9,14 @@ static bool unnamed(const struct schedstat_level *level)
 	return text_after(level->name, "span");
 }
 
-static const struct schedstat_level *find_name(const struct schedstat_delta *delta,
-					       const char *name)
+/* nr_levels if there is none. */
+static size_t index_of(const struct schedstat_delta *delta, const char *name)
 {
-	for (size_t i = 0; i < delta->nr_levels; i++) {
-		if (text_equal(delta->levels[i].name, name))
-			return &delta->levels[i];
-	}
-	return NULL;
+	size_t i = 0;
+
+	while (i < delta->nr_levels && !text_equal(delta->levels[i].name, name))
+		i++;
+	return i;
 }
 
 /* The level whose domains all span that many CPUs, provided that no other level's can. */
@@ -41,12 +41,16 @@ static const struct schedstat_level *counterpart(const struct schedstat_level *l
 						 const struct schedstat_delta *own,
 						 const struct schedstat_delta *other)
 {
-	const struct schedstat_level *found = find_name(other, level->name);
+	size_t namesake = index_of(other, level->name);
+	const struct schedstat_level *found;
 
-	if (found || find_span(own, level->max_span) != level)
-		return found;
+	if (namesake < other->nr_levels)
+		return &other->levels[namesake];
+	if (find_span(own, level->max_span) != level)
+		return NULL;
 	found = find_span(other, level->max_span);
-	if (!found || find_name(own, found->name) || unnamed(found) == unnamed(level))
+	if (!found || index_of(own, found->name) < own->nr_levels ||
+	    unnamed(found) == unnamed(level))
 		return NULL;
 	return found;
 }

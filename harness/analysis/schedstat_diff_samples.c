@@ -27,11 +27,15 @@ struct side_copy {
 	size_t nr_samples;
 };
 
+struct target {
+	struct diff_row *row;
+};
+
 /* Rows that are judged together, and the row of the diff that each stands for. */
 struct family {
 	struct row *estimates;
 	size_t count;
-	struct diff_row **targets;
+	struct target *targets;
 	size_t nr_targets;
 };
 
@@ -185,7 +189,7 @@ static void measure_scope(struct family *families, struct diff_scope *scope,
 				set_values(&sides[side], scope, row, basis);
 			row_measure(estimate, &sides[DIFF_A].list, &sides[DIFF_B].list, &metric,
 				    &options);
-			*array_push(family->targets, family->nr_targets) = row;
+			array_push(family->targets, family->nr_targets)->row = row;
 		}
 	}
 }
@@ -233,9 +237,9 @@ static void judge_family(struct schedstat_diff *diff, struct family *family, enu
 		struct row *estimate = &family->estimates[i];
 
 		if (basis == DIFF_COUNTS)
-			take_counts(family->targets[i], estimate);
+			take_counts(family->targets[i].row, estimate);
 		else
-			take_figures(&family->targets[i]->figures[basis], estimate);
+			take_figures(&family->targets[i].row->figures[basis], estimate);
 		/* The other kind of note is about the resolution of clocks, and counts are exact.
 		 */
 		if (estimate->note && estimate->estimate.error != 0 &&
