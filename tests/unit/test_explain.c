@@ -238,6 +238,7 @@ static double share_listed(unsigned int boots, double factor, unsigned int trial
 
 	if (more && text_to_u64(more, &times))
 		trials *= (unsigned int)times;
+	rng = (struct rng){ boots };
 	list_all_counters(&names);
 	for (unsigned int trial = 0; trial < trials; trial++) {
 		add_boots(0, boots, &names, factor);
