@@ -90,6 +90,15 @@ static void add_level(struct diff_pair *pair, const struct schedstat_level *a,
 	};
 }
 
+static bool is_matched(const struct diff_pair *pair, const struct schedstat_level *level_of_b)
+{
+	for (size_t i = 0; i < pair->nr_scopes; i++) {
+		if (pair->scopes[i].is_level && pair->scopes[i].levels[DIFF_B] == level_of_b)
+			return true;
+	}
+	return false;
+}
+
 void diff_match_scopes(struct diff_pair *pair)
 {
 	const struct schedstat_delta *a = &pair->sides[DIFF_A]->delta;
@@ -103,7 +112,7 @@ void diff_match_scopes(struct diff_pair *pair)
 		add_level(pair, level, other, other && unnamed(level) ? other->name : level->name);
 	}
 	for (size_t i = 0; i < b->nr_levels; i++) {
-		if (!counterpart(&b->levels[i], b, a))
+		if (!is_matched(pair, &b->levels[i]))
 			add_level(pair, NULL, &b->levels[i], b->levels[i].name);
 	}
 }
