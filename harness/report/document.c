@@ -62,6 +62,8 @@ void document_free(struct document *doc)
 	}
 	for (size_t i = 0; i < doc->nr_groups; i++)
 		test_group_free(&doc->groups[i]);
+	if (doc->stream.release)
+		doc->stream.release(doc->stream.context);
 	free(doc->blocks);
 	free(doc->groups);
 	strv_free(&doc->caveats);

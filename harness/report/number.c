@@ -115,3 +115,24 @@ char *number_change_interval(double low, double high)
 		return xstrdup("too wide");
 	return bracket(number_change, low, high);
 }
+
+/* Large reports hold millions of counts, and printf would take most of their time. */
+void number_add_count(struct buf *out, uint64_t count)
+{
+	char digits[sizeof("18446744073709551615")];
+	size_t first = sizeof(digits);
+
+	do {
+		digits[--first] = (char)('0' + count % 10);
+		count /= 10;
+	} while (count);
+	buf_add(out, digits + first, sizeof(digits) - first);
+}
+
+void number_add_exact(struct buf *out, double value)
+{
+	if (value >= 0 && value < 0x1p53 && value == floor(value))
+		number_add_count(out, (uint64_t)value);
+	else
+		buf_printf(out, "%.15g", value);
+}

@@ -1,9 +1,18 @@
 /* Comma-separated values, quoted as in RFC 4180, one line for each record. */
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "line.h"
+#include "report/number.h"
 #include "writers.h"
+
+struct record_stream {
+	struct buf *text;
+	size_t nr_keys;	   /* cells that the view gives for each record */
+	size_t nr_columns; /* more, if the document's own records added some */
+	size_t nr_given;
+};
 
 /* A spreadsheet would evaluate it. */
 static bool is_formula(const char *text)
@@ -57,11 +66,46 @@ static void put_line(struct buf *out, json_t *columns, const json_t *record)
 	}
 }
 
+static void end_cell(struct record_stream *out)
+{
+	if (++out->nr_given < out->nr_keys) {
+		buf_putc(out->text, ',');
+		return;
+	}
+	buf_repeat(out->text, ',', out->nr_columns - out->nr_keys);
+	buf_putc(out->text, '\n');
+	out->nr_given = 0;
+}
+
+void record_count(struct record_stream *out, uint64_t value)
+{
+	number_add_count(out->text, value);
+	end_cell(out);
+}
+
+void record_number(struct record_stream *out, double value)
+{
+	if (isfinite(value))
+		number_add_exact(out->text, value);
+	end_cell(out);
+}
+
+void record_text(struct record_stream *out, const char *text)
+{
+	if (text)
+		put_text(out->text, text);
+	end_cell(out);
+}
+
 void write_csv(const struct document *doc, struct buf *out)
 {
 	json_auto_t *columns = collect_columns(doc);
+	struct record_stream stream = { .text = out, .nr_keys = doc->record_keys.count,
+					.nr_columns = json_object_size(columns) };
 
 	put_line(out, columns, NULL);
 	for (size_t i = 0; i < json_array_size(doc->records); i++)
 		put_line(out, columns, json_array_get(doc->records, i));
+	if (doc->stream.records)
+		doc->stream.records(doc->stream.context, &stream);
 }

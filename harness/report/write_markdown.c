@@ -107,4 +107,5 @@ void write_markdown(const struct document *doc, struct buf *out)
 		put_block(out, block);
 		previous = block;
 	}
+	write_pieces(doc, out, write_markdown);
 }

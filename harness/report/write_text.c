@@ -251,4 +251,5 @@ void write_text(const struct document *doc, struct buf *out)
 		put_block(out, block);
 		previous = block;
 	}
+	write_pieces(doc, out, write_text);
 }

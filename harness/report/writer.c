@@ -3,9 +3,17 @@
 #include "base/text.h"
 #include "writers.h"
 
-static void write_json(const struct document *doc, struct buf *out)
+void write_pieces(const struct document *doc, struct buf *out,
+		  void (*write)(const struct document *piece, struct buf *out))
 {
-	json_print(doc->json, false, out);
+	for (size_t i = 0; i < doc->stream.nr_pieces; i++) {
+		struct document *piece = document_new(doc->title);
+
+		doc->stream.piece(doc->stream.context, i, piece);
+		buf_putc(out, '\n');
+		write(piece, out);
+		document_free(piece);
+	}
 }
 
 static const struct writer writers[] = {

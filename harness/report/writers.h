@@ -4,7 +4,12 @@
 #include "report/document.h"
 
 void write_text(const struct document *doc, struct buf *out);
+void write_json(const struct document *doc, struct buf *out);
 void write_csv(const struct document *doc, struct buf *out);
 void write_markdown(const struct document *doc, struct buf *out);
 void write_ktap(const struct document *doc, struct buf *out);
 void write_junit(const struct document *doc, struct buf *out);
+
+/* For writers of blocks: renders each piece of the document's stream, after an empty line. */
+void write_pieces(const struct document *doc, struct buf *out,
+		  void (*write)(const struct document *piece, struct buf *out));

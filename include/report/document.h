@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "base/json.h"
+#include "report/stream.h"
 
 enum align {
 	ALIGN_LEFT,  /* words, which wrap when the table is too wide */
@@ -77,6 +78,7 @@ struct document {
 	json_t *records;	 /* [{key: scalar}], never folded or summarised */
 	struct test_group *groups;
 	size_t nr_groups;
+	struct document_stream stream; /* for parts that grow with the data */
 };
 
 struct document *document_new(const char *title) NEVER_NULL;

@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#include "base/mem.h"
+#include <stdint.h>
+
+#include "base/buf.h"
 
 /* Four significant digits, or all of a whole number's: "0.4120", "1234567", "3", "2.500e-07". */
 char *number_plain(double value) NEVER_NULL;
@@ -20,3 +22,7 @@ char *number_interval(double low, double high, double value, const char *unit) N
 char *number_percent(double fraction) NEVER_NULL;
 char *number_change(double fraction) NEVER_NULL;
 char *number_change_interval(double low, double high) NEVER_NULL;
+
+/* For programs: every digit of a count, and fifteen of a finite number, as json_print() gives. */
+void number_add_count(struct buf *out, uint64_t count);
+void number_add_exact(struct buf *out, double value);
