@@ -108,7 +108,8 @@ static bool gather(const struct schedstat_delta *delta, const double *values, do
 		double upper = group->high ? values[i] : group->median;
 		double lower = group->high ? group->median : values[i];
 
-		if (isnan(values[i]) || upper - lower < least_distance || upper < LEAST_RATIO * lower)
+		if (isnan(values[i]) || upper - lower < least_distance ||
+		    upper < LEAST_RATIO * lower)
 			continue;
 		cpumask_add(&group->cpus, delta->cpus[i].id);
 		if (upper - lower > furthest) {

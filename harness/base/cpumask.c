@@ -70,15 +70,24 @@ bool cpumask_parse(struct cpumask *mask, const char *list)
 	}
 }
 
+static unsigned int next_gap(const struct cpumask *mask, unsigned int from)
+{
+	for (; from < CPUMASK_MAX; from = (from / 64 + 1) * 64) {
+		uint64_t rest = ~mask->words[from / 64] >> from % 64;
+
+		if (rest)
+			return from + (unsigned int)__builtin_ctzll(rest);
+	}
+	return CPUMASK_MAX;
+}
+
 char *cpumask_format(const struct cpumask *mask)
 {
 	struct buf list = { 0 };
 
 	for (unsigned int first = cpumask_next(mask, 0); first < CPUMASK_MAX;) {
-		unsigned int last = first;
+		unsigned int last = next_gap(mask, first) - 1;
 
-		while (cpumask_has(mask, last + 1))
-			last++;
 		buf_printf(&list, "%s%u", list.len ? "," : "", first);
 		if (last > first)
 			buf_printf(&list, "-%u", last);

@@ -2,7 +2,7 @@
 #include "store/schedstat_source.h"
 
 static const struct option_spec options[] = {
-	{ "cpu", 'C', "CPUS", "count only these CPUs, such as 0-3,8" },
+	{ "cpus", 'C', "CPUS", "count only these CPUs, such as 0-3,8" },
 	{ "per-cpu", 0, NULL, "add tables for each CPU and its domains" },
 	{ "describe", 0, NULL, "say what each field means" },
 	{ "all", 0, NULL, "add rows of zeros, every AVG_JIFFIES, every interval" },
@@ -21,7 +21,7 @@ static void say_warnings(const struct schedstat_activity *activity)
 static int run_report(struct cli *cli, struct error *err)
 {
 	const struct args *args = &cli->args;
-	const char *cpu_list = args_text(args, "cpu");
+	const char *cpu_list = args_text(args, "cpus");
 	struct schedstat_view_options view = { .describe = args_text(args, "describe"),
 					       .per_cpu = args_text(args, "per-cpu"),
 					       .all = args_text(args, "all") };

@@ -18,6 +18,7 @@ const struct command *const commands[] = {
 	&list_command,
 	&resume_command,
 	&schedstat_record_command,
+	&schedstat_report_command,
 	&schedstat_diff_command,
 	&doctor_command,
 	&bundle_command,

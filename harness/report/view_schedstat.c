@@ -189,7 +189,8 @@ static void add_outliers(struct document *doc, const struct schedstat_activity *
 	for (const struct schedstat_outliers *group = groups; group < groups + count; group++) {
 		table_row(table, "%s %s", group->high ? "high" : "low", group->measure);
 		table_take_cell(table, some_cpus(&group->cpus));
-		table_take_cell(table, schedstat_show(activity, group->unit, group->furthest_value));
+		table_take_cell(table,
+				schedstat_show(activity, group->unit, group->furthest_value));
 		table_cell(table, "%u", group->furthest_cpu);
 		table_take_cell(table, schedstat_show(activity, group->unit, group->median));
 	}

@@ -6,8 +6,8 @@
 
 const char *schedstat_why_no_domain_fields(const struct schedstat_delta *delta)
 {
-	return delta->gate == SS_GATE_OFF ? "kernel.sched_schedstats was off" :
-					    "the layout of their lines is not known";
+	return delta->gate == SS_GATE_OFF ? "kernel.sched_schedstats was off"
+					  : "the layout of their lines is not known";
 }
 
 static void stream_values(struct json_stream *out, const struct schedstat_scope *scope,

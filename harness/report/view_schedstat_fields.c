@@ -29,6 +29,9 @@ char *schedstat_show(const struct schedstat_activity *activity, enum schedstat_d
 {
 	if (isnan(value))
 		return number_plain(value);
+	/* Waits and timeslices are spoken of in milliseconds. */
+	if (unit == SS_DERIVED_NS && !activity->times_in_jiffies && value >= 1e6 && value < 1e9)
+		return number_with_unit(value / 1e6, "ms");
 	if (unit == SS_DERIVED_NS)
 		return number_with_unit(value, activity->times_in_jiffies ? "jiffies" : "ns");
 	if (unit == SS_DERIVED_FRACTION)
@@ -93,13 +96,15 @@ static void add_cpu_table(struct document *doc, const struct schedstat_view *vie
 		double mean = schedstat_value(scope, field) / (double)scope->nr_members;
 		bool is_time = schedstat_cpu_fields[field].unit == SS_UNIT_NS;
 
-		if (isnan(mean) || (mean == 0 && !view->options.all && schedstat_cpu_fields[field].gated))
+		if (isnan(mean) ||
+		    (mean == 0 && !view->options.all && schedstat_cpu_fields[field].gated))
 			continue;
 		table_row(table, "%s", schedstat_cpu_fields[field].name);
 		table_cell(table, "%" PRIu64, scope->values[field]);
 		if (summed)
-			table_take_cell(table, is_time ? schedstat_show(activity, SS_DERIVED_NS, mean) :
-							 number_plain(mean));
+			table_take_cell(table,
+					is_time ? schedstat_show(activity, SS_DERIVED_NS, mean)
+						: number_plain(mean));
 		table_take_cell(table, reading_of(activity, scope, field));
 	}
 	for (unsigned int i = SS_WAIT_PER_TIMESLICE; i <= SS_RUN_PER_TIMESLICE; i++) {
@@ -157,9 +162,10 @@ static void add_derived_row(const struct domain_table *domains, unsigned int ind
 	else
 		table_row(domains->table, "*%s", derived->name);
 	for (size_t i = 0; i < domains->count; i++)
-		table_take_cell(domains->table,
-				schedstat_show(domains->view->activities, derived->unit,
-					       schedstat_derive(derived, &domains->columns[i].scope)));
+		table_take_cell(
+			domains->table,
+			schedstat_show(domains->view->activities, derived->unit,
+				       schedstat_derive(derived, &domains->columns[i].scope)));
 }
 
 /* The balancer's counters for one state of the CPU, and what follows from them. */
@@ -170,8 +176,8 @@ static void add_state_rows(const struct domain_table *domains, unsigned int stat
 	bool any_success = false;
 
 	for (unsigned int field = state; field < state + SS_NR_LB_FIELDS; field++) {
-		unsigned int last = domains->view->options.all ? SS_LB_NOBUSYG_JIFFIES :
-								 SS_LB_COUNT_JIFFIES;
+		unsigned int last =
+			domains->view->options.all ? SS_LB_NOBUSYG_JIFFIES : SS_LB_COUNT_JIFFIES;
 
 		if (!add_field_row(domains, field))
 			continue;
@@ -245,7 +251,8 @@ static void add_domain_tables(struct document *doc, const struct schedstat_view 
 static bool has_rows(const struct schedstat_view *view, const struct schedstat_scope *scope)
 {
 	for (unsigned int field = 0; field < SS_NR_DOMAIN_FIELDS; field++) {
-		if (schedstat_has(scope->field_set, field) && (view->options.all || scope->values[field]))
+		if (schedstat_has(scope->field_set, field) &&
+		    (view->options.all || scope->values[field]))
 			return true;
 	}
 	return false;
@@ -299,7 +306,8 @@ static void describe_fields(struct table *table, const struct schedstat_activity
 		if (!schedstat_has(field_set, i))
 			continue;
 		table_row(table, "%s", fields[i].name);
-		table_cell(table, "%s%s", fields[i].description, fields[i].unit == SS_UNIT_NS ? time_unit : "");
+		table_cell(table, "%s%s", fields[i].description,
+			   fields[i].unit == SS_UNIT_NS ? time_unit : "");
 	}
 }
 

@@ -3,8 +3,10 @@
 
 #include "schedstat_view.h"
 
-static const char *const leading_keys[] = { "series", "scope", "start", "seconds", "elapsed_jiffies",
-					    "time_unit", "cpu", "level", "cpus", "nr_reset" };
+static const char *const leading_keys[] = { "series",  "scope",		  "start",
+					    "seconds", "elapsed_jiffies", "time_unit",
+					    "cpu",     "level",		  "cpus",
+					    "nr_reset" };
 
 /* Columns for the fields that any series has. */
 struct field_sets {
@@ -62,7 +64,8 @@ void schedstat_record_keys(const struct schedstat_view *view, struct strv *keys)
 
 		/* Version 10 counts per CPU some things that later ones count per domain. */
 		if (schedstat_has(columns.domain, i))
-			strv_take(keys, xasprintf("%s%s", strv_has(keys, name) ? "domain_" : "", name));
+			strv_take(keys,
+				  xasprintf("%s%s", strv_has(keys, name) ? "domain_" : "", name));
 	}
 	for (size_t i = 0; i < SS_NR_DOMAIN_DERIVED; i++)
 		strv_add(keys, schedstat_domain_derived[i].name);
@@ -113,7 +116,8 @@ static void put_sums(const struct period *period, const char *total_scope, const
 		   schedstat_scope_total(delta));
 	for (size_t i = 0; i < delta->nr_levels; i++) {
 		const struct schedstat_level *level = &delta->levels[i];
-		struct place place = { level_scope, NAN, level->name, NULL, (double)level->nr_reset };
+		struct place place = { level_scope, NAN, level->name, NULL,
+				       (double)level->nr_reset };
 
 		put_record(period, place, schedstat_scope_level(delta, level));
 	}
@@ -142,8 +146,8 @@ void schedstat_stream_records(const void *context, struct record_stream *out)
 
 	for (size_t i = 0; i < view->count; i++) {
 		const struct schedstat_activity *activity = &view->activities[i];
-		struct period period = { out, columns, activity, &activity->delta, NAN,
-					 activity->seconds };
+		struct period period = { out, columns,		activity, &activity->delta,
+					 NAN, activity->seconds };
 
 		put_sums(&period, "total", "level");
 		for (size_t cpu = 0; cpu < activity->delta.nr_cpus; cpu++)

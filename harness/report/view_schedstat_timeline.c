@@ -70,7 +70,8 @@ void schedstat_add_timeline(struct document *doc, const struct schedstat_view *v
 	if (!count)
 		return;
 	if (per_row > 1)
-		document_heading(doc, "Timeline (%zu intervals to a row; --all shows each)", per_row);
+		document_heading(doc, "Timeline (%zu intervals to a row; --all shows each)",
+				 per_row);
 	else
 		document_heading(doc, "Timeline");
 	table = document_table(doc);

@@ -100,7 +100,8 @@ void record_text(struct record_stream *out, const char *text)
 void write_csv(const struct document *doc, struct buf *out)
 {
 	json_auto_t *columns = collect_columns(doc);
-	struct record_stream stream = { .text = out, .nr_keys = doc->record_keys.count,
+	struct record_stream stream = { .text = out,
+					.nr_keys = doc->record_keys.count,
 					.nr_columns = json_object_size(columns) };
 
 	put_line(out, columns, NULL);

@@ -16,7 +16,8 @@ struct record_stream;
 struct document_stream {
 	void *context;
 	void (*release)(void *context);
-	/* Adds the blocks of one piece to an empty document. Pieces follow the document's blocks. */
+	/* Adds the blocks of one piece to an empty document. Pieces follow the document's blocks.
+	 */
 	void (*piece)(const void *context, size_t index, struct document *piece);
 	size_t nr_pieces;
 	/* Gives the members of the top object, in place of the document's JSON. */
