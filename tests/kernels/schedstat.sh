@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# Recordings from real kernels with SMT and NUMA, read on this machine.
+# shellcheck disable=SC2016 # jq expands these
+# shellcheck source=lib.sh
+source "$(dirname "$0")/lib.sh"
+
+report() {
+	expect_status 0 kgauge schedstat report "$1" --format json
+}
+
+record_in_guest() {
+	local run
+	cp "$SOURCE/tests/kernels/schedstat_guest.bash" guest
+	chmod +x guest
+	echo '{"rounds": 1, "warmup": 0,
+		"cases": [{"name": "guest", "command": ["./guest"], "files": ["guest"]}]}' >suite.json
+	expect_status 0 kgauge run suite.json --boots 1 --kernel "$(kernel_image "$1")" \
+		--smp 8,sockets=2,cores=2,threads=2 --numa 2
+	run=$(echo results/*/*/run.json)
+	gzip -dcf "${run%/*}/$(jq -r '.series[0].samples[0].artifacts["stdout.txt"]' "$run")" |
+		base64 -d | tar xz
+}
+
+# check_kernel NAME SCHEDSTAT_VERSION
+check_kernel() {
+	local file
+	record_in_guest "$1"
+	expect_equal "$(cat switch-after verbose-after)" $'0\nN'
+	for file in unprivileged busy; do
+		report $file
+		expect_json stdout '.version == $version, .total.fields.sched_count > 0,
+			(.cpus | length == 8), (.cpus[] | [.domains[].name] == ["SMT", "MC", "NUMA"]),
+			[.cpus[2].domains[].cpus] == ["2-3", "0-3", "0-7"],
+			(.cpus[].domains[] | .reset | not)' --argjson version "$2"
+	done
+	# Starting the loop's programs takes a while under emulation.
+	expect_json stdout '.cpus[2].fields.rq_cpu_time | . > 0.8e9 and . < 1.6e9'
+	report denied
+	expect_json stdout '.total.fields | .pcount > 0, .rq_cpu_time > 0, .sched_count == null'
+	report offline
+	expect_json stdout '[.cpus[].cpu] == [0, 1, 2, 3, 4, 6, 7], .total.fields.sched_count > 0,
+		(.cpus[].domains[] | .reset and .fields == null)'
+	report returned
+	expect_json stdout '(.cpus | length == 8), (.cpus[].domains[] | .reset and .fields == null)'
+}
+
+test_6_1() {
+	check_kernel 6.1 15
+}
+
+test_6_12() {
+	check_kernel 6.12 16
+}
+
+test_7_x() {
+	check_kernel 7.x 17
+}
+
+run_tests
