@@ -64,7 +64,7 @@ static bool is_family(const char *word)
 	return false;
 }
 
-static int unknown_subcommand(const char *family, const char *name, struct error *err)
+static int refuse_subcommand(const char *family, const char *name, struct error *err)
 {
 	auto_strv known = { 0 };
 	auto_free char *advice = NULL;
@@ -83,7 +83,7 @@ static int unknown_subcommand(const char *family, const char *name, struct error
 	return error_set(err, FAULT_INPUT, "`%s` has no subcommand '%s'%s", family, name, advice);
 }
 
-static int unknown_command(const char *name, struct error *err)
+static int refuse_command(const char *name, struct error *err)
 {
 	auto_strv known = { 0 };
 	auto_free char *advice = NULL;
@@ -128,7 +128,7 @@ static int take_command(char **words, const struct command **command, struct err
 		const char *name =
 			second ? subcommand_name(commands[i], *first) : commands[i]->name;
 
-		if (!name || !text_equal(name, second ? *second : *first))
+		if ((second && !name) || !text_equal(name, second ? *second : *first))
 			continue;
 		*command = commands[i];
 		if (second)
@@ -137,8 +137,10 @@ static int take_command(char **words, const struct command **command, struct err
 		return 0;
 	}
 	if (second)
-		return unknown_subcommand(*first, *second, err);
-	return unknown_command(*first ? *first : "", err);
+		refuse_subcommand(*first, *second, err);
+	else
+		refuse_command(*first ? *first : "", err);
+	return -1;
 }
 
 static int parse_args(struct cli *cli, char **words, struct error *err)

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/gzip.h"
@@ -159,9 +160,13 @@ static int load_file(struct store *store, FILE *file, const struct cpumask *only
 {
 	auto_buf head = { 0 };
 	const struct file_kind *kind = find_kind(file, &head);
+	struct stat status;
 
 	if (kind)
 		return kind->load(file, only, source, err);
+	/* The store would open it again, which a pipe does not allow. */
+	if (fstat(fileno(file), &status) || !S_ISREG(status.st_mode))
+		return refuse_file(source->name, file, &head, err);
 	/* It may be a run.json, or just have the name of a label. */
 	if (!store_select(store, source->name, &source->runs, err))
 		return schedstat_load_runs(only, source, err);

@@ -8,10 +8,10 @@ export SWITCH=root/proc/sys/kernel/sched_schedstats
 
 # machine SWITCH_VALUE: two CPUs, version 17. `./at STEP` makes every counter 10 * STEP.
 machine() {
-	export KGAUGE_SYSROOT=$SCRATCH/root
+	export KGAUGE_SYSROOT=$PWD/root
 	mkdir -p root/proc/sys/kernel
 	echo "$1" >$SWITCH
-	cat >at <<'END'
+	cat >./at <<'END'
 #!/usr/bin/env bash
 n=$(($1 * 10)) d=$((${DOMAINS:-$1} * 10))
 {
