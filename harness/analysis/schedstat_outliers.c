@@ -17,8 +17,8 @@
 struct measure {
 	const char *name;
 	enum schedstat_derived_unit unit;
-	double least_distance;
 	bool low_matters;
+	double least_distance;
 	double (*of_cpu)(const struct schedstat_delta *delta, const struct schedstat_cpu_delta *cpu,
 			 unsigned int field);
 	unsigned int field;
@@ -56,13 +56,13 @@ static double over_domains(const struct schedstat_delta *delta,
 }
 
 static const struct measure measures[] = {
-	{ "rq_cpu_time", SS_DERIVED_NS, LEAST_TIME_NS, true, counter, SS_RQ_CPU_TIME },
-	{ "run_delay", SS_DERIVED_NS, LEAST_TIME_NS, false, counter, SS_RUN_DELAY },
-	{ "wait_per_timeslice", SS_DERIVED_NS, LEAST_WAIT_NS, false, per_timeslice,
+	{ "rq_cpu_time", SS_DERIVED_NS, true, LEAST_TIME_NS, counter, SS_RQ_CPU_TIME },
+	{ "run_delay", SS_DERIVED_NS, false, LEAST_TIME_NS, counter, SS_RUN_DELAY },
+	{ "wait_per_timeslice", SS_DERIVED_NS, false, LEAST_WAIT_NS, per_timeslice,
 	  SS_WAIT_PER_TIMESLICE },
-	{ "pcount", SS_DERIVED_COUNT, LEAST_EVENTS, false, counter, SS_PCOUNT },
-	{ "ttwu_count", SS_DERIVED_COUNT, LEAST_EVENTS, false, counter, SS_TTWU_COUNT },
-	{ "balance_migrations", SS_DERIVED_COUNT, LEAST_EVENTS, false, over_domains,
+	{ "pcount", SS_DERIVED_COUNT, false, LEAST_EVENTS, counter, SS_PCOUNT },
+	{ "ttwu_count", SS_DERIVED_COUNT, false, LEAST_EVENTS, counter, SS_TTWU_COUNT },
+	{ "balance_migrations", SS_DERIVED_COUNT, false, LEAST_EVENTS, over_domains,
 	  SS_BALANCE_MIGRATIONS },
 };
 
