@@ -90,9 +90,16 @@ void template_fill_all(const struct strv *texts, const json_t *values, struct st
 
 void suite_mode_argv(const struct strv *words, const char *out, struct strv *argv)
 {
-	json_auto_t *values = json_object();
+	profiler_argv(words, &(struct profiler_values){ .out = out }, argv);
+}
+
+void profiler_argv(const struct strv *words, const struct profiler_values *values,
+		   struct strv *argv)
+{
+	json_auto_t *all = values->params ? json_deep_copy(values->params) : json_object();
 
 	/* A path need not be UTF-8. */
-	json_object_set_new(values, "out", json_string_nocheck(out));
-	template_fill_all(words, values, argv);
+	json_object_set_new(all, "out", json_string_nocheck(values->out));
+	json_set_int(all, "pid", values->pid);
+	template_fill_all(words, all, argv);
 }

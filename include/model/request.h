@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "model/profiler.h"
 #include "model/suite.h"
 
 #define SIDES_MAX 64
@@ -56,6 +57,8 @@ struct request {
 	char *directory; /* where workloads start */
 	struct suite *suite;
 	struct strv modes; /* from -m; if there are none, the suite's count */
+	struct profiler_limits limits;
+	bool keep; /* profilers' recordings */
 	struct side *sides;
 	size_t nr_sides;
 	uint64_t seed;

@@ -9,6 +9,7 @@
 
 #include "base/json.h"
 #include "model/metric_spec.h"
+#include "model/profiler.h"
 
 #define SUITE_MAX_ROUNDS 1000000
 #define SUITE_MAX_POINTS 10000 /* of all sweeps together */

@@ -7,11 +7,14 @@
 #define MODE_MAX_COLLECTORS 8
 
 struct mode {
-	char *name;
-	json_t *params;
+	char *name;	/* as written, such as "none#2" or "schedstat+perf-stat" */
+	json_t *params; /* one point of the profiler's sweep; with the name, it tells the series */
 	const struct collector *collectors[MODE_MAX_COLLECTORS];
 	size_t nr_collectors;
-	bool required; /* given with -m, so that lacking it is an error and not a skip */
+	const struct profiler *profiler; /* NULL if it has none; the request owns it */
+	struct profiler_limits limits;	 /* the request's, else the profiler's, else the defaults */
+	bool keep;			 /* the profiler's recordings stay with the run */
+	bool required;			 /* lacking it is an error and not a skip */
 };
 
 /* Starts as { 0 }. */
