@@ -12,6 +12,8 @@
 
 #define LEAST_EVENTS 10
 #define AMPLE_EVENTS 100
+/* The kernel counts resident pages in per-CPU batches, so placement alone moves the figure. */
+#define LEAST_BYTES (1 << 20)
 #define PROBE "probe"
 
 /* A sample's stored and derived metrics, and the copy through which one is shown at a time. */
@@ -225,7 +227,8 @@ static void add_candidate(struct candidates *candidates, const struct inquiry *i
 		return;
 	measure(row, inquiry, name, PER_SAMPLE);
 	/* What a side lacks, or what never stirs, is no test and must not enlarge a family. */
-	if (!isfinite(row->estimate.error) || (row->estimate.error == 0 && row->delta == 0)) {
+	if (!isfinite(row->estimate.error) || (row->estimate.error == 0 && row->delta == 0) ||
+	    (text_equal(row->unit, "bytes") && fabs(row->delta) < LEAST_BYTES)) {
 		row_free(row);
 		return;
 	}

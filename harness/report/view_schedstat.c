@@ -166,6 +166,8 @@ static void add_levels(struct document *doc, const struct schedstat_activity *ac
 	}
 	if (unplaced >= LEAST_UNPLACED_SHARE)
 		add_wake_row(table, "no shared domain", "", unplaced);
+	if (delta->nr_levels)
+		document_paragraph(doc, "Success is of the balances that found an imbalance.");
 }
 
 static void add_outliers(struct document *doc, const struct schedstat_activity *activity)
