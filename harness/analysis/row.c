@@ -236,13 +236,16 @@ static void estimate_change(struct row *row, const struct readings *base,
 			    const struct readings *side, const struct selection *chosen)
 {
 	struct inputs in = { base, side, scale_choose(base, side), 0 };
-	bool by_visit = (base->by_boot || side->by_boot) && !chosen->one_run;
+	bool by_visit = base->by_boot || side->by_boot;
 	double step = readings_step(base, side);
 
 	in.min_error = sqrt(rounding_variance(base, &in.scale, step) +
 			    rounding_variance(side, &in.scale, step));
 	if (chosen->paired)
 		estimate_paired(row, &in, by_visit ? BY_VISIT : BY_ROUND);
+	/* Two modes of one run shared their only boot, so its rounds still pair. */
+	if (!row->paired && by_visit && chosen->one_run)
+		estimate_paired(row, &in, BY_ROUND);
 	if (!row->paired)
 		estimate_unpaired(row, &in);
 	else if (chosen->identical)

@@ -4,6 +4,7 @@
  */
 #include <stdlib.h>
 
+#include "analysis/overhead.h"
 #include "base/clock.h"
 #include "base/rng.h"
 #include "base/text.h"
@@ -152,6 +153,8 @@ static bool is_settled(const struct campaign *campaign)
 	struct error why;
 	bool settled;
 
+	if (run_is_overhead(campaign->runs[0]))
+		return overhead_settled(campaign->runs[0], request->precision);
 	if (request->nr_sides == 1)
 		return run_settled(campaign->runs[0], request->precision);
 	/* If the sides share no case, more rounds will not help; the report will say so. */
@@ -206,7 +209,17 @@ static int take_all(struct schedule *schedule, struct error *err)
 	uint64_t begin_ns = clock_now_ns();
 
 	schedule->recorder.planned_rounds = steps * rounds_per_step(request);
-	if (open_targets(schedule, err) || take_steps(schedule, 0, steps, err))
+	if (open_targets(schedule, err))
+		return -1;
+	/* The first step tells which modes work there. With none, the rest would only time `none`.
+	 */
+	if (text_equal(request->kind, OVERHEAD_KIND)) {
+		if (take_steps(schedule, 0, 1, err))
+			return -1;
+		if (!overhead_can_run(schedule->campaign->runs[0]))
+			return 0;
+	}
+	if (take_steps(schedule, 0, steps, err))
 		return -1;
 	if (request->precision == 0)
 		return 0;

@@ -30,6 +30,7 @@ struct command {
 
 extern const struct command run_command, ab_command, resume_command, list_command, show_command,
 	compare_command, doctor_command, bundle_command, agent_command;
+extern const struct command overhead_command;
 extern const struct command schedstat_record_command;
 extern const struct command schedstat_report_command;
 extern const struct command schedstat_diff_command;
@@ -62,6 +63,10 @@ int cli_print(const struct cli *cli, struct document *doc, struct error *err);
 /* request.c */
 /* The suite, its options and the sides. Free the request even after an error. */
 int cli_read_request(const struct cli *cli, struct request *request, struct error *err);
+
+/* cmd_overhead.c */
+/* Prints the report of a finished overhead campaign, and decides the exit status. */
+int cli_report_overhead(struct cli *cli, const struct run_set *set, struct error *err);
 
 /* measure.c */
 /* Starts a campaign from the command line, and prints its report. */

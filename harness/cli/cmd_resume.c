@@ -13,12 +13,13 @@ static int run_resume(struct cli *cli, struct error *err)
 
 const struct command resume_command = {
 	.name = "resume",
-	.summary = "carry on an interrupted run or ab",
+	.summary = "carry on an interrupted run, ab or overhead",
 	.usage = "resume ID [OPTIONS]",
 	.description =
-		"Takes the samples that an interrupted `run` or `ab` still lacks, and prints its\n"
-		"report. ID is the one that it printed, or any name of one of its runs. This runs\n"
-		"the commands that are stored with the run, so resume only runs that you trust.",
+		"Takes the samples that an interrupted `run`, `ab` or `overhead` still lacks, and\n"
+		"prints its report. ID is the one that it printed, or any name of one of its\n"
+		"runs. This runs the commands that are stored with the run, so resume only runs\n"
+		"that you trust.",
 	.examples = "kgauge resume last",
 	.groups = { &verdict_options },
 	.least_operands = 1,

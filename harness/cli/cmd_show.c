@@ -1,4 +1,18 @@
+#include "analysis/overhead.h"
 #include "cli.h"
+
+/* JSON and CSV hold the samples, as for any run. The JSON has the report's rows too. */
+static struct document *view_stored_overhead(const struct run_set *set, enum document_part part)
+{
+	struct document *report = view_overhead(set), *samples;
+
+	if (part != PART_JSON && part != PART_RECORDS)
+		return report;
+	samples = view_run(set);
+	json_object_update_missing(samples->json, report->json);
+	document_free(report);
+	return samples;
+}
 
 static int run_show(struct cli *cli, struct error *err)
 {
@@ -6,6 +20,8 @@ static int run_show(struct cli *cli, struct error *err)
 
 	if (store_select(&cli->store, cli->args.operands.items[0], &set, err))
 		return -1;
+	if (run_is_overhead(set.runs[set.count - 1]))
+		return cli_print(cli, view_stored_overhead(&set, cli->writer->part), err);
 	return cli_print(cli, view_run(&set), err);
 }
 

@@ -13,6 +13,7 @@
 const struct command *const commands[] = {
 	&run_command,
 	&ab_command,
+	&overhead_command,
 	&compare_command,
 	&show_command,
 	&list_command,

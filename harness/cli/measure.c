@@ -1,6 +1,7 @@
 /* What `run`, `ab` and `resume` share: running a campaign, reporting it, and the exit status. */
 #include <stdlib.h>
 
+#include "analysis/overhead.h"
 #include "base/text.h"
 #include "cli.h"
 #include "model/expect.h"
@@ -99,6 +100,8 @@ int cli_finish_campaign(struct cli *cli, struct campaign *campaign, struct error
 	cli_clear_progress();
 	cli->failed = !all_passed(campaign);
 	sides = campaign_sides(campaign);
+	if (run_is_overhead(campaign->runs[0]))
+		return cli_report_overhead(cli, sides, err);
 	if (campaign->request.nr_sides == 1)
 		return cli_print(cli, view_run(sides), err);
 	return cli_print_comparison(cli, sides, campaign->request.nr_sides,

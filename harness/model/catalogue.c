@@ -36,6 +36,17 @@ const struct metric_entry metric_catalogue[] = {
 	TOTAL("voluntary_switches", "", "wake-ups", PRIMARY, "voluntary context switches"),
 	TOTAL("involuntary_switches", "", "preemptions", PRIMARY, "involuntary context switches"),
 
+	{ "cost.startup_time", "s", NULL, 0, "the profiler's start-up" },
+	{ "cost.finish_time", "s", NULL, 0, "the profiler's time to finish" },
+	TOTAL("cost.cpu_time", "s", NULL, 0, "the profiler's CPU time"),
+	{ "cost.max_rss", "bytes", NULL, 0, "the profiler's peak memory" },
+	TOTAL("cost.bytes", "bytes", NULL, 0, "size of the recording"),
+	RATIO("cost.bytes_per_second", "bytes/s", NULL, 0, "rate of recording"),
+	TOTAL("cost.lost", "", NULL, 0, "events lost"),
+	{ "cost.multiplexed", METRIC_FRACTION, NULL, 0, "share of time that events were not counted" },
+	{ "cost.report_time", "s", NULL, 0, "time of the report step" },
+	{ "cost.report_max_rss", "bytes", NULL, 0, "peak memory of the report step" },
+
 	TOTAL("schedstat.rq_cpu_time", "ns", "utilisation", DIGEST, "time that tasks ran"),
 	TOTAL("schedstat.run_delay", "ns", "waiting", PRIMARY | DIGEST, "run-queue wait"),
 	CPU("pcount", "switches", PRIMARY | DIGEST, "timeslices"),

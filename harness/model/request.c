@@ -18,6 +18,8 @@ json_t *request_to_json(const struct request *request)
 	json_set_number(json, "margin", request->margin);
 	json_set_number(json, "precision", request->precision);
 	json_set_number(json, "budget", request->budget_seconds);
+	if (request->has_max_overhead)
+		json_set_number(json, "max_overhead", request->max_overhead);
 	json_set_int(json, "boots", request->boots);
 	json_set_number(json, "boot_timeout", request->boot_timeout_seconds);
 	json_set_number(json, "settle", request->settle_seconds);
@@ -36,6 +38,8 @@ int request_from_json(const json_t *json, struct request *request, struct error 
 	request->margin = json_get_number(json, "margin");
 	request->precision = json_get_number(json, "precision");
 	request->budget_seconds = json_get_number(json, "budget");
+	request->max_overhead = json_get_number(json, "max_overhead");
+	request->has_max_overhead = request->max_overhead >= 0;
 	request->boots = (unsigned int)json_get_int(json, "boots", 0);
 	request->boot_timeout_seconds = json_get_number(json, "boot_timeout");
 	request->settle_seconds = json_get_number(json, "settle");

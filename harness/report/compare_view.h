@@ -12,6 +12,10 @@ char *describe_change_interval(const struct row *row) NEVER_NULL;
 char *describe_failures(const struct comparison *comparison, const struct row *row) NEVER_NULL;
 /* Sets case, params, mode and mode_params. */
 void set_series_key(json_t *json, const struct series *series);
+json_t *compare_row_to_json(const struct comparison *comparison, const struct row *row);
+/* Returns the record, which the document owns. */
+json_t *compare_add_record(struct document *doc, const struct comparison *comparison,
+			   const struct row *row, const char *kind);
 
 /* Adds the blocks that say what was compared: stray differences, then the sides. */
 void compare_view_setup(struct document *doc, const struct comparison *comparison);

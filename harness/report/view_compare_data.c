@@ -50,8 +50,8 @@ static void set_row(json_t *json, const struct comparison *comparison, const str
 	json_object_set_new(json, "emulated", json_boolean(row_emulated(comparison, row)));
 }
 
-static json_t *add_record(struct document *doc, const struct comparison *comparison,
-			  const struct row *row, const char *kind)
+json_t *compare_add_record(struct document *doc, const struct comparison *comparison,
+			   const struct row *row, const char *kind)
 {
 	auto_free char *params = describe_pairs(row->series->params);
 	auto_free char *mode_params = describe_pairs(row->series->mode_params);
@@ -66,7 +66,7 @@ static json_t *add_record(struct document *doc, const struct comparison *compari
 	return record;
 }
 
-static json_t *row_to_json(const struct comparison *comparison, const struct row *row)
+json_t *compare_row_to_json(const struct comparison *comparison, const struct row *row)
 {
 	json_t *json = json_object();
 
@@ -82,8 +82,8 @@ static json_t *add_rows(struct document *doc, const struct comparison *compariso
 	json_t *array = json_array();
 
 	for (size_t i = 0; i < comparison->nr_rows; i++) {
-		json_array_append_new(array, row_to_json(comparison, &comparison->rows[i]));
-		add_record(doc, comparison, &comparison->rows[i], "headline");
+		json_array_append_new(array, compare_row_to_json(comparison, &comparison->rows[i]));
+		compare_add_record(doc, comparison, &comparison->rows[i], "headline");
 	}
 	return array;
 }
@@ -101,11 +101,11 @@ static json_t *add_explanations(struct document *doc, const struct comparison *c
 
 	for (size_t i = 0; i < comparison->nr_explain; i++) {
 		const struct explanation *explanation = &comparison->explain[i];
-		json_t *json = row_to_json(comparison, &explanation->row);
+		json_t *json = compare_row_to_json(comparison, &explanation->row);
 
 		set_explanation(json, explanation);
 		json_array_append_new(array, json);
-		set_explanation(add_record(doc, comparison, &explanation->row, "explain"),
+		set_explanation(compare_add_record(doc, comparison, &explanation->row, "explain"),
 				explanation);
 	}
 	return array;

@@ -77,7 +77,7 @@ static void add_programs(struct document *doc, const struct run *run)
 		document_field(doc, "Program", "%s", programs.items[i]);
 }
 
-static void add_identity(struct document *doc, const struct run *run)
+void run_view_identity(struct document *doc, const struct run *run)
 {
 	auto_free char *started = describe_time(run->started);
 	auto_free char *machine = describe_machine(run);
@@ -229,7 +229,7 @@ static void add_series_failures(struct document *doc, const struct series *serie
 			      title, untold);
 }
 
-static void add_failures(struct document *doc, const struct run *run)
+void run_view_failures(struct document *doc, const struct run *run)
 {
 	if (!run_count_failed(run))
 		return;
@@ -291,7 +291,7 @@ static void add_expectations(struct document *doc, const struct run *run)
 	}
 }
 
-static void add_earlier_runs(struct document *doc, const struct run_set *set)
+void run_view_earlier(struct document *doc, const struct run_set *set)
 {
 	struct table *table;
 
@@ -322,15 +322,15 @@ struct document *view_run(const struct run_set *set)
 		warn_emulated(doc);
 	warn_unfinished(doc, set);
 	warn_incidents(doc, set, NULL);
-	add_identity(doc, run);
+	run_view_identity(doc, run);
 	add_resume_commands(doc, set, 1);
 	add_results(doc, run);
-	add_failures(doc, run);
+	run_view_failures(doc, run);
 	add_expectations(doc, run);
 	add_skips(doc, run);
 	run_view_collected(doc, run);
 	if (set->count > 1)
-		add_earlier_runs(doc, set);
+		run_view_earlier(doc, set);
 	run_view_data(doc, set);
 	return doc;
 }

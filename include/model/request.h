@@ -52,7 +52,7 @@ int side_from_json(const json_t *json, struct side *side, struct error *err);
 int policy_parse(const char *text, struct policy *policy, struct error *err);
 
 struct request {
-	char *kind;	 /* the command: "run", "ab" */
+	char *kind;	 /* the command: "run", "ab", "overhead" */
 	char *command;	 /* the command line, quoted for a shell */
 	char *directory; /* where workloads start */
 	struct suite *suite;
@@ -65,6 +65,8 @@ struct request {
 	double margin;
 	double precision;      /* above 0: add rounds until the rows are settled to it */
 	double budget_seconds; /* for those added rounds */
+	bool has_max_overhead;
+	double max_overhead; /* the slowdown that a mode may cause, as a fraction */
 
 	unsigned int boots; /* of each side, with suite->rounds in each; 0 if no side boots */
 	double boot_timeout_seconds; /* until the agent speaks; then the longest silence from it */

@@ -21,6 +21,10 @@ struct document *view_list(const struct run_set *set) NEVER_NULL;
 #define VIEW_COMPARE (PARTS_BASIC | PART_TESTS)
 struct document *view_compare(const struct comparison *comparison) NEVER_NULL;
 
+#define VIEW_OVERHEAD (PARTS_BASIC | PART_TESTS)
+/* Of the set's newest run, which `overhead` made. */
+struct document *view_overhead(const struct run_set *set) NEVER_NULL;
+
 enum doctor_state {
 	DOCTOR_OK,
 	DOCTOR_INFO,	/* worth knowing, neither good nor bad */

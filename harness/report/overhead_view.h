@@ -1,0 +1,21 @@
+/* The parts of view_overhead(). The caller frees each heap string. */
+#pragma once
+
+#include "analysis/compare.h"
+#include "analysis/overhead.h"
+#include "report/document.h"
+
+/* "perf-record freq=99". */
+char *describe_mode(const struct series *series) NEVER_NULL;
+/* "8.0% slower", "under 0.8%", "FAILED". */
+char *describe_slowdown(const struct slowdown *slowdown) NEVER_NULL;
+/* "lost up to 12 events a sample", or "" if the mode is not lossy. */
+char *describe_loss(const struct overhead_mode *mode) NEVER_NULL;
+/* "over the limit of 5%: 8.0% slower [+7.1%, +8.9%]". Without a limit, only what was measured. */
+char *describe_outcome(const struct overhead *overhead, const struct slowdown *slowdown) NEVER_NULL;
+
+/* Adds the tables of what the modes spent on themselves. */
+void overhead_view_costs(struct document *doc, const struct overhead *overhead);
+/* Fills the JSON, the records and the tests. The comparison has the run as its one side. */
+void overhead_view_data(struct document *doc, const struct overhead *overhead,
+			const struct comparison *alone);
