@@ -295,7 +295,7 @@ int recorder_finish(struct recorder *recorder, const struct error *ended_by, str
 		if (run && !recorder->writers[side] && !ended_by &&
 		    store_reopen(run, &recorder->writers[side], err))
 			ret = -1;
-		if (!recorder->writers[side])
+		if (!run || !recorder->writers[side])
 			continue;
 		set_final_status(run, ended_by);
 		if (store_close(recorder->writers[side], err))

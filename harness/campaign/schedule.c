@@ -221,7 +221,7 @@ static int take_all(struct schedule *schedule, struct error *err)
 	}
 	if (take_steps(schedule, 0, steps, err))
 		return -1;
-	if (request->precision == 0)
+	if (request->precision == 0 || !steps)
 		return 0;
 	return take_until_settled(schedule, steps, (clock_now_ns() - begin_ns) / steps, err);
 }

@@ -25,6 +25,6 @@ const struct command resume_command = {
 	.least_operands = 1,
 	.most_operands = 1,
 	.measures = true,
-	.parts = VIEW_RUN & VIEW_COMPARE,
+	.parts = PARTS_BASIC | PART_TESTS,
 	.run = run_resume,
 };

@@ -36,7 +36,7 @@ struct policy {
 };
 
 /* Sets or adds to the option with that long name. Fails with FAULT_INPUT if the value is bad. */
-int side_set_option(struct side *side, const char *option, const char *value, struct error *err);
+int side_set_option(struct side *side, const char *name, const char *value, struct error *err);
 /* Fails with FAULT_INPUT if options are given that do not go together. */
 int side_check(const struct side *side, struct error *err);
 /* Whether each visit to the side is a new boot. */
