@@ -16,9 +16,10 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 CLI_SOURCES := $(wildcard harness/cli/*.c)
-LIB_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard harness/*/*.c parsers/*.c))
+SHIM_SOURCES := harness/run/shim.c
+LIB_SOURCES := $(filter-out $(CLI_SOURCES) $(SHIM_SOURCES),$(wildcard harness/*/*.c parsers/*.c))
 WORKLOAD_SOURCES := $(wildcard workloads/*/*.c)
-SOURCES := $(CLI_SOURCES) $(LIB_SOURCES) $(WORKLOAD_SOURCES)
+SOURCES := $(CLI_SOURCES) $(SHIM_SOURCES) $(LIB_SOURCES) $(WORKLOAD_SOURCES)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 
@@ -31,7 +32,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
 
-all: $(if $(CLI_SOURCES),$(BUILD)/kgauge) $(WORKLOADS) $(DATA)
+all: $(if $(CLI_SOURCES),$(BUILD)/kgauge) $(BUILD)/workloads/kg-shim $(WORKLOADS) $(DATA)
 
 # Says what to install, where the compiler would only name one missing header.
 $(BUILD)/deps.ok: scripts/install-deps
@@ -53,6 +54,12 @@ $(BUILD)/libkgauge.a: $(call objects,$(LIB_SOURCES))
 $(BUILD)/kgauge: $(call objects,$(CLI_SOURCES)) $(BUILD)/libkgauge.a
 	@echo "  LD  $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+# It needs only libc, and lies with the workloads so that it travels with them.
+$(BUILD)/workloads/kg-shim: $(call objects,$(SHIM_SOURCES)) $(BUILD)/libkgauge.a
+	@mkdir -p $(@D)
+	@echo "  LD  $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lm
 
 # Each folder under workloads/ is one stand-alone program.
 $(WORKLOADS): $(BUILD)/%: $$(call objects,$$(wildcard $$*/*.c))

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <inttypes.h>
-#include <sha2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -203,28 +202,4 @@ const char *path_basename(const char *path)
 	const char *slash = strrchr(path, '/');
 
 	return slash ? slash + 1 : path;
-}
-
-void sha256_hex(const void *bytes, size_t len, char hex[SHA256_HEX_SIZE])
-{
-	SHA256Data(bytes, len, hex);
-}
-
-/* SHA256File() trusts the size from stat(), which is 0 for most of /proc. */
-int file_sha256(const char *path, char hex[SHA256_HEX_SIZE])
-{
-	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
-	uint8_t block[16384];
-	SHA2_CTX context;
-	ssize_t got;
-
-	if (fd < 0)
-		return -errno;
-	SHA256Init(&context);
-	while ((got = TEMP_FAILURE_RETRY(read(fd, block, sizeof(block)))) > 0)
-		SHA256Update(&context, block, (size_t)got);
-	if (got < 0)
-		return -errno;
-	SHA256End(&context, hex);
-	return 0;
 }

@@ -14,10 +14,10 @@ enum {
 	THEIRS
 };
 
-static struct {
-	pid_t pid;
-	int socket, gate, out, err;
-} keeper;
+/* A shim that its wrapper keeps stopped must not hang us. A keeper gives up killing sooner. */
+#define SHIM_PATIENCE_SECONDS 45
+
+static struct keeper of_workloads, of_profilers;
 
 /* As a pair of sockets has it: ends[OURS] and ends[THEIRS]. */
 static bool make_pipe(int ends[2], bool we_read)
@@ -31,70 +31,161 @@ static bool make_pipe(int ends[2], bool we_read)
 	return !we_read || fcntl(ends[OURS], F_SETFL, O_NONBLOCK) == 0;
 }
 
-int keeper_start(struct error *err)
+/* Sets the keeper's gate and streams, and the other ends of them. */
+static int make_pipes(struct keeper *keeper, struct keeper_channels *theirs, struct error *err)
 {
-	int socket[2], gate[2], out[2], errors[2];
-	int *channels[] = { socket, gate, out, errors };
+	int gate[2] = { -1, -1 }, out[2] = { -1, -1 }, errors[2] = { -1, -1 };
+	bool made = make_pipe(gate, false) && make_pipe(out, true) && make_pipe(errors, true);
 
-	if (keeper.pid > 0)
+	keeper->gate = gate[OURS];
+	keeper->out = out[OURS];
+	keeper->err = errors[OURS];
+	theirs->gate = gate[THEIRS];
+	theirs->out = out[THEIRS];
+	theirs->err = errors[THEIRS];
+	return made ? 0 : error_set(err, FAULT_UNABLE, "cannot make a pipe: %s", strerror(errno));
+}
+
+static void close_their_pipes(const struct keeper_channels *theirs)
+{
+	close(theirs->gate);
+	close(theirs->out);
+	close(theirs->err);
+}
+
+void keeper_detach(struct keeper *keeper)
+{
+	if (keeper->pid <= 0)
+		return;
+	close(keeper->socket);
+	close(keeper->gate);
+	close(keeper->out);
+	close(keeper->err);
+	keeper->pid = 0;
+}
+
+static int fork_keeper(struct keeper *keeper, struct error *err)
+{
+	struct keeper_channels theirs;
+	int ends[2];
+
+	if (keeper->pid > 0)
 		return 0;
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, socket))
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return error_set(err, FAULT_UNABLE, "cannot make a socket pair: %s%s",
 				 strerror(errno),
 				 errno == EMFILE ? "" : "; the kernel needs CONFIG_UNIX");
-	if (!make_pipe(gate, false) || !make_pipe(out, true) || !make_pipe(errors, true))
-		return error_set(err, FAULT_UNABLE, "cannot make a pipe: %s", strerror(errno));
-	keeper.pid = fork();
-	if (keeper.pid < 0)
+	keeper->socket = ends[OURS];
+	theirs.socket = ends[THEIRS];
+	if (make_pipes(keeper, &theirs, err))
+		return -1;
+	keeper->pid = fork();
+	if (keeper->pid < 0)
 		return error_set(err, FAULT_UNABLE, "cannot fork: %s", strerror(errno));
-	for (size_t i = 0; i < ARRAY_SIZE(channels); i++)
-		close(channels[i][keeper.pid ? THEIRS : OURS]);
-	if (keeper.pid == 0)
-		keeper_serve(&(struct keeper_channels){ socket[THEIRS], gate[THEIRS], out[THEIRS],
-							errors[THEIRS] });
-	keeper.socket = socket[OURS];
-	keeper.gate = gate[OURS];
-	keeper.out = out[OURS];
-	keeper.err = errors[OURS];
+	if (keeper->pid == 0) {
+		/* Only kgauge may hold these ends, so that its death closes them. */
+		keeper->pid = getpid();
+		keeper_detach(&of_workloads);
+		keeper_detach(&of_profilers);
+		keeper_serve(&theirs);
+	}
+	close(theirs.socket);
+	close_their_pipes(&theirs);
 	return 0;
+}
+
+int keeper_start(struct error *err)
+{
+	return fork_keeper(&of_workloads, err) || fork_keeper(&of_profilers, err) ? -1 : 0;
+}
+
+static void stop_keeper(struct keeper *keeper)
+{
+	pid_t pid = keeper->pid;
+
+	keeper_detach(keeper);
+	if (pid > 0)
+		waitpid(pid, NULL, 0);
 }
 
 void keeper_stop(void)
 {
-	if (keeper.pid <= 0)
-		return;
-	close(keeper.socket);
-	close(keeper.gate);
-	close(keeper.out);
-	close(keeper.err);
-	waitpid(keeper.pid, NULL, 0);
-	keeper.pid = 0;
+	stop_keeper(&of_workloads);
+	stop_keeper(&of_profilers);
 }
 
-struct keeper_fds keeper_fds(void)
+struct keeper *keeper_of_workloads(void)
 {
-	return (struct keeper_fds){ .out = keeper.out, .err = keeper.err, .ended = keeper.socket };
+	return &of_workloads;
 }
 
-static int lost_keeper(struct error *err)
+struct keeper *keeper_of_profilers(void)
 {
+	return &of_profilers;
+}
+
+/* If the shim is gone, keeper_hold() says so. */
+static void send_pipes(int socket, const struct keeper_channels *theirs)
+{
+	const int fds[SHIM_NR_FDS] = { theirs->gate, theirs->out, theirs->err };
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fds))] = { 0 };
+	char byte = 0;
+	struct msghdr message = { .msg_iov = &(struct iovec){ &byte, 1 },
+				  .msg_iovlen = 1,
+				  .msg_control = control,
+				  .msg_controllen = sizeof(control) };
+	struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+
+	rights->cmsg_len = CMSG_LEN(sizeof(fds));
+	rights->cmsg_level = SOL_SOCKET;
+	rights->cmsg_type = SCM_RIGHTS;
+	memcpy(CMSG_DATA(rights), fds, sizeof(fds));
+	sendmsg(socket, &message, MSG_NOSIGNAL);
+}
+
+int keeper_attach(struct keeper *keeper, int listener, struct error *err)
+{
+	const struct timeval patience = { .tv_sec = SHIM_PATIENCE_SECONDS };
+	struct keeper_channels theirs;
+	struct ucred peer = { 0 };
+	socklen_t size = sizeof(peer);
+	int ret;
+
+	*keeper = (struct keeper){ .socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC) };
+	if (keeper->socket < 0)
+		return error_set(err, FAULT_UNABLE, "cannot accept the shim: %s", strerror(errno));
+	getsockopt(keeper->socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+	setsockopt(keeper->socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	setsockopt(keeper->socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	keeper->pid = peer.pid;
+	ret = make_pipes(keeper, &theirs, err);
+	if (!ret)
+		send_pipes(keeper->socket, &theirs);
+	close_their_pipes(&theirs);
+	return ret;
+}
+
+static int lost_keeper(struct keeper *keeper, struct error *err)
+{
+	keeper->lost = true;
 	return error_set(err, FAULT_UNABLE,
 			 "the process that starts workloads (kg-keeper, pid %d) was killed",
-			 keeper.pid);
+			 keeper->pid);
 }
 
 static void add_strings(struct buf *message, const struct strv *strings)
 {
-	for (size_t i = 0; i < strings->count; i++)
+	for (size_t i = 0; strings && i < strings->count; i++)
 		buf_add(message, strings->items[i], strlen(strings->items[i]) + 1);
 }
 
-static int send_launch(const struct launch *launch, struct error *err)
+static int send_launch(struct keeper *keeper, const struct launch *launch, struct error *err)
 {
 	struct order order = { .kind = ORDER_LAUNCH,
 			       .has_policy = launch->policy != NULL,
 			       .nr_args = launch->argv->count,
-			       .nr_variables = launch->env->count };
+			       .has_environment = launch->env != NULL,
+			       .nr_variables = launch->env ? launch->env->count : 0 };
 	auto_buf message = { 0 };
 
 	order.has_cpus = launch->cpus && cpumask_parse(&order.cpus, launch->cpus);
@@ -103,11 +194,14 @@ static int send_launch(const struct launch *launch, struct error *err)
 	buf_repeat(&message, 0, sizeof(order));
 	buf_add(&message, launch->program, strlen(launch->program) + 1);
 	buf_add(&message, launch->directory, strlen(launch->directory) + 1);
+	buf_puts(&message, launch->log ? launch->log : "");
+	buf_putc(&message, '\0');
 	add_strings(&message, launch->argv);
 	add_strings(&message, launch->env);
 	order.nr_bytes = message.len - sizeof(order);
 	memcpy(message.data, &order, sizeof(order));
-	return fd_write_all(keeper.socket, message.data, message.len) ? lost_keeper(err) : 0;
+	return fd_write_all(keeper->socket, message.data, message.len) ? lost_keeper(keeper, err)
+								       : 0;
 }
 
 static int launch_refused(const struct launch *launch, const struct report *report,
@@ -134,39 +228,46 @@ static int launch_refused(const struct launch *launch, const struct report *repo
 	}
 }
 
-int keeper_hold(const struct launch *launch, pid_t *pid, struct error *err)
+int keeper_hold(struct keeper *keeper, const struct launch *launch, pid_t *pid, struct error *err)
 {
 	struct report report;
 
-	if (send_launch(launch, err))
+	if (send_launch(keeper, launch, err))
 		return -1;
-	if (!keeper_receive(keeper.socket, &report, sizeof(report)))
-		return lost_keeper(err);
+	if (!keeper_receive(keeper->socket, &report, sizeof(report)))
+		return lost_keeper(keeper, err);
 	if (!report.held)
 		return launch_refused(launch, &report, err);
 	*pid = report.pid;
 	return 0;
 }
 
-/* These two cannot usefully fail: if the keeper is gone, keeper_reap() says so. */
-void keeper_release(void)
+/* These three cannot usefully fail: if the keeper is gone, keeper_reap() says so. */
+void keeper_release(const struct keeper *keeper)
 {
-	fd_write_all(keeper.gate, "", 1);
+	fd_write_all(keeper->gate, "", 1);
 }
 
-void keeper_kill(void)
+void keeper_signal(const struct keeper *keeper, int number)
+{
+	struct order order = { .kind = ORDER_SIGNAL, .signal = number };
+
+	fd_write_all(keeper->socket, &order, sizeof(order));
+}
+
+void keeper_kill(const struct keeper *keeper)
 {
 	static const struct order order = { .kind = ORDER_KILL };
 
-	fd_write_all(keeper.socket, &order, sizeof(order));
+	fd_write_all(keeper->socket, &order, sizeof(order));
 }
 
-int keeper_reap(struct ending *ending, struct error *err)
+int keeper_reap(struct keeper *keeper, struct ending *ending, struct error *err)
 {
 	struct report report;
 
-	if (!keeper_receive(keeper.socket, &report, sizeof(report)))
-		return lost_keeper(err);
+	if (!keeper_receive(keeper->socket, &report, sizeof(report)))
+		return lost_keeper(keeper, err);
 	*ending = report.ending;
 	if (report.nr_survivors)
 		return error_set(

@@ -20,7 +20,15 @@
 /* Freeing a huge address space takes a while; a task stuck in the kernel takes for ever. */
 #define KILL_PATIENCE_SECONDS 30.0
 
-struct keeper {
+/* The order of a launch's strings. */
+enum {
+	PROGRAM,
+	DIRECTORY,
+	LOG,
+	ARGV
+};
+
+struct keeper_state {
 	struct keeper_channels fds;
 	pid_t pid;
 	struct report *report; /* shared with the child until it execs */
@@ -59,7 +67,15 @@ static bool set_cpus(const struct cpumask *wanted)
 	return memcmp(&granted, wanted, sizeof(granted)) == 0;
 }
 
-static _Noreturn void become_workload(const struct keeper *keeper, const struct order *order,
+static bool set_streams(const struct keeper_channels *fds, const char *log)
+{
+	int out = *log ? open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : fds->out;
+
+	return out >= 0 && dup2(out, STDOUT_FILENO) >= 0 &&
+	       dup2(*log ? out : fds->err, STDERR_FILENO) >= 0;
+}
+
+static _Noreturn void become_workload(const struct keeper_state *keeper, const struct order *order,
 				      char **strings)
 {
 	struct sched_param priority = { .sched_priority = order->policy.priority };
@@ -74,10 +90,8 @@ static _Noreturn void become_workload(const struct keeper *keeper, const struct 
 	if (getppid() != keeper->pid)
 		_exit(127);
 	signals_reset();
-	require_step(report, STEP_STREAMS,
-		     dup2(keeper->fds.out, STDOUT_FILENO) >= 0 &&
-			     dup2(keeper->fds.err, STDERR_FILENO) >= 0);
-	require_step(report, STEP_DIRECTORY, chdir(strings[1]) == 0);
+	require_step(report, STEP_STREAMS, set_streams(&keeper->fds, strings[LOG]));
+	require_step(report, STEP_DIRECTORY, chdir(strings[DIRECTORY]) == 0);
 	require_step(report, STEP_CPUS, !order->has_cpus || set_cpus(&order->cpus));
 	require_step(report, STEP_POLICY,
 		     !order->has_policy || !sched_setscheduler(0, order->policy.policy, &priority));
@@ -85,12 +99,13 @@ static _Noreturn void become_workload(const struct keeper *keeper, const struct 
 	    !keeper_receive(keeper->fds.gate, &go, 1))
 		_exit(127);
 	report->ending.start_ns = clock_now_ns();
-	execve(strings[0], strings + 2, strings + 3 + order->nr_args);
+	execve(strings[PROGRAM], strings + ARGV,
+	       order->has_environment ? strings + ARGV + order->nr_args + 1 : environ);
 	report->ending.exec_errno = errno;
 	_exit(127);
 }
 
-static bool is_our_child(const struct keeper *keeper, const char *pid)
+static bool is_our_child(const struct keeper_state *keeper, const char *pid)
 {
 	auto_free char *path = xasprintf("/proc/%s/stat", pid);
 	auto_free char *stat = file_read_text(path);
@@ -102,7 +117,7 @@ static bool is_our_child(const struct keeper *keeper, const char *pid)
 }
 
 /* A child's pid cannot be reused before we reap it, so this hits nothing else. */
-static unsigned int kill_children(const struct keeper *keeper)
+static unsigned int kill_children(const struct keeper_state *keeper)
 {
 	auto_strv entries = { 0 };
 	unsigned int count = 0;
@@ -120,7 +135,7 @@ static unsigned int kill_children(const struct keeper *keeper)
 }
 
 /* Reaps one child, if any has ended. An orphan's use is the workload's too, so it is added up. */
-static pid_t reap_one(const struct keeper *keeper, int *status)
+static pid_t reap_one(const struct keeper_state *keeper, int *status)
 {
 	struct rusage usage, *total = &keeper->report->ending.usage;
 	pid_t pid = wait4(-1, status, WNOHANG | __WALL, &usage);
@@ -137,7 +152,7 @@ static pid_t reap_one(const struct keeper *keeper, int *status)
 }
 
 /* Each generation that we kill hands us the next, wherever it moved: we are their subreaper. */
-static void end_descendants(const struct keeper *keeper)
+static void end_descendants(const struct keeper_state *keeper)
 {
 	uint64_t deadline_ns = clock_deadline(KILL_PATIENCE_SECONDS);
 
@@ -159,7 +174,7 @@ static void end_descendants(const struct keeper *keeper)
 	}
 }
 
-static bool reap_workload(const struct keeper *keeper, pid_t workload)
+static bool reap_workload(const struct keeper_state *keeper, pid_t workload)
 {
 	struct ending *ending = &keeper->report->ending;
 	pid_t pid;
@@ -172,7 +187,7 @@ static bool reap_workload(const struct keeper *keeper, pid_t workload)
 }
 
 /* Returns false if kgauge is gone. */
-static bool watch(const struct keeper *keeper, pid_t workload)
+static bool watch(const struct keeper_state *keeper, pid_t workload)
 {
 	struct pollfd orders = { .fd = keeper->fds.socket, .events = POLLIN };
 	sigset_t all_but_child;
@@ -181,14 +196,20 @@ static bool watch(const struct keeper *keeper, pid_t workload)
 
 	sigfillset(&all_but_child);
 	sigdelset(&all_but_child, SIGCHLD);
-	while (ppoll(&orders, 1, NULL, &all_but_child) <= 0) {
-		if (reap_workload(keeper, workload)) {
-			end_descendants(keeper);
-			return true;
+	for (;;) {
+		while (ppoll(&orders, 1, NULL, &all_but_child) <= 0) {
+			if (reap_workload(keeper, workload)) {
+				end_descendants(keeper);
+				return true;
+			}
 		}
+		connected = keeper_receive(keeper->fds.socket, &order, sizeof(order));
+		if (!connected || order.kind != ORDER_SIGNAL)
+			break;
+		if (kill(-workload, order.signal))
+			kill(workload, order.signal);
 	}
 	/* An order to kill and the end of kgauge call for the same. */
-	connected = keeper_receive(keeper->fds.socket, &order, sizeof(order));
 	kill(-workload, SIGKILL);
 	kill(workload, SIGKILL);
 	keeper->report->ending.end_ns = clock_now_ns();
@@ -197,14 +218,14 @@ static bool watch(const struct keeper *keeper, pid_t workload)
 	return connected;
 }
 
-/* Points at program, directory, argv, NULL, environment, NULL. */
+/* Points at program, directory, log, argv, NULL, environment, NULL. */
 static char **index_strings(const struct order *order, char *bytes)
 {
-	size_t count = 2 + order->nr_args + 1 + order->nr_variables;
+	size_t count = ARGV + order->nr_args + 1 + order->nr_variables;
 	char **strings = xcalloc(count + 1, sizeof(char *));
 
 	for (size_t i = 0; i < count; i++) {
-		if (i == 2 + order->nr_args)
+		if (i == ARGV + order->nr_args)
 			continue;
 		strings[i] = bytes;
 		bytes += strlen(bytes) + 1;
@@ -224,7 +245,7 @@ static void reset_channels(const struct keeper_channels *fds)
 	fcntl(fds->err, F_SETFL, 0);
 }
 
-static bool serve_launch(const struct keeper *keeper, const struct order *order)
+static bool serve_launch(const struct keeper_state *keeper, const struct order *order)
 {
 	auto_free char *bytes = xcalloc(order->nr_bytes, 1);
 	auto_free char **strings = NULL;
@@ -269,7 +290,7 @@ static void detach(void)
 
 _Noreturn void keeper_serve(const struct keeper_channels *channels)
 {
-	struct keeper keeper = { .fds = *channels, .pid = getpid() };
+	struct keeper_state keeper = { .fds = *channels, .pid = getpid() };
 	struct order order;
 
 	detach();

@@ -1,4 +1,4 @@
-/* What kgauge and its keeper say to each other. Both are the same program, so structs travel whole.
+/* What kgauge and its keeper say to each other. Both come from one build, so structs travel whole.
  */
 #pragma once
 
@@ -7,13 +7,16 @@
 
 enum order_kind {
 	ORDER_LAUNCH,
+	ORDER_SIGNAL,
 	ORDER_KILL
 };
 
-/* A launch is followed by strings, each ending in NUL: program, directory, argv, environment. */
+/* A launch is followed by strings, each ending in NUL: program, directory, log, argv, environment.
+ */
 struct order {
 	enum order_kind kind;
-	bool has_policy, has_cpus;
+	int signal;
+	bool has_policy, has_cpus, has_environment;
 	struct policy policy;
 	struct cpumask cpus;
 	size_t nr_args, nr_variables, nr_bytes;
@@ -43,6 +46,10 @@ struct keeper_channels {
 	int gate; /* a byte releases the held child */
 	int out, err;
 };
+
+/* A shim connects to this socket, and gets one byte with these descriptors: gate, out, err. */
+#define SHIM_SOCKET "shim"
+#define SHIM_NR_FDS 3
 
 /* Reads exactly len bytes. False at end of file or after an error. */
 bool keeper_receive(int fd, void *bytes, size_t len);

@@ -57,6 +57,19 @@ static char *locate(const char *name, const struct strv *env, const char *direct
 	return found ? path_absolute(found) : bundled_copy(name);
 }
 
+char *program_prepare_tool(struct strv *argv, const char *directory)
+{
+	auto_free char *path = locate(argv->items[0], &(struct strv){ 0 }, directory);
+
+	for (size_t i = 1; i < argv->count; i++) {
+		char *word = own_or_bundled(argv->items[i]);
+
+		free(argv->items[i]);
+		argv->items[i] = word;
+	}
+	return path ? bundled_launch(path, NULL, argv) : xstrdup("");
+}
+
 static void hash_file(struct program *program)
 {
 	if (stat(program->path, &program->hashed) || !S_ISREG(program->hashed.st_mode) ||

@@ -20,6 +20,8 @@ struct program {
 /* The same file as in `earlier`, which may be NULL, is not hashed again. */
 void program_find(struct program *program, const struct plan_case *plan_case,
 		  const struct side *side, const char *directory, const struct program *earlier);
+/* Finds a profiler's program as a workload's is found. Returns what to execute; changes argv. */
+char *program_prepare_tool(struct strv *argv, const char *directory) NEVER_NULL;
 /* Fails if the file was replaced by another program, since their results must not be pooled. */
 int program_check_unchanged(struct program *program, struct error *err);
 void program_free(struct program *program);

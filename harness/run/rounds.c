@@ -82,7 +82,8 @@ static int take_turn(struct session *session, const struct turn *turn, struct sa
 	if (signals_check(err) || program_check_unchanged(&side->programs[turn->plan_case], err) ||
 	    trial_run(&trial, sample, artifacts, err))
 		return -1;
-	side->setup_ns[turn->mode] = (3 * side->setup_ns[turn->mode] + trial.setup_ns) / 4;
+	if (trial.setup_ns)
+		side->setup_ns[turn->mode] = (3 * side->setup_ns[turn->mode] + trial.setup_ns) / 4;
 	return 0;
 }
 

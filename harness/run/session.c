@@ -5,6 +5,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "host/requires.h"
+#include "scratch.h"
 #include "session_state.h"
 
 /* Calls back for each of the side's knobs, with its name and value. */
@@ -75,6 +76,7 @@ static int prepare_machine(struct session *session, const char *fallback_config_
 	if (modes_resolve(request, &session->modes, err) || probe_modes(session, sink, err) ||
 	    knobs_open(&session->knobs, err))
 		return -1;
+	scratch_remove_stale();
 	identity_read(&session->identity, fallback_config_text);
 	if (plan_expand(request->suite, session->identity.nr_cpus, &session->plan, err))
 		return -1;
@@ -155,7 +157,7 @@ static int prepare_side(struct session *session, size_t index, struct error *err
 		if (session->mode_skips[mode])
 			continue;
 		/* The first time round, a collector may look things up once and for all. */
-		for (int pass = 0; pass < 2; pass++) {
+		for (int pass = 0; pass < 2 && (!pass || trial.setup_ns); pass++) {
 			if (trial_rehearse(&trial, err))
 				return options->name ? error_prefix(err, "%s: ", options->name)
 						     : -1;

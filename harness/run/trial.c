@@ -10,12 +10,15 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "capture.h"
+#include "collecting.h"
+#include "profiling.h"
 
 struct attempt {
 	struct trial *trial;
 	struct sample *sample;
-	struct collection collections[MODE_MAX_COLLECTORS];
-	size_t nr_started;
+	struct collecting collecting;
+	struct profiling profiling;
+	struct keeper *keeper; /* the workload's, once that is held */
 	struct capture out, err;
 	struct ending ending;
 	bool timed_out;
@@ -39,64 +42,17 @@ static int set_side_knobs(const struct trial *trial, struct error *err)
 	return 0;
 }
 
-static void collector_failed(struct attempt *attempt, size_t index, const struct error *why)
-{
-	sample_fail(attempt->sample, SAMPLE_FAILED, "mode %s: %s",
-		    attempt->trial->mode->collectors[index]->name, why->text);
-}
-
-static void start_collectors(struct attempt *attempt, pid_t workload)
-{
-	const struct mode *mode = attempt->trial->mode;
-	struct error why;
-
-	for (size_t i = 0; i < mode->nr_collectors && !sample_failed(attempt->sample); i++) {
-		struct collection *collection = &attempt->collections[attempt->nr_started++];
-
-		*collection = (struct collection){ .workload = workload,
-						   .params = mode->params,
-						   .knobs = attempt->trial->knobs };
-		if (mode->collectors[i]->start && mode->collectors[i]->start(collection, &why))
-			collector_failed(attempt, i, &why);
-	}
-}
-
-static void stop_collectors(struct attempt *attempt)
-{
-	const struct mode *mode = attempt->trial->mode;
-	struct error why;
-
-	for (size_t i = attempt->nr_started; i-- > 0;) {
-		if (mode->collectors[i]->stop &&
-		    mode->collectors[i]->stop(&attempt->collections[i], &why))
-			collector_failed(attempt, i, &why);
-	}
-}
-
-/* Raw data is kept for a failed sample too: it may show why the workload hung. */
-static void finish_collectors(struct attempt *attempt, struct artifacts *artifacts)
-{
-	const struct mode *mode = attempt->trial->mode;
-	struct error why;
-
-	for (size_t i = 0; i < attempt->nr_started; i++) {
-		if (mode->collectors[i]->finish &&
-		    mode->collectors[i]->finish(&attempt->collections[i], attempt->sample,
-						artifacts, &why))
-			collector_failed(attempt, i, &why);
-	}
-}
-
 static void attempt_free(struct attempt *attempt)
 {
-	const struct mode *mode = attempt->trial->mode;
-
-	for (size_t i = 0; i < attempt->nr_started; i++) {
-		if (mode->collectors[i]->release)
-			mode->collectors[i]->release(&attempt->collections[i]);
-	}
+	collecting_free(&attempt->collecting);
+	profiling_free(&attempt->profiling);
 	capture_free(&attempt->out);
 	capture_free(&attempt->err);
+}
+
+static uint64_t earlier_ns(uint64_t a_ns, uint64_t b_ns)
+{
+	return a_ns < b_ns ? a_ns : b_ns;
 }
 
 /* The timed region. Returns false if the workload is still running. */
@@ -106,25 +62,34 @@ static bool sleep_until_it_ends(struct attempt *attempt)
 		OUT,
 		ERR,
 		ENDED,
-		SIGNAL
+		SIGNAL,
+		PROFILER,
+		COLLECTORS = PROFILER + PROFILING_NR_FDS
 	};
 	double timeout = attempt->trial->plan_case->timeout_seconds;
 	uint64_t deadline_ns = timeout > 0 ? clock_deadline(timeout) : NO_DEADLINE;
-	struct keeper_fds keeper = keeper_fds();
-	struct pollfd fds[] = { [OUT] = { .fd = keeper.out, .events = POLLIN },
-				[ERR] = { .fd = keeper.err, .events = POLLIN },
-				[ENDED] = { .fd = keeper.ended, .events = POLLIN },
-				[SIGNAL] = { .fd = signals_fd(), .events = POLLIN } };
+	const struct keeper *keeper = attempt->keeper;
+	size_t nr_fds = COLLECTORS + collecting_count_fds(&attempt->collecting);
+	auto_free struct pollfd *fds = xcalloc(nr_fds, sizeof(*fds));
+	uint64_t tick_ns;
 
-	keeper_release();
-	while (!attempt->timed_out && !signals_received()) {
-		clock_poll_until(fds, ARRAY_SIZE(fds), deadline_ns);
+	fds[OUT] = (struct pollfd){ .fd = keeper->out, .events = POLLIN };
+	fds[ERR] = (struct pollfd){ .fd = keeper->err, .events = POLLIN };
+	fds[ENDED] = (struct pollfd){ .fd = keeper->socket, .events = POLLIN };
+	fds[SIGNAL] = (struct pollfd){ .fd = signals_fd(), .events = POLLIN };
+	tick_ns = earlier_ns(profiling_offer(&attempt->profiling, fds + PROFILER),
+			     collecting_offer(&attempt->collecting, fds + COLLECTORS));
+	keeper_release(keeper);
+	while (!attempt->timed_out && !signals_received() && !sample_failed(attempt->sample)) {
+		clock_poll_until(fds, nr_fds, earlier_ns(deadline_ns, tick_ns));
 		if (fds[ENDED].revents)
 			return true;
 		if (fds[OUT].revents)
-			capture_read(&attempt->out, keeper.out);
+			capture_read(&attempt->out, keeper->out);
 		if (fds[ERR].revents)
-			capture_read(&attempt->err, keeper.err);
+			capture_read(&attempt->err, keeper->err);
+		tick_ns = earlier_ns(profiling_serve(&attempt->profiling, fds + PROFILER),
+				     collecting_serve(&attempt->collecting, fds + COLLECTORS));
 		attempt->timed_out = clock_now_ns() >= deadline_ns;
 	}
 	return false;
@@ -132,15 +97,15 @@ static bool sleep_until_it_ends(struct attempt *attempt)
 
 static int end_workload(struct attempt *attempt, bool running, struct error *err)
 {
-	struct keeper_fds keeper = keeper_fds();
+	struct keeper *keeper = attempt->keeper;
 
 	if (running)
-		keeper_kill();
-	if (keeper_reap(&attempt->ending, err))
+		keeper_kill(keeper);
+	if (keeper_reap(keeper, &attempt->ending, err) && !profiling_lost_shim(&attempt->profiling))
 		return -1;
-	while (capture_read(&attempt->out, keeper.out))
+	while (capture_read(&attempt->out, keeper->out))
 		;
-	while (capture_read(&attempt->err, keeper.err))
+	while (capture_read(&attempt->err, keeper->err))
 		;
 	return 0;
 }
@@ -163,14 +128,23 @@ static int measure(struct attempt *attempt, uint64_t begin_ns, struct error *err
 	ended = sleep_until_it_ends(attempt);
 	if (end_workload(attempt, !ended, err))
 		return -1;
-	stop_collectors(attempt);
-	/* A task that the workload did not wait for is missing from its CPU time. */
+	collecting_stop(&attempt->collecting);
+	/* Neither a task that the workload did not wait for nor a profiler is in its CPU time. */
 	noise_end(trial->noise,
-		  ended && !attempt->ending.nr_leftover
-			  ? to_seconds(usage->ru_utime) + to_seconds(usage->ru_stime)
+		  ended && !attempt->ending.nr_leftover && !trial->mode->profiler
+			  ? usage_cpu_seconds(usage)
 			  : NAN,
 		  sample->noise);
-	return 0;
+	return ended ? profiling_finish(&attempt->profiling, err) : 0;
+}
+
+static int hold_workload(struct attempt *attempt, pid_t *workload, struct error *err)
+{
+	if (attempt->trial->mode->profiler)
+		return profiling_start(&attempt->profiling, attempt->trial, attempt->sample,
+				       &attempt->keeper, workload, err);
+	attempt->keeper = keeper_of_workloads();
+	return keeper_hold(attempt->keeper, &attempt->trial->launch, workload, err);
 }
 
 /* Everything that happens while knobs are set. */
@@ -183,10 +157,13 @@ static int perform(struct attempt *attempt, bool rehearsal, struct error *err)
 	if (trial->lead_ns)
 		clock_sleep_until(begin_ns + trial->lead_ns);
 	setup_begin_ns = clock_now_ns();
-	if (set_side_knobs(trial, err) || keeper_hold(&trial->launch, &workload, err))
+	if (set_side_knobs(trial, err) || hold_workload(attempt, &workload, err))
 		return -1;
-	start_collectors(attempt, workload);
-	trial->setup_ns = clock_now_ns() - setup_begin_ns;
+	collecting_start(&attempt->collecting, trial, workload, attempt->sample);
+	/* The wait for a profiler that never came up must not become everybody's pause. */
+	trial->setup_ns = sample_failed(attempt->sample) ? 0 : clock_now_ns() - setup_begin_ns;
+	if (!attempt->keeper)
+		return 0;
 	if (rehearsal || sample_failed(attempt->sample))
 		return end_workload(attempt, true, err);
 	return measure(attempt, begin_ns, err);
@@ -199,6 +176,8 @@ static int perform_and_restore(struct attempt *attempt, bool rehearsal, struct e
 	int ret = perform(attempt, rehearsal, err);
 	struct error unrestored;
 
+	if (profiling_abandon(&attempt->profiling, ret ? &unrestored : err))
+		ret = -1;
 	if (knobs_restore_to(knobs, mark, ret ? &unrestored : err))
 		return -1;
 	/* A signal that reached the workload too can make it print a good-looking score. */
@@ -236,6 +215,11 @@ static void score(const struct attempt *attempt)
 
 	if (output_read_metrics(&output, &attempt->trial->plan_case->metrics, metrics, &why))
 		sample_fail(attempt->sample, SAMPLE_FAILED, "%s", why.text);
+	if (profiling_is_direct(&attempt->profiling)) {
+		json_set_text(attempt->sample->absent, METRIC_WALL_TIME, DIRECT_REASON);
+		json_set_text(attempt->sample->absent, "resource usage", DIRECT_REASON);
+		return;
+	}
 	json_set_number(metrics, METRIC_WALL_TIME,
 			ns_to_seconds(ending->end_ns - ending->start_ns));
 	if (ending->nr_leftover) {
@@ -251,18 +235,22 @@ static void score(const struct attempt *attempt)
 	json_set_int(metrics, "involuntary_switches", ending->usage.ru_nivcsw);
 }
 
-static void conclude(struct attempt *attempt, struct artifacts *artifacts)
+static int conclude(struct attempt *attempt, struct artifacts *artifacts, struct error *err)
 {
+	int ret;
+
 	if (attempt->ending.start_ns || !sample_failed(attempt->sample)) {
 		judge_ending(attempt);
 		if (!sample_failed(attempt->sample))
 			score(attempt);
-		finish_collectors(attempt, artifacts);
+		collecting_finish(&attempt->collecting, artifacts);
 	}
+	ret = profiling_conclude(&attempt->profiling, &attempt->out, &attempt->err, artifacts, err);
 	if (sample_failed(attempt->sample))
 		json_object_clear(attempt->sample->metrics);
 	capture_keep(&attempt->out, "stdout.txt", artifacts);
 	capture_keep(&attempt->err, "stderr.txt", artifacts);
+	return ret ? ret : signals_check(err);
 }
 
 int trial_run(struct trial *trial, struct sample *sample, struct artifacts *artifacts,
@@ -276,7 +264,7 @@ int trial_run(struct trial *trial, struct sample *sample, struct artifacts *arti
 		bool again = !ret && signals_count_continues() != continues;
 
 		if (!ret && !again)
-			conclude(&attempt, artifacts);
+			ret = conclude(&attempt, artifacts, err);
 		attempt_free(&attempt);
 		if (!again)
 			return ret;

@@ -1,7 +1,7 @@
 /*
  * The one lifecycle of a sample: set the side's knobs, fork and hold the workload, start the
  * collectors, pause, release, sleep until it ends, stop the collectors, restore, and only then
- * parse.
+ * parse. collecting.h and profiling.h are a mode's two parts in that.
  */
 #pragma once
 
@@ -20,7 +20,7 @@ struct trial {
 	struct noise_probe *noise;
 	uint64_t pause_ns; /* from the start of the trial to the release, at least */
 	uint64_t lead_ns;  /* the part of it before the set-up, which no collector then counts */
-	uint64_t setup_ns; /* out: how much of that the set-up took */
+	uint64_t setup_ns; /* out: how much of that the set-up took; 0 if it failed */
 };
 
 /*

@@ -33,6 +33,10 @@ struct collection {
 	const json_t *params; /* the mode's */
 	struct knobs *knobs;  /* what is set through this is restored after the sample */
 	void *state;	      /* the collector's own, NULL at first */
+	/* start() may set these, to have drain() called while the workload runs: */
+	const int *fds; /* when any is readable; one that hangs up is dropped after that call */
+	size_t nr_fds;
+	double tick_seconds; /* and at this interval; 0 for never */
 };
 
 struct collector {
@@ -46,8 +50,16 @@ struct collector {
 	int (*probe)(struct buf *limits, struct error *err);
 	/* Each hook may be NULL. An error in one fails the sample with that reason. */
 	int (*start)(struct collection *collection, struct error *err);
+	/*
+	 * Runs in the timed region, so it only copies data away and never blocks. An error ends the
+	 * workload. What arrives after the last call is left for stop() or finish().
+	 */
+	int (*drain)(struct collection *collection, struct error *err);
 	int (*stop)(struct collection *collection, struct error *err);
-	/* Adds to the sample's metrics and absent, and hands over raw data. */
+	/*
+	 * Adds to the sample's metrics and absent, and hands over raw data. The caller measures the
+	 * cost.* metrics, but for cost.lost and cost.multiplexed, which a collector may set.
+	 */
 	int (*finish)(struct collection *collection, struct sample *sample,
 		      struct artifacts *artifacts, struct error *err);
 	/* Frees the state. Called whenever start() was, whatever happened since. */

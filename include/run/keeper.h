@@ -3,6 +3,8 @@
  * exists for two reasons. When kgauge is killed outright, the keeper still ends the workload.
  * And a workload forked from kgauge itself would pay, in its time and its peak memory, for a
  * copy of a heap that grows with every sample.
+ *
+ * A second keeper starts external profilers. Inside a wrapper, the shim is the workload's keeper.
  */
 #pragma once
 
@@ -16,12 +18,28 @@
 int keeper_start(struct error *err);
 void keeper_stop(void);
 
+struct keeper {
+	pid_t pid;
+	int socket; /* after the release, readable once the program has ended */
+	int gate;
+	int out, err; /* the program's two streams, which never block */
+	bool lost;    /* a call failed because the keeper is gone */
+};
+
+struct keeper *keeper_of_workloads(void) NEVER_NULL;
+struct keeper *keeper_of_profilers(void) NEVER_NULL;
+/* Accepts a shim that has connected to the listening socket. */
+int keeper_attach(struct keeper *keeper, int listener, struct error *err);
+/* Lets the keeper exit, and does not wait for that. Does nothing if its pid is 0. */
+void keeper_detach(struct keeper *keeper);
+
 struct launch {
 	const char *program; /* the path to execute */
 	const char *directory;
 	const struct strv *argv;
-	const struct strv *env;
-	const char *policy; /* as in struct side; NULL to inherit */
+	const struct strv *env; /* NULL for the keeper's own */
+	const char *log;	/* a file for both streams, or NULL for the keeper's pipes */
+	const char *policy;	/* as in struct side; NULL to inherit */
 	const char *cpus;
 };
 
@@ -38,16 +56,17 @@ struct ending {
  * Forks the workload and holds it just before exec, with standard input from /dev/null. After
  * success, keeper_reap() must follow. FAULT_UNABLE if its policy, CPUs or directory are refused.
  */
-int keeper_hold(const struct launch *launch, pid_t *pid, struct error *err);
-void keeper_release(void);
+int keeper_hold(struct keeper *keeper, const struct launch *launch, pid_t *pid, struct error *err);
+void keeper_release(const struct keeper *keeper);
+/* Signals the workload's process group, as a terminal would. */
+void keeper_signal(const struct keeper *keeper, int number);
 /* Kills the workload and its descendants. */
-void keeper_kill(void);
+void keeper_kill(const struct keeper *keeper);
 /* Waits until the workload and all of its descendants are gone. */
-int keeper_reap(struct ending *ending, struct error *err);
+int keeper_reap(struct keeper *keeper, struct ending *ending, struct error *err);
 
-/* For poll(): the workload's two streams, which never block, and one that tells that it ended. */
-struct keeper_fds {
-	int out, err, ended;
-};
-
-struct keeper_fds keeper_fds(void);
+static inline double usage_cpu_seconds(const struct rusage *usage)
+{
+	return (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) +
+	       (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) / 1e6;
+}

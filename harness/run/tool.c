@@ -1,0 +1,143 @@
+#include "tool.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "program.h"
+
+#define LAST_WORDS_BYTES 4096
+#define LAST_WORDS_LINES 3
+
+int tool_start(struct tool *tool, struct strv *argv, const struct launch *workload, const char *log,
+	       struct error *err)
+{
+	struct launch launch = {
+		.directory = workload->directory, .argv = argv, .env = workload->env, .log = log
+	};
+	auto_free char *executable = NULL;
+	pid_t pid;
+
+	*tool = (struct tool){ .name = xstrdup(argv->items[0]), .log = xstrdup(log) };
+	executable = program_prepare_tool(argv, workload->directory);
+	launch.program = executable;
+	if (keeper_hold(keeper_of_profilers(), &launch, &pid, err))
+		return -1;
+	keeper_release(keeper_of_profilers());
+	tool->running = true;
+	return 0;
+}
+
+int tool_fd(const struct tool *tool)
+{
+	return tool->running ? keeper_of_profilers()->socket : -1;
+}
+
+bool tool_wait(const struct tool *tool, uint64_t deadline_ns)
+{
+	struct pollfd ended = { .fd = tool_fd(tool), .events = POLLIN };
+
+	return !tool->running || clock_poll_until(&ended, 1, deadline_ns) > 0;
+}
+
+int tool_reap(struct tool *tool, struct error *err)
+{
+	if (!tool->running)
+		return 0;
+	tool->running = false;
+	keeper_kill(keeper_of_profilers());
+	return keeper_reap(keeper_of_profilers(), &tool->ending, err);
+}
+
+static void add_children(const char *pid, struct strv *pids)
+{
+	auto_free char *tasks = xasprintf("/proc/%s/task", pid);
+	auto_strv threads = { 0 };
+
+	dir_list(tasks, &threads);
+	for (size_t i = 0; i < threads.count; i++) {
+		auto_free char *path = xasprintf("%s/%s/children", tasks, threads.items[i]);
+		auto_free char *children = file_read_text(path);
+
+		if (children)
+			strv_split(pids, children, " ");
+	}
+}
+
+/* For kernels without CONFIG_PROC_CHILDREN. The line reads "pid (name) state ppid ...". */
+static void search_for_children(const char *pid, struct strv *pids)
+{
+	auto_free char *parent = xasprintf(" %s ", pid);
+	auto_strv all = { 0 };
+
+	dir_list("/proc", &all);
+	for (size_t i = 0; i < all.count; i++) {
+		auto_free char *path = xasprintf("/proc/%s/stat", all.items[i]);
+		auto_free char *stat = file_read_text(path);
+		const char *after_name = stat ? strrchr(stat, ')') : NULL;
+
+		if (after_name && strlen(after_name) > 3 && text_after(after_name + 3, parent))
+			strv_add(pids, all.items[i]);
+	}
+}
+
+uint64_t tool_resident_bytes(void)
+{
+	bool listed = file_exists("/proc/thread-self/children");
+	auto_strv pids = { 0 };
+	uint64_t nr_pages = 0;
+
+	strv_take(&pids, xasprintf("%d", keeper_of_profilers()->pid));
+	for (size_t i = 0; i < pids.count; i++) {
+		auto_free char *path = xasprintf("/proc/%s/statm", pids.items[i]);
+		auto_free char *sizes = i ? file_read_text(path) : NULL;
+		const char *resident = sizes ? strchr(sizes, ' ') : NULL;
+
+		nr_pages += resident ? strtoull(resident, NULL, 10) : 0;
+		(listed ? add_children : search_for_children)(pids.items[i], &pids);
+	}
+	return nr_pages * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+char *tool_describe_ending(const struct tool *tool)
+{
+	if (tool->ending.exec_errno)
+		return xasprintf("cannot run '%s': %s", tool->name,
+				 strerror(tool->ending.exec_errno));
+	return child_describe_status(tool->ending.status);
+}
+
+char *tool_last_words(const struct tool *tool)
+{
+	auto_close int fd = tool->log ? open(tool->log, O_RDONLY | O_CLOEXEC) : -1;
+	auto_free char *lines = NULL;
+	auto_buf end = { 0 };
+
+	if (fd >= 0) {
+		lseek(fd, -LAST_WORDS_BYTES, SEEK_END); /* a shorter file stays at its start */
+		fd_read_all(fd, LAST_WORDS_BYTES, &end);
+	}
+	lines = text_last_lines(end.data, end.len, LAST_WORDS_LINES, "");
+	return xasprintf("%s%s", *lines ? ": " : "", text_trim(lines));
+}
+
+void tool_keep_output(const struct tool *tool, const char *name, struct artifacts *artifacts)
+{
+	auto_close int fd = tool->log ? open(tool->log, O_RDONLY | O_CLOEXEC) : -1;
+	struct capture capture = { 0 };
+
+	while (fd >= 0 && capture_read(&capture, fd))
+		;
+	capture_keep(&capture, name, artifacts);
+	capture_free(&capture);
+}
+
+void tool_free(struct tool *tool)
+{
+	free(tool->name);
+	free(tool->log);
+}
