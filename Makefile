@@ -24,7 +24,7 @@ SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 
 WORKLOADS := $(patsubst %/,$(BUILD)/%,$(sort $(dir $(WORKLOAD_SOURCES))))
-DATA := $(addprefix $(BUILD)/,$(wildcard suites/*.json workloads/*.json workloads/*.scene))
+DATA := $(addprefix $(BUILD)/,$(wildcard suites/*.json profilers/*.json workloads/*.json workloads/*.scene))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
 .PHONY: all demo demo-kernels test test-programs test-sanitize test-kernels bench clean

@@ -20,7 +20,7 @@ struct command {
 	const char *usage; /* a line for each form, without "kgauge" */
 	const char *description;
 	const char *examples;
-	const struct option_group *groups[6]; /* the common options are added */
+	const struct option_group *groups[8]; /* the common options are added */
 	size_t least_operands, most_operands;
 	bool takes_command; /* after "--" */
 	bool measures;	    /* it starts workloads */
@@ -59,6 +59,11 @@ int cli_write_stdout(const struct buf *text, struct error *err);
 int cli_write_file(const char *path, const struct buf *text, struct error *err);
 /* Renders the document to -o or stdout, and frees it. */
 int cli_print(const struct cli *cli, struct document *doc, struct error *err);
+
+/* modes.c */
+extern const struct option_group profiler_options;
+/* Reads -m and those options into a request that has its suite. */
+int cli_read_modes(const struct args *args, struct request *request, struct error *err);
 
 /* request.c */
 /* The suite, its options and the sides. Free the request even after an error. */

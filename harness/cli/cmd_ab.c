@@ -35,7 +35,8 @@ const struct command ab_command = {
 		    "kgauge ab sched --side base --kernel a/bzImage --side new --kernel b/bzImage\n"
 		    "kgauge ab sched --ssh box --side base --boot './boot-into base' \\\n"
 		    "    --side new --boot './boot-into new'",
-	.groups = { &ab_options, &side_options, &target_options, &suite_options, &verdict_options },
+	.groups = { &ab_options, &side_options, &target_options, &suite_options, &profiler_options,
+		    &verdict_options },
 	.most_operands = 1,
 	.takes_command = true,
 	.measures = true,

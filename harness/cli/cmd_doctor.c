@@ -3,6 +3,7 @@
 
 #include "cli.h"
 #include "pmu/probe.h"
+#include "run/mode.h"
 #include "target/checkup.h"
 
 /* A probe's message is the cause, then "; ", then the remedy. */
@@ -32,6 +33,43 @@ static void check_modes(struct checkup *checkup)
 	}
 }
 
+/* As `run -m NAME` would find it. */
+static int probe_profiler(struct request *request, const char *name, struct error *err)
+{
+	CLEANUP(modes_free) struct modes modes = { 0 };
+	auto_strv command = { 0 };
+	auto_buf limits = { 0 };
+
+	strv_add(&command, "true");
+	strv_add(&request->modes, name);
+	request->directory = xstrdup("/");
+	if (suite_from_command(&command, &request->suite, err) ||
+	    suite_add_shipped_profilers(request->suite, name, err) ||
+	    modes_resolve(request, &modes, err))
+		return -1;
+	return mode_probe(&modes.items[0], &limits, err);
+}
+
+static void check_profilers(struct checkup *checkup)
+{
+	auto_strv names = { 0 };
+
+	profilers_list_shipped(&names);
+	for (size_t i = 0; i < names.count; i++) {
+		CLEANUP(request_free) struct request request = { 0 };
+		const char *name = names.items[i], *description;
+		struct error why;
+
+		if (probe_profiler(&request, name, &why)) {
+			add_probed(checkup, name, FINDING_MISSING, why.text);
+			continue;
+		}
+		description = suite_find_profiler(request.suite, name)->description;
+		checkup_add(checkup, name, FINDING_OK, NULL, "%s",
+			    description ? description : "it can run");
+	}
+}
+
 static void check_machine(struct checkup *checkup)
 {
 	struct identity identity;
@@ -45,9 +83,8 @@ static const struct {
 	const char *title;
 	void (*check)(struct checkup *checkup);
 } sections[] = {
-	{ "Modes", check_modes },
-	{ "Machine", check_machine },
-	{ "Performance events", pmu_checkup },
+	{ "Modes", check_modes },      { "External profilers", check_profilers },
+	{ "Machine", check_machine },  { "Performance events", pmu_checkup },
 	{ "Targets", target_checkup },
 };
 

@@ -14,11 +14,12 @@ const struct command run_command = {
 	.usage = "run SUITE [OPTIONS]\nrun [OPTIONS] -- COMMAND...",
 	.description =
 		"Runs a suite and stores the result under the kernel's build id. SUITE is a\n"
-		"file, or a shipped suite: quick, sched, c-ray.",
+		"file, or a shipped suite: quick, sched, c-ray, overhead.",
 	.examples = "kgauge run quick --label base\n"
 		    "kgauge run sched --only hackbench --set groups=8 -m schedstat\n"
 		    "kgauge run -n 30 -- ./bench --threads 4",
-	.groups = { &run_options, &suite_options, &side_options, &target_options },
+	.groups = { &run_options, &suite_options, &profiler_options, &side_options,
+		    &target_options },
 	.most_operands = 1,
 	.takes_command = true,
 	.measures = true,

@@ -61,8 +61,8 @@ static int read_suite(const struct cli *cli, struct request *request, struct err
 
 	args_all(args, "only", &only);
 	args_all(args, "set", &set);
-	args_all(args, "mode", &request->modes);
-	if (load_suite(cli, &request->suite, err) || suite_select(request->suite, &only, &set, err))
+	if (load_suite(cli, &request->suite, err) || cli_read_modes(args, request, err) ||
+	    suite_select(request->suite, &only, &set, err))
 		return -1;
 	return override_cases(args, request->suite, err);
 }

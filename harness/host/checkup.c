@@ -47,7 +47,7 @@ void checkup_add(struct checkup *checkup, const char *topic, enum finding_state 
 	struct finding *finding = array_push(checkup->findings, checkup->count);
 	va_list args;
 
-	finding->topic = topic;
+	finding->topic = xstrdup(topic);
 	finding->state = state;
 	finding->remedy = state == FINDING_OK ? NULL : xstrdup_or_null(remedy);
 	va_start(args, format);
@@ -199,6 +199,7 @@ const char *finding_state_name(enum finding_state state)
 void checkup_free(struct checkup *checkup)
 {
 	for (size_t i = 0; i < checkup->count; i++) {
+		free(checkup->findings[i].topic);
 		free(checkup->findings[i].detail);
 		free(checkup->findings[i].remedy);
 	}

@@ -11,6 +11,10 @@ json_t *request_to_json(const struct request *request)
 	json_set_text(json, "directory", request->directory);
 	json_object_set_new(json, "suite", suite_to_json(request->suite));
 	json_object_set_new(json, "modes", json_from_strv(&request->modes));
+	json_set_int(json, "max_disk", (json_int_t)request->limits.disk_bytes);
+	json_set_int(json, "max_report_memory", (json_int_t)request->limits.report_memory_bytes);
+	json_set_number(json, "max_report_time", request->limits.report_seconds);
+	json_object_set_new(json, "keep", json_boolean(request->keep));
 	for (size_t i = 0; i < request->nr_sides; i++)
 		json_array_append_new(sides, side_to_json(&request->sides[i]));
 	json_object_set_new(json, "sides", sides);
@@ -34,6 +38,11 @@ int request_from_json(const json_t *json, struct request *request, struct error 
 	request->command = xstrdup_or_null(json_get_text(json, "command"));
 	request->directory = xstrdup_or_null(json_get_text(json, "directory"));
 	json_to_strv(json_object_get(json, "modes"), &request->modes);
+	request->limits.disk_bytes = (uint64_t)json_get_int(json, "max_disk", 0);
+	request->limits.report_memory_bytes = (uint64_t)json_get_int(json, "max_report_memory", 0);
+	request->limits.report_seconds =
+		json_number_value(json_object_get(json, "max_report_time"));
+	request->keep = json_get_bool(json, "keep");
 	request->seed = (uint64_t)json_get_int(json, "seed", 0);
 	request->margin = json_get_number(json, "margin");
 	request->precision = json_get_number(json, "precision");

@@ -12,65 +12,6 @@
 #define DEFAULT_WARMUP 1
 #define DEFAULT_TIMEOUT_SECONDS 3600
 #define MAX_CASES 1000
-#define MAX_MODES 64
-
-static int read_declared_mode(const struct node *object, struct suite_mode *mode)
-{
-	struct node name = node_member(object, "name");
-	auto_strv placeholders = { 0 };
-
-	strv_add(&placeholders, "out");
-	if (node_check_keys(object, "name wrap report") ||
-	    node_require(object, "name", "\"my-profiler\"") ||
-	    member_name(object, "name", &mode->name) ||
-	    node_require(object, "wrap", "[\"perf\", \"record\", \"-o\", \"{{out}}\", \"--\"]") ||
-	    member_argv(object, "wrap", &mode->wrap) ||
-	    template_check(object, "wrap", &placeholders) ||
-	    member_argv(object, "report", &mode->report) ||
-	    template_check(object, "report", &placeholders))
-		return -1;
-	if (mode->name[identifier_length(mode->name)])
-		return node_mismatch(&name, "a name of letters, then also digits, _ and -");
-	return 0;
-}
-
-static int read_mode(const struct node *item, struct suite *suite)
-{
-	struct suite_mode *mode = array_push(suite->modes, suite->nr_modes);
-
-	mode->place = node_place(item);
-	if (json_string_length(item->json))
-		mode->name = json_plain(item->json);
-	else if (!json_is_object(item->json))
-		return node_mismatch(item,
-				     "a mode's name, or an object with \"name\" and \"wrap\"");
-	else if (read_declared_mode(item, mode))
-		return -1;
-	for (const struct suite_mode *other = suite->modes; other < mode; other++)
-		if (text_equal(other->name, mode->name))
-			return node_fail(item, "mode '%s' is listed twice; keep one", mode->name);
-	return 0;
-}
-
-static int read_modes(const struct node *root, struct suite *suite)
-{
-	struct node list = node_member(root, "modes");
-
-	if (node_check_list(&list))
-		return -1;
-	if (node_count(&list) > MAX_MODES)
-		return node_fail(&list, "more modes than the limit of %d", MAX_MODES);
-	for (size_t i = 0; i < node_count(&list); i++) {
-		struct node item = node_item(&list, i);
-
-		if (read_mode(&item, suite))
-			return -1;
-	}
-	if (!list.json)
-		*array_push(suite->modes, suite->nr_modes) =
-			(struct suite_mode){ .name = xstrdup("none"), .place = node_place(root) };
-	return 0;
-}
 
 static int check_own_workloads(const struct node *workloads)
 {
@@ -130,12 +71,13 @@ static int read_suite(const struct json_source *source, const char *name, struct
 	suite->name = xstrdup(name);
 	suite->rounds = DEFAULT_ROUNDS;
 	suite->written = json_incref(source->root);
-	if (node_check_keys(&root,
-			    "name rounds warmup timeout modes requires env workloads cases") ||
+	if (node_check_keys(
+		    &root,
+		    "name rounds warmup timeout modes requires env workloads profilers cases") ||
 	    member_name(&root, "name", &suite->name) ||
 	    member_text(&root, "description", &suite->description) ||
 	    member_count(&root, "rounds", 1, SUITE_MAX_ROUNDS, &suite->rounds) ||
-	    read_modes(&root, suite) || read_cases(&root, suite) ||
+	    modes_read(&root, suite) || read_cases(&root, suite) ||
 	    (source->text && suite_check_distinct(suite, err))) {
 		suite_free(suite);
 		return -1;
@@ -239,14 +181,16 @@ void suite_free(struct suite *suite)
 	for (size_t i = 0; i < suite->nr_modes; i++) {
 		free(suite->modes[i].name);
 		free(suite->modes[i].place);
-		strv_free(&suite->modes[i].wrap);
-		strv_free(&suite->modes[i].report);
+		json_decref(suite->modes[i].params);
 	}
+	for (size_t i = 0; i < suite->nr_profilers; i++)
+		profiler_free(&suite->profilers[i]);
 	for (size_t i = 0; i < suite->nr_cases; i++)
 		case_free(&suite->cases[i]);
 	free(suite->name);
 	free(suite->description);
 	free(suite->modes);
+	free(suite->profilers);
 	free(suite->cases);
 	json_decref(suite->written);
 	free(suite);

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "suite_parts.h"
 
-#define CASE_MAX_PARAMS 64
 #define MAX_PERCENT 1e6
 #define VALUE_MAX_BYTES 4096
 #define PLAN_MAX_MIB 256
@@ -173,8 +172,8 @@ int params_read(const struct node *object, struct suite_case *entry)
 
 	if (params.json && !json_is_object(params.json))
 		return node_mismatch(&params, "an object such as {\"threads\": [1, 2]}");
-	if (json_object_size(params.json) > CASE_MAX_PARAMS)
-		return node_fail(&params, "more parameters than the limit of %d", CASE_MAX_PARAMS);
+	if (json_object_size(params.json) > MAX_PARAMS)
+		return node_fail(&params, "more parameters than the limit of %d", MAX_PARAMS);
 	object_keys(params.json, &names);
 	for (size_t i = 0; i < names.count; i++) {
 		struct node list = node_member(&params, names.items[i]);

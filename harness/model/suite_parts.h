@@ -4,6 +4,8 @@
 #include "model/suite.h"
 #include "suite_node.h"
 
+#define MAX_PARAMS 64 /* of a case or a profiler */
+
 /* suite_template.c: {{name}} in text. `values` is {name: scalar}. */
 
 /* Fails unless each placeholder in the member's text, or list of texts, is one of the names. */
@@ -11,10 +13,12 @@ int template_check(const struct node *object, const char *key, const struct strv
 /* NULL values leave the text as it is. */
 char *template_fill(const char *text, const json_t *values) NEVER_NULL;
 void template_fill_all(const struct strv *texts, const json_t *values, struct strv *filled);
+bool template_uses(const struct strv *texts, const char *name);
 
 /* suite_regex.c */
 
 /* A POSIX extended regex of bounded cost, with a group if it must capture. */
+int node_regex(const struct node *node, bool captures, char **regex);
 int member_regex(const struct node *object, const char *key, bool captures, char **regex);
 
 /* suite_metrics.c */
@@ -97,3 +101,18 @@ int case_read(const struct node *object, const struct node *workloads, struct su
 void case_free(struct suite_case *entry);
 /* The names of the JSON files in a folder of kgauge's directory. */
 void list_shipped(const char *folder, struct strv *names);
+
+/* profiler.c */
+
+/* The profiler must be freed even after an error. */
+int profiler_read(const struct node *object, const char *name, struct profiler *profiler);
+void profiler_free(struct profiler *profiler);
+
+/* suite_modes.c */
+
+/* Reads "profilers" and "modes". */
+int modes_read(const struct node *root, struct suite *suite);
+/* Reads "params". With a profiler, only its parameters are allowed. */
+int mode_params_read(const struct node *object, const struct profiler *profiler, json_t *params);
+/* Sets the parameter in each profiler that has it, whatever the modes say. */
+void modes_set_param(struct suite *suite, const char *name, json_t *values);

@@ -171,9 +171,21 @@ static void add_point_needs(const struct suite_case *entry, size_t index, struct
 		add_external(files, paths.items[i]);
 }
 
+static void add_profiler_needs(const struct profiler *profiler, struct strv *programs)
+{
+	const struct strv *commands[] = { &profiler->wrap, &profiler->beside, &profiler->report,
+					  &profiler->check };
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (commands[i]->count)
+			add_external(programs, commands[i]->items[0]);
+}
+
 void suite_list_needs(const struct suite *suite, struct strv *files, struct strv *programs)
 {
 	for (size_t i = 0; i < suite->nr_cases; i++)
 		for (size_t point = 0; point < suite_case_count_points(&suite->cases[i]); point++)
 			add_point_needs(&suite->cases[i], point, files, programs);
+	for (size_t i = 0; i < suite->nr_profilers; i++)
+		add_profiler_needs(&suite->profilers[i], programs);
 }

@@ -105,11 +105,16 @@ static int check_regex(const struct node *node, const char *regex, bool captures
 	return 0;
 }
 
+int node_regex(const struct node *node, bool captures, char **regex)
+{
+	if (node_text(node, regex))
+		return -1;
+	return node->json ? check_regex(node, *regex, captures) : 0;
+}
+
 int member_regex(const struct node *object, const char *key, bool captures, char **regex)
 {
 	struct node member = node_member(object, key);
 
-	if (node_text(&member, regex))
-		return -1;
-	return member.json ? check_regex(&member, *regex, captures) : 0;
+	return node_regex(&member, captures, regex);
 }

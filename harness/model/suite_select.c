@@ -40,15 +40,23 @@ static void keep_cases(struct suite *suite, const struct strv *only)
 	suite->nr_cases = nr_kept;
 }
 
-static int set_values(struct suite_case *entry, const char *name, const char *list,
-		      struct error *err)
+/* Takes the text up to the next comma. "\," is a comma in the value. */
+static char *next_value(const char **list)
 {
-	const struct workload_param *param = workload_find_param(entry->workload, name);
-	json_auto_t *values = json_array();
+	struct buf value = { 0 };
 
+	for (; **list && **list != ','; ++*list) {
+		*list += text_after(*list, "\\,") != NULL;
+		buf_putc(&value, **list);
+	}
+	return buf_steal(&value);
+}
+
+static int read_values(const struct workload_param *param, const char *list, json_t *values,
+		       struct error *err)
+{
 	do {
-		size_t len = strcspn(list, ",");
-		auto_free char *text = xstrndup(list, len);
+		auto_free char *text = next_value(&list);
 		json_auto_t *written = json_string(text_trim(text));
 
 		if (!json_string_length(written))
@@ -57,9 +65,41 @@ static int set_values(struct suite_case *entry, const char *name, const char *li
 				"a value is empty or not UTF-8; write PARAM=VALUE[,VALUE]...");
 		if (json_array_append_new(values, param_value(param, written, err)))
 			return -1;
-		list += len;
 	} while (*list++);
-	json_object_set(entry->params, name, values);
+	return 0;
+}
+
+static int set_values(struct suite_case *entry, const char *name, const char *list,
+		      struct error *err)
+{
+	json_auto_t *values = json_array();
+
+	if (read_values(workload_find_param(entry->workload, name), list, values, err))
+		return -1;
+	return json_object_set(entry->params, name, values);
+}
+
+static void add_new(struct strv *known, const struct strv *names)
+{
+	for (size_t i = 0; i < names->count; i++)
+		if (!strv_has(known, names->items[i]))
+			strv_add(known, names->items[i]);
+}
+
+static int set_in_modes(struct suite *suite, const char *name, const char *list, struct strv *known,
+			struct error *err)
+{
+	json_auto_t *values = json_array();
+	auto_strv names = { 0 };
+
+	for (size_t i = 0; i < suite->nr_profilers; i++)
+		object_keys(suite->profilers[i].params, &names);
+	add_new(known, &names);
+	if (!strv_has(&names, name))
+		return 0;
+	if (read_values(NULL, list, values, err))
+		return -1;
+	modes_set_param(suite, name, values);
 	return 0;
 }
 
@@ -83,12 +123,13 @@ static int apply_setting(struct suite *suite, const char *setting, struct strv *
 		case_param_names(entry, &names);
 		if (strv_has(&names, name) && set_values(entry, name, equals + 1, err))
 			return error_prefix(err, "in case '%s': ", entry->name);
-		for (size_t j = 0; j < names.count; j++)
-			if (!strv_has(&known, names.items[j]))
-				strv_add(&known, names.items[j]);
+		add_new(&known, &names);
 	}
+	if (set_in_modes(suite, name, equals + 1, &known, err))
+		return -1;
 	if (!known.count)
-		return error_set(err, FAULT_INPUT, "no selected case has parameters; leave it out");
+		return error_set(err, FAULT_INPUT,
+				 "no selected case has parameters, nor has a mode; leave it out");
 	return strv_has(&known, name) ? 0 : unknown_name("parameter", name, &known, err);
 }
 

@@ -88,9 +88,17 @@ void template_fill_all(const struct strv *texts, const json_t *values, struct st
 		strv_take(filled, template_fill(texts->items[i], values));
 }
 
-void suite_mode_argv(const struct strv *words, const char *out, struct strv *argv)
+bool template_uses(const struct strv *texts, const char *name)
 {
-	profiler_argv(words, &(struct profiler_values){ .out = out }, argv);
+	struct placeholder found;
+
+	for (size_t i = 0; i < texts->count; i++)
+		for (const char *at = texts->items[i]; next_placeholder(at, &found);
+		     at = found.name)
+			if (found.end && found.name_len == strlen(name) &&
+			    text_after(found.name, name))
+				return true;
+	return false;
 }
 
 void profiler_argv(const struct strv *words, const struct profiler_values *values,

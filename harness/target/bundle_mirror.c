@@ -284,12 +284,6 @@ int mirror_add_needs(struct mirror *mirror, const struct request *request, struc
 		if (mirror_add(mirror, path, err))
 			return error_prefix(err, "the suite's file '%s': ", files.items[i]);
 	}
-	for (size_t i = 0; i < suite->nr_modes; i++) {
-		if (suite->modes[i].wrap.count)
-			strv_add(&programs, suite->modes[i].wrap.items[0]);
-		if (suite->modes[i].report.count)
-			strv_add(&programs, suite->modes[i].report.items[0]);
-	}
 	for (size_t i = 0; i < programs.count; i++) {
 		queue_program(mirror, programs.items[i], request->directory, &queue);
 		queue_for_sides(request, programs.items[i], &queue);

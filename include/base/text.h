@@ -20,6 +20,8 @@ bool text_to_u64(const char *text, uint64_t *value);
 bool text_to_double(const char *text, double *value);
 /* "90", "1.5s", "200ms", "10m", "2h", "1h30m", "1d". */
 bool text_to_seconds(const char *text, double *seconds);
+/* "4096", "500M", "1.5GiB", "2 GB": each unit is 1024 of the one before. */
+bool text_to_bytes(const char *text, uint64_t *bytes);
 /* For people: "0.4 s", "42 s", "3 min 5 s", "2 h 10 min". */
 char *text_from_seconds(double seconds) NEVER_NULL;
 
@@ -31,6 +33,8 @@ char *text_suggest(const char *text, const char *const *candidates, size_t count
 /* Adds one word as a POSIX shell would need it, quoted only if it must be. */
 void text_shell_quote(struct buf *out, const char *word);
 char *text_shell_join(const struct strv *words) NEVER_NULL;
+/* Adds the words as a shell would read them, expanding nothing. An operator is FAULT_INPUT. */
+int text_shell_split(const char *text, struct strv *words, struct error *err);
 
 /* The length of the valid UTF-8 character at the start of the bytes, or 0. */
 size_t text_utf8_next(const char *bytes, size_t len, uint32_t *code_point);

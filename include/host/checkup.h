@@ -12,7 +12,7 @@ enum finding_state {
 };
 
 struct finding {
-	const char *topic; /* a string constant */
+	char *topic;
 	enum finding_state state;
 	char *detail; /* what is here */
 	char *remedy; /* NULL if there is nothing to do */

@@ -43,6 +43,7 @@ struct profiler {
 	struct strv report; /* may be empty */
 	struct strv check;  /* may be empty; mode_probe() runs it */
 	bool uses_out;	    /* `wrap` or `beside` has {{out}} */
+	bool needs_tracefs;
 
 	/* These three apply to its output, its report's, and a small {{out}} that is text. */
 	char *fail;		     /* NULL, or a regex for a line that fails the sample */
@@ -64,3 +65,5 @@ struct profiler_values {
 /* Adds the words of one of a profiler's commands to argv, with the placeholders replaced. */
 void profiler_argv(const struct strv *words, const struct profiler_values *values,
 		   struct strv *argv);
+/* Adds the names of those that come with kgauge. */
+void profilers_list_shipped(struct strv *names);

@@ -7,19 +7,18 @@
 
 #include <stdbool.h>
 
-#include "base/json.h"
+#include "base/json_source.h"
 #include "model/metric_spec.h"
 #include "model/profiler.h"
 
 #define SUITE_MAX_ROUNDS 1000000
+#define SUITE_MAX_MODES 64
 #define SUITE_MAX_POINTS 10000 /* of all sweeps together */
 
 struct suite_mode {
-	char *name;  /* as written, such as "schedstat" or "a+b"; not resolved here */
-	char *place; /* "FILE:LINE: modes[1]", to start an error with */
-	/* Empty unless the suite declares the mode. {{out}} is their only placeholder. */
-	struct strv wrap;
-	struct strv report;
+	char *name;	/* as written, such as "schedstat" or "a+b"; not resolved here */
+	char *place;	/* "FILE:LINE: modes[1]", to start an error with */
+	json_t *params; /* {name: [value, ...]}, in place of its profiler's defaults */
 };
 
 struct workload;
@@ -48,9 +47,11 @@ struct suite {
 	unsigned int rounds;
 	struct suite_mode *modes; /* at least one */
 	size_t nr_modes;
+	struct profiler *profilers; /* its own, and the shipped ones that modes name */
+	size_t nr_profilers;
 	struct suite_case *cases; /* at least one */
 	size_t nr_cases;
-	json_t *written; /* the file's content, with the definitions of its workloads */
+	json_t *written; /* the file's content, with the definitions that it uses */
 };
 
 /* Reads a file, or else the shipped suite of that name. */
@@ -59,8 +60,8 @@ int suite_load(const char *name_or_path, struct suite **suite, struct error *err
 int suite_from_command(const struct strv *argv, struct suite **suite, struct error *err);
 /*
  * Keeps the cases that any of `only` (names or globs) matches, or all if it is empty. Then applies
- * each "PARAM=VALUE[,VALUE]..." of `set` to the cases that have that parameter. After an error the
- * suite is only fit to be freed.
+ * each "PARAM=VALUE[,VALUE]..." of `set` to the cases and profilers that have that parameter. After
+ * an error the suite is only fit to be freed.
  */
 int suite_select(struct suite *suite, const struct strv *only, const struct strv *set,
 		 struct error *err);
@@ -71,12 +72,25 @@ void suite_free(struct suite *suite);
 
 /*
  * What another machine needs besides kgauge's own directory, each named once and as written: the
- * files to copy, and the programs that the cases start (a bare name is looked up in PATH).
+ * files to copy, and the programs that cases and profilers start (a bare name is in PATH).
  */
 void suite_list_needs(const struct suite *suite, struct strv *files, struct strv *programs);
 
-/* Adds a declared mode's wrap or report words to argv, with {{out}} replaced. */
-void suite_mode_argv(const struct strv *words, const char *out, struct strv *argv);
+/* Adds the collectors and profilers in a mode's name: "a+b#2" has "a" and "b". */
+void mode_name_parts(const char *name, struct strv *parts);
+bool mode_names_have(const struct strv *names, const char *part);
+
+/* NULL if the suite has none of that name. Adding or dropping one moves the others. */
+const struct profiler *suite_find_profiler(const struct suite *suite, const char *name);
+/* Each folds the definitions into the suite. A name that is not shipped is left alone. */
+int suite_add_profiler(struct suite *suite, const char *name, const struct json_source *source,
+		       struct error *err);
+int suite_add_shipped_profilers(struct suite *suite, const char *mode_name, struct error *err);
+/* Drops those that none of the modes uses; with no names, none of the suite's own modes. */
+void suite_keep_profilers(struct suite *suite, const struct strv *mode_names);
+/* The profiler's parameters, as the suite sets them for that mode: {name: [value, ...]}. */
+json_t *suite_mode_sweep(const struct suite *suite, const char *mode_name,
+			 const struct profiler *profiler);
 
 /* One point of a case's sweep. For run/plan.h, which describes the members. */
 struct suite_point {

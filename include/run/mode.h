@@ -5,6 +5,7 @@
 #include "model/request.h"
 
 #define MODE_MAX_COLLECTORS 8
+#define MODES_MAX_POINTS 256 /* of all modes' sweeps together */
 
 struct mode {
 	char *name;	/* as written, such as "none#2" or "schedstat+perf-stat" */
@@ -13,6 +14,7 @@ struct mode {
 	size_t nr_collectors;
 	const struct profiler *profiler; /* NULL if it has none; the request owns it */
 	struct profiler_limits limits;	 /* the request's, else the profiler's, else the defaults */
+	const char *directory;		 /* the request's */
 	bool keep;			 /* the profiler's recordings stay with the run */
 	bool required;			 /* lacking it is an error and not a skip */
 };
@@ -23,9 +25,10 @@ struct modes {
 	size_t count;
 };
 
-/* Those given with -m, or else the suite's. Looks at no machine; fails with FAULT_INPUT. */
+/* Those given with -m, or else the suite's, one for each point of a sweep. Probes nothing; fails
+ * with FAULT_INPUT. */
 int modes_resolve(const struct request *request, struct modes *modes, struct error *err);
 void modes_free(struct modes *modes);
 
-/* Whether this machine can collect it, as a collector's probe() tells. */
+/* Whether this machine can collect it, as a collector's probe() tells. Runs a profiler's check. */
 int mode_probe(const struct mode *mode, struct buf *limits, struct error *err);

@@ -145,7 +145,7 @@ static void defaults_and_modes(void **state)
 	suite = must_load("{'modes': ['a+b',\n{'name': 'p', 'wrap': ['p', '-o{{out}}']}],"
 			  "'cases': [{'command': ['x']}]}");
 	assert_contains(suite->modes[1].place, "s.json:2: modes[1]");
-	suite_mode_argv(&suite->modes[1].wrap, "/f", &argv);
+	profiler_argv(&suite->profilers[0].wrap, &(struct profiler_values){ .out = "/f" }, &argv);
 	assert_words(&argv, "p -o/f");
 	suite_free(suite);
 }

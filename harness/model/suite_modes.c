@@ -1,0 +1,279 @@
+/* A suite's modes, the profilers that they name, and their parameters. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/paths.h"
+#include "base/text.h"
+#include "suite_parts.h"
+
+void mode_name_parts(const char *name, struct strv *parts)
+{
+	auto_free char *joined = xstrndup(name, strcspn(name, "#"));
+
+	strv_split(parts, joined, "+");
+}
+
+bool mode_names_have(const struct strv *names, const char *part)
+{
+	auto_strv parts = { 0 };
+
+	for (size_t i = 0; i < names->count; i++)
+		mode_name_parts(names->items[i], &parts);
+	return strv_has(&parts, part);
+}
+
+void profilers_list_shipped(struct strv *names)
+{
+	list_shipped("profilers", names);
+}
+
+const struct profiler *suite_find_profiler(const struct suite *suite, const char *name)
+{
+	for (size_t i = 0; i < suite->nr_profilers; i++)
+		if (text_equal(suite->profilers[i].name, name))
+			return &suite->profilers[i];
+	return NULL;
+}
+
+static int add_profiler(struct suite *suite, const struct node *definition, const char *name)
+{
+	if (suite_find_profiler(suite, name))
+		return node_fail(definition, "'%s' is defined twice; give one another name", name);
+	if (suite->nr_profilers == SUITE_MAX_MODES)
+		return node_fail(definition, "more profilers than the limit of %d",
+				 SUITE_MAX_MODES);
+	return profiler_read(definition, name, array_push(suite->profilers, suite->nr_profilers));
+}
+
+static json_t *object_in(json_t *parent, const char *key)
+{
+	if (!json_is_object(json_object_get(parent, key)))
+		json_object_set_new(parent, key, json_object());
+	return json_object_get(parent, key);
+}
+
+int suite_add_profiler(struct suite *suite, const char *name, const struct json_source *source,
+		       struct error *err)
+{
+	struct node root = node_root(source, err);
+
+	if (add_profiler(suite, &root, name))
+		return -1;
+	json_object_set(object_in(suite->written, "profilers"), name, source->root);
+	return 0;
+}
+
+int suite_add_shipped_profilers(struct suite *suite, const char *mode_name, struct error *err)
+{
+	auto_strv parts = { 0 }, shipped = { 0 };
+
+	mode_name_parts(mode_name, &parts);
+	profilers_list_shipped(&shipped);
+	for (size_t i = 0; i < parts.count; i++) {
+		const char *name = parts.items[i];
+		auto_free char *path = home_path("profilers/%s.json", name);
+		auto_json_source source = { 0 };
+
+		if (strv_has(&shipped, name) && !suite_find_profiler(suite, name) &&
+		    (json_source_read(&source, path, err) ||
+		     suite_add_profiler(suite, name, &source, err)))
+			return -1;
+	}
+	return 0;
+}
+
+void suite_keep_profilers(struct suite *suite, const struct strv *mode_names)
+{
+	auto_strv names = { 0 };
+	size_t nr_kept = 0;
+
+	strv_extend(&names, mode_names);
+	for (size_t i = 0; i < suite->nr_modes && !mode_names->count; i++)
+		strv_add(&names, suite->modes[i].name);
+	for (size_t i = 0; i < suite->nr_profilers; i++) {
+		if (mode_names_have(&names, suite->profilers[i].name))
+			suite->profilers[nr_kept++] = suite->profilers[i];
+		else
+			profiler_free(&suite->profilers[i]);
+	}
+	suite->nr_profilers = nr_kept;
+}
+
+static int read_param(const struct node *list, json_t *params)
+{
+	json_auto_t *values = json_array();
+
+	if (!*list->key || list->key[identifier_length(list->key)])
+		return node_fail(list,
+				 "bad parameter name '%s'; use letters, then also digits, _ and -",
+				 list->key);
+	if (!list->json)
+		return node_mismatch(list, "a value or a list of values");
+	if (node_check_list(list))
+		return -1;
+	for (size_t i = 0; i < node_count(list); i++) {
+		struct node item = node_item(list, i);
+
+		if (json_array_append_new(values, param_value(NULL, item.json, item.err)))
+			return node_blame(&item);
+	}
+	json_object_set(params, list->key, values);
+	return 0;
+}
+
+int mode_params_read(const struct node *object, const struct profiler *profiler, json_t *params)
+{
+	struct node node = node_member(object, "params");
+	auto_strv names = { 0 }, known = { 0 };
+
+	if (node.json && !json_is_object(node.json))
+		return node_mismatch(&node, "an object such as {\"freq\": [99, 999]}");
+	if (json_object_size(node.json) > MAX_PARAMS)
+		return node_fail(&node, "more parameters than the limit of %d", MAX_PARAMS);
+	object_keys(node.json, &names);
+	object_keys(profiler ? profiler->params : NULL, &known);
+	for (size_t i = 0; i < names.count; i++) {
+		struct node list = node_member(&node, names.items[i]);
+
+		if (profiler && !known.count)
+			return node_fail(&list, "%s has no parameters; leave it out",
+					 profiler->name);
+		if (profiler && !strv_has(&known, list.key)) {
+			unknown_name("parameter", list.key, &known, list.err);
+			return node_blame(&list);
+		}
+		if (read_param(&list, params))
+			return -1;
+	}
+	return 0;
+}
+
+/* With no keys but these, an object names a profiler and does not define one. */
+static bool only_sets_params(const struct node *item)
+{
+	return node_member(item, "params").json && !node_member(item, "wrap").json &&
+	       !node_member(item, "beside").json &&
+	       json_object_size(item->json) == (node_member(item, "description").json ? 3 : 2);
+}
+
+static int read_mode(const struct node *item, struct suite *suite)
+{
+	struct suite_mode *mode = array_push(suite->modes, suite->nr_modes);
+
+	mode->place = node_place(item);
+	mode->params = json_object();
+	if (json_string_length(item->json))
+		mode->name = json_plain(item->json);
+	else if (!json_is_object(item->json))
+		return node_mismatch(item,
+				     "a mode's name, or an object with \"name\" and \"wrap\"");
+	else if (node_require(item, "name", "\"my-profiler\"") ||
+		 member_name(item, "name", &mode->name))
+		return -1;
+	for (const struct suite_mode *other = suite->modes; other < mode; other++)
+		if (text_equal(other->name, mode->name))
+			return node_fail(item, "mode '%s' is listed twice; keep one", mode->name);
+	if (json_is_object(item->json) && !only_sets_params(item))
+		return add_profiler(suite, item, mode->name);
+	return 0;
+}
+
+static int link_mode(const struct node *item, struct suite *suite, struct suite_mode *mode)
+{
+	auto_strv parts = { 0 }, known = { 0 };
+
+	if (suite_add_shipped_profilers(suite, mode->name, item->err))
+		return -1;
+	if (!only_sets_params(item))
+		return 0;
+	mode_name_parts(mode->name, &parts);
+	for (size_t i = 0; i < parts.count; i++) {
+		const struct profiler *profiler = suite_find_profiler(suite, parts.items[i]);
+
+		if (!profiler)
+			continue;
+		if (mode_params_read(item, profiler, mode->params))
+			return -1;
+		/* Shared, so that what --set changes is stored. */
+		return json_object_set(item->json, "params", mode->params);
+	}
+	profilers_list_shipped(&known);
+	for (size_t i = 0; i < suite->nr_profilers; i++)
+		if (!strv_has(&known, suite->profilers[i].name))
+			strv_add(&known, suite->profilers[i].name);
+	unknown_name("profiler", mode->name, &known, item->err);
+	return node_blame(item);
+}
+
+static int read_profilers(const struct node *root, struct suite *suite)
+{
+	struct node profilers = node_member(root, "profilers");
+	auto_strv names = { 0 };
+
+	if (profilers.json && !json_is_object(profilers.json))
+		return node_mismatch(&profilers, "an object of definitions by name");
+	object_keys(profilers.json, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		struct node definition = node_member(&profilers, names.items[i]);
+
+		if (add_profiler(suite, &definition, definition.key))
+			return -1;
+	}
+	return 0;
+}
+
+int modes_read(const struct node *root, struct suite *suite)
+{
+	struct node list = node_member(root, "modes");
+
+	if (read_profilers(root, suite) || node_check_list(&list))
+		return -1;
+	if (node_count(&list) > SUITE_MAX_MODES)
+		return node_fail(&list, "more modes than the limit of %d", SUITE_MAX_MODES);
+	for (size_t i = 0; i < node_count(&list); i++) {
+		struct node item = node_item(&list, i);
+
+		if (read_mode(&item, suite))
+			return -1;
+	}
+	/* A mode may name a profiler that a later one defines. */
+	for (size_t i = 0; i < suite->nr_modes; i++) {
+		struct node item = node_item(&list, i);
+
+		if (link_mode(&item, suite, &suite->modes[i]))
+			return -1;
+	}
+	if (!list.json)
+		*array_push(suite->modes, suite->nr_modes) = (struct suite_mode){
+			.name = xstrdup("none"), .place = node_place(root), .params = json_object()
+		};
+	return 0;
+}
+
+void modes_set_param(struct suite *suite, const char *name, json_t *values)
+{
+	for (size_t i = 0; i < suite->nr_profilers; i++) {
+		struct profiler *profiler = &suite->profilers[i];
+
+		if (!json_object_get(profiler->params, name))
+			continue;
+		json_object_set(profiler->params, name, values);
+		json_object_set(object_in(profiler->written, "params"), name, values);
+	}
+	for (size_t i = 0; i < suite->nr_modes; i++)
+		json_object_del(suite->modes[i].params, name);
+}
+
+json_t *suite_mode_sweep(const struct suite *suite, const char *mode_name,
+			 const struct profiler *profiler)
+{
+	auto_free char *first_series = xstrndup(mode_name, strcspn(mode_name, "#"));
+	const char *const closer_each_time[] = { profiler->name, first_series, mode_name };
+	json_t *sweep = json_copy(profiler->params);
+
+	for (size_t i = 0; i < ARRAY_SIZE(closer_each_time); i++)
+		for (size_t j = 0; j < suite->nr_modes; j++)
+			if (text_equal(suite->modes[j].name, closer_each_time[i]))
+				json_object_update(sweep, suite->modes[j].params);
+	return sweep;
+}
