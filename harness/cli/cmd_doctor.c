@@ -55,6 +55,7 @@ static void check_profilers(struct checkup *checkup)
 	auto_strv names = { 0 };
 
 	profilers_list_shipped(&names);
+	strv_sort(&names);
 	for (size_t i = 0; i < names.count; i++) {
 		CLEANUP(request_free) struct request request = { 0 };
 		const char *name = names.items[i], *description;

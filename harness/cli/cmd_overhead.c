@@ -74,7 +74,8 @@ const struct command overhead_command = {
 	.examples = "kgauge overhead overhead -m perf-stat -m perf-record-g\n"
 		    "kgauge overhead quick -m schedstat --max-overhead 2 --precision 1\n"
 		    "kgauge overhead -m strace -n 20 -- ./bench --threads 4",
-	.groups = { &overhead_options, &suite_options, &side_options, &target_options },
+	.groups = { &overhead_options, &suite_options, &profiler_options, &side_options,
+		    &target_options },
 	.most_operands = 1,
 	.takes_command = true,
 	.measures = true,
