@@ -1,0 +1,96 @@
+/* A collector's descriptors and ticks are served while the workload runs. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "../../harness/run/trial.h"
+#include "base/file.h"
+#include "support/testing.h"
+
+static int ring[2];
+static unsigned int nr_drains;
+static double tick_seconds;
+
+static int start(struct collection *collection, struct error *err)
+{
+	collection->fds = ring;
+	collection->nr_fds = 1;
+	collection->tick_seconds = tick_seconds;
+	return 0;
+}
+
+static int drain(struct collection *collection, struct error *err)
+{
+	return ++nr_drains == 3 ? error_set(err, FAULT_FAILED, "third call") : 0;
+}
+
+static void take_sample(const char *sleep_seconds, struct sample *sample)
+{
+	static const struct collector collector = { .name = "fake",
+						    .start = start,
+						    .drain = drain };
+	struct mode mode = { .collectors = { &collector }, .nr_collectors = 1 };
+	struct plan_case plan_case = { .timeout_seconds = 30 };
+	struct artifacts artifacts = { 0 };
+	struct side side = { 0 };
+	auto_strv argv = { 0 };
+	struct trial trial = {
+		.launch = { .program = "/bin/sleep", .directory = "/", .argv = &argv },
+		.plan_case = &plan_case,
+		.mode = &mode,
+		.side = &side,
+		.noise = noise_open()
+	};
+	char state[] = "/tmp/kgauge-test-XXXXXX";
+	struct error err;
+
+	assert_non_null(mkdtemp(state));
+	setenv("KGAUGE_STATE", state, 1);
+	strv_add(&argv, "sleep");
+	strv_add(&argv, sleep_seconds);
+	nr_drains = 0;
+	sample_init(sample);
+	assert_int_equal(keeper_start(&err), 0);
+	assert_int_equal(knobs_open(&trial.knobs, &err), 0);
+	assert_int_equal(trial_run(&trial, sample, &artifacts, &err), 0);
+	knobs_close(trial.knobs);
+	noise_close(trial.noise);
+	keeper_stop();
+	artifacts_free(&artifacts);
+	dir_remove_all(state);
+}
+
+static void test_a_descriptor_that_hung_up_is_drained_once(void **state)
+{
+	struct sample sample;
+
+	assert_int_equal(pipe(ring), 0);
+	close(ring[1]);
+	tick_seconds = 0;
+	take_sample("0.3", &sample);
+	assert_int_equal(nr_drains, 1);
+	assert_true(sample_metric(&sample, "cost.cpu_time") > 0);
+	close(ring[0]);
+	sample_free(&sample);
+}
+
+static void test_ticks_go_on_until_an_error_ends_the_workload(void **state)
+{
+	struct sample sample;
+
+	ring[0] = -1;
+	tick_seconds = 0.01;
+	take_sample("100", &sample);
+	assert_int_equal(nr_drains, 3);
+	assert_string_equal(sample.reason, "mode fake: third call");
+	sample_free(&sample);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_a_descriptor_that_hung_up_is_drained_once),
+		cmocka_unit_test(test_ticks_go_on_until_an_error_ends_the_workload),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
