@@ -126,7 +126,8 @@ test_beside() {
 		'{"ready": "^on$"}'
 	WORKLOAD='[[ ! -e up ]] || { touch go; sleep 100; }; echo score 7' \
 		expect_fault failed "before the workload did" beside \
-		'trap "rm up" EXIT; touch up; echo on; until [[ -e go ]]; do sleep 0.01; done' '{"ready": "^on$"}'
+		'trap "rm up" EXIT; touch up; echo on; until [[ -e go ]]; do sleep 0.01; done' \
+		'{"ready": "^on$", "stop": "TERM"}'
 }
 
 all_gone() {
