@@ -5,8 +5,8 @@
 #include "analysis/overhead.h"
 #include "report/document.h"
 
-/* "perf-record freq=99". */
-char *describe_mode(const struct series *series) NEVER_NULL;
+/* "perf-record freq=99", with only the parameters that the run sweeps. */
+char *describe_mode(const struct run *run, const struct series *series) NEVER_NULL;
 /* "8.0% slower", "under 0.8%", "FAILED". */
 char *describe_slowdown(const struct slowdown *slowdown) NEVER_NULL;
 /* "lost up to 12 events a sample", or "" if the mode is not lossy. */

@@ -12,10 +12,52 @@
 #include "run_view.h"
 
 #define MOST_NAMED 3
+#define WIDEST_BOUND 1.0 /* "under 60000%" is true, and tells nothing */
 
-char *describe_mode(const struct series *series)
+static bool is_swept(const struct run *run, const struct series *series, const char *name)
 {
-	auto_free char *params = describe_pairs(series->mode_params);
+	for (size_t i = 0; i < run->nr_series; i++) {
+		if (text_equal(run->series[i].mode, series->mode) &&
+		    !json_equal(json_object_get(run->series[i].mode_params, name),
+				json_object_get(series->mode_params, name)))
+			return true;
+	}
+	return false;
+}
+
+static char *describe_params(const struct run *run, const struct series *series, bool swept)
+{
+	json_auto_t *chosen = json_object();
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(series->mode_params, name, value) {
+		if (is_swept(run, series, name) == swept)
+			json_object_set(chosen, name, value);
+	}
+	return describe_pairs(chosen);
+}
+
+static void add_fixed_params(struct document *doc, const struct run *run)
+{
+	auto_strv told = { 0 };
+
+	for (size_t i = 0; i < run->nr_series; i++) {
+		const struct series *series = &run->series[i];
+		auto_free char *params = NULL;
+
+		if (strv_has(&told, series->mode))
+			continue;
+		strv_add(&told, series->mode);
+		params = describe_params(run, series, false);
+		if (*params)
+			document_field(doc, "Mode", "%s %s", series->mode, params);
+	}
+}
+
+char *describe_mode(const struct run *run, const struct series *series)
+{
+	auto_free char *params = describe_params(run, series, true);
 
 	return xasprintf("%s%s%s", series->mode, *params ? " " : "", params);
 }
@@ -25,8 +67,6 @@ static char *describe_bound(double fraction)
 {
 	double percent = fraction * 100;
 
-	if (percent > 99.9)
-		return xasprintf("%.0f%%", ceil(percent));
 	if (percent > 0.09)
 		return xasprintf("%.1f%%", ceil(percent * 10) / 10);
 	return xasprintf("%.2f%%", fmax(ceil(percent * 100), 1) / 100);
@@ -49,7 +89,11 @@ char *describe_slowdown(const struct slowdown *slowdown)
 	if (slowdown->kind == SLOWDOWN_IDENTICAL)
 		return xstrdup("none seen");
 	if (slowdown->kind == SLOWDOWN_BOUND) {
-		size = describe_bound(slowdown->mode->is_floor ? slowdown->floor : slowdown->bound);
+		double bound = slowdown->mode->is_floor ? slowdown->floor : slowdown->bound;
+
+		if (bound > WIDEST_BOUND)
+			return xstrdup("too noisy");
+		size = describe_bound(bound);
 		return xasprintf("%s %s", slowdown->mode->is_floor ? "within" : "under", size);
 	}
 	size = number_percent(fabs(slowdown->value));
@@ -145,11 +189,12 @@ static void add_base_row(struct table *table, const struct slowdown *first, stru
 	doubts_add(doubts, score, &row->base_summary, row->unit);
 }
 
-static void add_mode_row(struct table *table, const struct slowdown *slowdown)
+static void add_mode_row(struct table *table, const struct run *run,
+			 const struct slowdown *slowdown)
 {
 	const struct overhead_mode *mode = slowdown->mode;
 	const struct row *row = slowdown->row;
-	auto_free char *name = describe_mode(mode->series);
+	auto_free char *name = describe_mode(run, mode->series);
 	auto_free char *loss = describe_loss(mode);
 
 	table_row(table, "%s%s", name, mode->is_floor ? " (noise)" : "");
@@ -167,14 +212,19 @@ static void add_mode_row(struct table *table, const struct slowdown *slowdown)
 
 static void add_legend(struct document *doc, const struct overhead *overhead)
 {
-	bool by_boot = false;
+	bool by_boot = false, too_noisy = false;
 
-	for (size_t i = 0; i < overhead->nr_rows; i++)
+	for (size_t i = 0; i < overhead->nr_rows; i++) {
 		by_boot |= overhead->rows[i].stat_unit == UNIT_BOOT;
+		too_noisy |= overhead->slowdowns[i].bound > WIDEST_BOUND;
+	}
 	document_note(doc,
 		      "Slowdown is how much worse the score is than under none, paired by %s; + is "
 		      "slower. \"under\" is a bound on what is lost in the noise.",
 		      by_boot ? "boot" : "round");
+	if (too_noisy)
+		document_note(doc, "Rows that are too noisy need more %s, or --precision.",
+			      by_boot ? "--boots" : "rounds (-n)");
 	if (overhead->run->campaign.by_boot && !by_boot)
 		document_note(doc,
 			      "With one boot, the intervals leave out variation between boots.");
@@ -209,7 +259,7 @@ static void add_slowdowns(struct document *doc, const struct overhead *overhead)
 		}
 		if (new_score)
 			add_base_row(table, slowdown, &doubts);
-		add_mode_row(table, slowdown);
+		add_mode_row(table, overhead->run, slowdown);
 		remarks_add(&notes, title, slowdown->mode->reason ? NULL : row->reason);
 		remarks_add(&notes, title, slowdown->mode->reason ? NULL : row->provisional);
 		remarks_add(&notes, title, slowdown->mode->reason ? NULL : row->note);
@@ -268,6 +318,7 @@ struct document *view_overhead(const struct run_set *set)
 	warn_incidents(doc, &newest, NULL);
 	warn_of_floors(doc, &overhead);
 	run_view_identity(doc, run);
+	add_fixed_params(doc, run);
 	add_resume_commands(doc, &newest, 1);
 	add_slowdowns(doc, &overhead);
 	overhead_view_costs(doc, &overhead);

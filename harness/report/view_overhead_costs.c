@@ -113,7 +113,7 @@ static void add_table(struct document *doc, const struct overhead *overhead,
 	for (size_t i = 0; i < overhead->nr_modes; i++) {
 		const struct overhead_mode *mode = &overhead->modes[i];
 		auto_free char *title = series_title(mode->base);
-		auto_free char *name = describe_mode(mode->series);
+		auto_free char *name = describe_mode(overhead->run, mode->series);
 
 		if (!has_any(mode, layout->first, layout->last))
 			continue;

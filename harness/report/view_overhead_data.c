@@ -87,7 +87,7 @@ static void add_test(struct document *doc, const struct overhead *overhead,
 {
 	const struct row *row = slowdown->row;
 	auto_free char *group = series_title(slowdown->mode->base);
-	auto_free char *mode = describe_mode(row->series);
+	auto_free char *mode = describe_mode(overhead->run, row->series);
 	auto_free char *name =
 		xasprintf("%s %s", slowdown->mode->is_floor ? "noise floor" : mode, row->metric);
 	auto_free char *outcome = describe_outcome(overhead, slowdown);

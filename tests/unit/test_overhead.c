@@ -137,13 +137,15 @@ static void the_printed_bound_covers_the_interval(void **state)
 	assert_true(bounds > 40);
 }
 
-static void one_round_gives_no_bound(void **state)
+static void too_few_rounds_give_no_bound(void **state)
 {
 	auto_set set = { 0 };
 
 	make_run(&set, (struct recipe){ 1, 0.01, 1, 1, 1 });
 	expect_text(&set, "unknown", true);
 	expect_text(&set, "too few rounds", true);
+	make_run(&set, (struct recipe){ 2, 1, 1, 1, 1 });
+	expect_text(&set, "too noisy", true);
 }
 
 static void a_stray_floor_warns_and_widens_bounds(void **state)
@@ -255,7 +257,7 @@ int main(void)
 		cmocka_unit_test(eight_percent_is_recovered),
 		cmocka_unit_test(a_lower_throughput_is_slower),
 		cmocka_unit_test(the_printed_bound_covers_the_interval),
-		cmocka_unit_test(one_round_gives_no_bound),
+		cmocka_unit_test(too_few_rounds_give_no_bound),
 		cmocka_unit_test(a_stray_floor_warns_and_widens_bounds),
 		cmocka_unit_test(the_limit_needs_the_whole_interval),
 		cmocka_unit_test(being_worse_does_not_settle_a_row),

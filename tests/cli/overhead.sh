@@ -1,0 +1,115 @@
+#!/usr/bin/env bash
+# `kgauge overhead`, with wrappers of known cost.
+# shellcheck source=tests/cli/lib.sh
+. "$(dirname "$0")/lib.sh"
+# shellcheck source=tests/support/scores.sh
+. "$SOURCE/tests/support/scores.sh"
+
+# The workload scores about 1000. Its counters are by score, so only `none` and `none#2` share one.
+write_overhead_suite() {
+	write_suite '.rounds = 10 | .modes = [
+		{name: "costly", wrap: ["env", "SCORE=920"]},
+		{name: "free", wrap: ["env", "SCORE=1000"]}] | '"${1:-.}"
+}
+
+# shellcheck disable=SC2016 # $mode is jq's
+expect_row() {
+	expect_json stdout '.rows[] | select(.mode == $mode) | '"$2" --arg mode "$1"
+}
+
+test_eight_percent_is_recovered() {
+	write_overhead_suite
+	expect_status 0 kgauge overhead suite.json -m costly --seed 1 --label mine --format json
+	expect_json stdout '[.rows[].mode] == ["none#2", "costly"]'
+	expect_row costly '.interval[0] <= -0.08 and -0.08 <= .interval[1] and .verdict == "worse"'
+	expect_row costly '.slowdown == -.change and .n == 10 and .side == "mine" and .paired'
+	expect_row 'none#2' '.verdict == "same"'
+
+	expect_status 0 kgauge show mine
+	expect_in stdout '8.0% slower'
+	expect_80_columns stdout
+	expect_status 0 kgauge show mine --format json
+	expect_json stdout '.schema == 1 and [.series[].mode] == ["none", "none#2", "costly"]'
+}
+
+test_the_modes_are_the_suites_by_default() {
+	write_overhead_suite
+	expect_status 0 kgauge overhead suite.json --seed 1
+	expect_in stdout 'costly'
+	grep -Eq '^  free .* under 0\.[0-9]+%' stdout || fail "no bound: $(<stdout)"
+}
+
+test_a_slow_finish_is_not_charged_to_the_workload() {
+	# shellcheck disable=SC2016 # the wrapper's shell expands it
+	jq -n '{rounds: 2, warmup: 0, cases: [{name: "nap", command: ["sleep", "0.01"]}],
+		modes: [{name: "lingers", wrap: ["sh", "-c", "\"$@\"; sleep 1", "sh"]}]}' >suite.json
+	expect_status 0 kgauge overhead suite.json --format json
+	expect_row lingers '.metric == "wall_time" and .summary.min < 0.9'
+	expect_row lingers '.costs.finish_time.min >= 0.95 and (.costs.finish_time.interval | length) == 2'
+}
+
+test_a_swept_parameter_gives_a_row_for_each_value() {
+	write_overhead_suite '.modes = [{name: "dial", wrap: ["env", "SCORE={{to}}"], params: {to: [900, 500]}}]'
+	expect_status 0 kgauge overhead suite.json -n 5 --format json
+	expect_json stdout '[.rows[1:][] | [.mode_params.to, (.slowdown * 100 | round)]] == [[900, 10], [500, 50]]'
+	expect_status 0 kgauge show last
+	expect_in stdout 'dial to=500'
+}
+
+test_max_overhead_is_a_test() {
+	write_overhead_suite
+	expect_status 0 kgauge overhead suite.json -n 5 --max-overhead 10
+	expect_in stdout '--max-overhead 10% passed'
+	expect_status 1 kgauge overhead suite.json -n 5 --max-overhead 5 --format ktap
+	expect_in stdout 'not ok 2 costly ops'
+	expect_in stdout '  ok 3 free ops'
+	expect_status 1 kgauge resume last --format junit
+	expect_in stdout 'OVER 5%'
+	expect_status 1 kgauge overhead suite.json -n 1 --max-overhead 10
+	expect_in stdout 'UNDECIDED'
+}
+
+test_precision_samples_until_the_limit_is_decided() {
+	write_overhead_suite
+	expect_status 0 kgauge overhead suite.json -m costly --env STEP=10 --precision 50 \
+		--max-overhead 9 --seed 1 --format json
+	expect_row costly '.limit == "within" and .n > 5 and .slowdown_interval[1] <= 0.09'
+}
+
+test_a_broken_mode_has_a_reason_and_no_figure() {
+	write_overhead_suite '.modes += [{name: "absent", wrap: ["no-such-profiler"]}, {name: "broken", wrap: ["false"]}]'
+	expect_status 1 kgauge overhead suite.json -n 3 -m absent -m broken -m costly --format json
+	expect_row absent '.change == null and (.reason | contains("no-such-profiler"))'
+	expect_row broken '.change == null and .failed == 3 and .reason != null'
+	expect_row costly '.change < -0.07'
+	expect_status 1 kgauge overhead suite.json -n 3 -m absent -m costly
+	expect_in stdout SKIPPED
+	expect_status 3 kgauge overhead suite.json -m absent
+	expect_in stdout no-such-profiler
+}
+
+test_an_interrupted_run_is_resumed() {
+	write_overhead_suite '.rounds = 6 | .cases[0].command = ["./stall"]'
+	cat >stall <<-'END'
+		#!/bin/sh
+		echo >>calls
+		[ "$(wc -l <calls)" != 8 ] || { touch stalled; sleep 60; }
+		exec ./score
+	END
+	chmod +x stall
+	kgauge overhead suite.json -m costly --max-overhead 5 >/dev/null 2>&1 &
+	wait_until test -e stalled
+	kill $!
+	wait $! || true
+	expect_status 1 kgauge resume last --format json
+	expect_row costly '.n == 6 and .limit == "over"'
+}
+
+test_bad_usage() {
+	expect_status 2 kgauge overhead -m none -- true
+	expect_in stderr "a mode other than 'none'"
+	expect_status 2 kgauge overhead -m schedstat --max-overhead lots -- true
+	expect_in stderr "'lots'"
+}
+
+run_tests
