@@ -69,6 +69,22 @@ int cli_read_modes(const struct args *args, struct request *request, struct erro
 /* The suite, its options and the sides. Free the request even after an error. */
 int cli_read_request(const struct cli *cli, struct request *request, struct error *err);
 
+/* once.c */
+/* A command that calls these lists once_options, side_options and target_options. */
+extern const struct option_group once_options;
+/*
+ * Runs the command after "--" once, without a warm-up, and stores an ordinary run. The mode's
+ * collectors get the params, which may be NULL. If the command fails, that is told on stderr and
+ * cli->failed is set; the run is handed back all the same. Free the set even after an error.
+ */
+int cli_run_once(struct cli *cli, const char *mode, const json_t *params, struct run_set *set,
+		 struct error *err);
+/* The stored runs that the one operand names, or else cli_run_once(). */
+int cli_select_or_run(struct cli *cli, const char *mode, const json_t *params, struct run_set *set,
+		      struct error *err);
+/* Fails if an option was given that only means something with a command. */
+int cli_refuse_run_options(const struct cli *cli, struct error *err);
+
 /* cmd_overhead.c */
 /* Prints the report of a finished overhead campaign, and decides the exit status. */
 int cli_report_overhead(struct cli *cli, const struct run_set *set, struct error *err);

@@ -149,6 +149,16 @@ static int add_points(struct modes *modes, const struct mode *model, json_t *swe
 	return 0;
 }
 
+static json_t *sweep_of_one_point(json_t *params)
+{
+	json_t *sweep = json_object(), *value;
+	const char *name;
+
+	json_object_foreach(params, name, value)
+		json_object_set_new(sweep, name, json_pack("[O]", value));
+	return sweep;
+}
+
 static int add_mode(const struct request *request, struct modes *modes, char *name, bool required,
 		    struct error *err)
 {
@@ -166,7 +176,7 @@ static int add_mode(const struct request *request, struct modes *modes, char *na
 		return -1;
 	model.limits = limits_of(request, model.profiler);
 	sweep = model.profiler ? suite_mode_sweep(request->suite, name, model.profiler)
-			       : json_object();
+			       : sweep_of_one_point(request->collector_params);
 	return add_points(modes, &model, sweep, err);
 }
 

@@ -56,7 +56,8 @@ struct request {
 	char *command;	 /* the command line, quoted for a shell */
 	char *directory; /* where workloads start */
 	struct suite *suite;
-	struct strv modes; /* from -m; if there are none, the suite's count */
+	struct strv modes;	  /* from -m; if there are none, the suite's count */
+	json_t *collector_params; /* {name: scalar} for modes without a profiler; may be NULL */
 	struct profiler_limits limits;
 	bool keep; /* profilers' recordings */
 	struct side *sides;
