@@ -57,6 +57,8 @@ void event_names_split(const char *text, struct strv *names);
  */
 int event_list_add(struct event_list *list, const char *name, struct error *err);
 void event_list_free(struct event_list *list);
+/* task-clock and cpu-clock, which run on in the kernel whatever is excluded. */
+bool event_is_clock(const struct event *event);
 /* A raw code on one of the PMUs. */
 struct event event_raw(const struct core_pmus *pmus, const struct core_pmu *pmu, const char *name,
 		       uint64_t config);
