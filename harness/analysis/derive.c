@@ -5,6 +5,7 @@
 #include "analysis/schedstat_derived.h"
 #include "base/text.h"
 #include "model/catalogue.h"
+#include "model/counters.h"
 
 #define SCHEDSTAT "schedstat"
 
@@ -111,5 +112,6 @@ static void derive_schedstat(const struct derivation *to, const struct run *run)
 void derive_metrics(const struct run *run, const struct sample *sample, json_t *values,
 		    json_t *events)
 {
+	counters_derive(sample->metrics, values, events);
 	derive_schedstat(&(struct derivation){ sample, values, events }, run);
 }

@@ -8,6 +8,7 @@
 #include "describe.h"
 #include "explain.h"
 #include "model/catalogue.h"
+#include "model/counters.h"
 #include "schedstat_diff_private.h"
 
 #define LEAST_EVENTS 10
@@ -215,6 +216,12 @@ static bool meaning_differs(const struct inquiry *inquiry, const char *name)
 	return difference != NULL;
 }
 
+/* The events of -e are in no catalogue. */
+static bool adds_up(const char *name, const struct metric_entry *entry)
+{
+	return entry ? entry->traits & METRIC_TOTAL : text_after(name, COUNTERS_PREFIX) != NULL;
+}
+
 static void add_candidate(struct candidates *candidates, const struct inquiry *inquiry,
 			  const char *name)
 {
@@ -233,7 +240,7 @@ static void add_candidate(struct candidates *candidates, const struct inquiry *i
 		return;
 	}
 	candidate.p = p_of_move(row, row->delta, inquiry->margin);
-	if (candidate.p < ALPHA && entry && entry->traits & METRIC_TOTAL)
+	if (candidate.p < ALPHA && adds_up(name, entry))
 		candidate.p = fmax(candidate.p, p_of_rates(inquiry, name, row->delta));
 	describe(&candidate.explanation, inquiry, name, entry);
 	*array_push(candidates->items, candidates->count) = candidate;

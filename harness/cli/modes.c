@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli.h"
+#include "model/counters.h"
 #include "run/mode.h"
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-."
@@ -149,6 +150,29 @@ static int read_mode_options(const struct args *args, struct request *request, s
 	return 0;
 }
 
+static bool collects_counters(const struct request *request)
+{
+	auto_strv names = { 0 };
+
+	strv_extend(&names, &request->modes);
+	for (size_t i = 0; i < request->suite->nr_modes && !request->modes.count; i++)
+		strv_add(&names, request->suite->modes[i].name);
+	return mode_names_have(&names, COUNTERS_MODE);
+}
+
+/* Only the machine that counts them can tell whether the names are good. */
+static void read_events(const struct args *args, struct request *request)
+{
+	auto_strv lists = { 0 };
+
+	args_all(args, "event", &lists);
+	if (!lists.count)
+		return;
+	request->events = strv_join(&lists, ",");
+	if (!collects_counters(request))
+		strv_add(&request->modes, COUNTERS_MODE);
+}
+
 static int read_size(const struct args *args, const char *name, uint64_t *bytes, struct error *err)
 {
 	const char *text = args_text(args, name);
@@ -170,7 +194,10 @@ int cli_read_modes(const struct args *args, struct request *request, struct erro
 	if (read_size(args, "max-disk", &limits->disk_bytes, err) ||
 	    read_size(args, "max-report-memory", &limits->report_memory_bytes, err) ||
 	    args_seconds(args, "max-report-time", &limits->report_seconds, err) ||
-	    read_mode_options(args, request, err) || modes_resolve(request, &modes, err))
+	    read_mode_options(args, request, err))
+		return -1;
+	read_events(args, request);
+	if (modes_resolve(request, &modes, err))
 		return -1;
 	suite_keep_profilers(request->suite, &request->modes);
 	return 0;

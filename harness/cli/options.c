@@ -17,6 +17,7 @@ const struct option_group suite_options = {
 	(const struct option_spec[]){
 		{ "rounds", 'n', "N", "samples of each case (default: the suite's)" },
 		{ "mode", 'm', "MODE", "collect this, as its own series; a+b collects both" },
+		{ "event", 'e', "EVENT,...", "count these too; implies -m counters" },
 		{ "only", 0, "CASE", "run only these cases; a name or a glob" },
 		{ "set", 0, "PARAM=VALUE", "override a parameter; a comma list sweeps" },
 		{ "warmup", 0, "N", "discarded runs of each case (default: the suite's)" },

@@ -8,8 +8,10 @@ static const struct collector none_collector = {
 };
 
 extern const struct collector schedstat_collector;
+extern const struct collector counters_collector;
 
-const struct collector *const collectors[] = { &none_collector, &schedstat_collector, NULL };
+const struct collector *const collectors[] = { &none_collector, &schedstat_collector,
+					       &counters_collector, NULL };
 
 const struct collector *collector_find(const char *name)
 {

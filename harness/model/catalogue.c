@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/counters.h"
 #include "model/metric.h"
 
 #define PRIMARY METRIC_PRIMARY
@@ -13,6 +14,12 @@
 #define RATIO(name, unit, topic, traits, words) { name, unit, topic, METRIC_DERIVED | (traits), words }
 #define CPU(field, topic, traits, words) TOTAL("schedstat." field, "", topic, traits, words)
 #define LEVEL(field, topic, traits, words) CPU(METRIC_SCOPE "." field, topic, traits, words)
+#define EVENT(name, topic, traits, words)                                                          \
+	TOTAL("counters." name, "", topic, traits, words),                                         \
+	TOTAL("counters." METRIC_SCOPE "." name, "", topic, 0, words)
+#define EVENT_RATIO(name, unit, topic, words)                                                      \
+	RATIO("counters." name, unit, topic, PRIMARY, words),                                      \
+	RATIO("counters." METRIC_SCOPE "." name, unit, topic, 0, words)
 #define BALANCER(state, cpus)                                                                      \
 	LEVEL(state "_lb_gained", state, PRIMARY, "tasks pulled by " cpus),                        \
 	LEVEL(state "_lb_count", state, 0, "balance attempts by " cpus),                           \
@@ -46,6 +53,23 @@ const struct metric_entry metric_catalogue[] = {
 	{ "cost.multiplexed", METRIC_FRACTION, NULL, 0, "share of time that events were not counted" },
 	{ "cost.report_time", "s", NULL, 0, "time of the report step" },
 	{ "cost.report_max_rss", "bytes", NULL, 0, "peak memory of the report step" },
+
+	TOTAL("counters.task-clock", "s", "CPU time", 0, "time on a CPU"),
+	TOTAL("counters.cpu-clock", "s", "CPU time", 0, "time on a CPU, by the CPU's clock"),
+	TOTAL("counters.context-switches", "", "switches", 0, "context switches"),
+	TOTAL("counters.cpu-migrations", "", "migrations", PRIMARY, "migrations between CPUs"),
+	TOTAL("counters.page-faults", "", "page faults", PRIMARY, "page faults"),
+	EVENT("cycles", "CPU time", 0, "CPU cycles"),
+	EVENT("instructions", "instructions", PRIMARY, "instructions"),
+	EVENT("branches", "instructions", 0, "branches"),
+	EVENT("branch-misses", "branch misses", 0, "mispredicted branches"),
+	EVENT("cache-references", "cache references", 0, "cache references"),
+	EVENT("cache-misses", "cache misses", PRIMARY, "cache misses"),
+	EVENT_RATIO("ipc", "", "IPC", "instructions per cycle"),
+	EVENT_RATIO("branch-miss-rate", METRIC_FRACTION, "branch misses",
+		"share of branches that were mispredicted"),
+	EVENT_RATIO("cache-miss-rate", METRIC_FRACTION, "cache misses",
+		"share of cache references that missed"),
 
 	TOTAL("schedstat.rq_cpu_time", "ns", "utilisation", DIGEST, "time that tasks ran"),
 	TOTAL("schedstat.run_delay", "ns", "waiting", PRIMARY | DIGEST, "run-queue wait"),
@@ -134,6 +158,10 @@ static bool covers(const char *pattern, const char *name)
 
 const struct metric_entry *catalogue_find(const char *name)
 {
+	auto_free char *bare = NULL;
+
+	if (text_after(name, COUNTERS_PREFIX) && *counter_modifier(name))
+		name = bare = xstrndup(name, (size_t)(counter_modifier(name) - name));
 	for (size_t i = 0; i < metric_catalogue_size; i++) {
 		if (covers(metric_catalogue[i].name, name))
 			return &metric_catalogue[i];
@@ -152,10 +180,14 @@ char *catalogue_words(const char *name)
 {
 	const struct metric_entry *entry = catalogue_find(name);
 	auto_free char *scope = catalogue_scope(name);
+	const char *part = "";
 
 	if (!entry)
 		return xstrdup(name);
-	return *scope ? xasprintf("%s (%s)", entry->words, scope) : xstrdup(entry->words);
+	if (*counter_modifier(name))
+		part = text_ends_with(name, ":u") ? " in user mode" : " in the kernel";
+	return *scope ? xasprintf("%s%s (%s)", entry->words, part, scope)
+		      : xasprintf("%s%s", entry->words, part);
 }
 
 const char *metric_mode(const char *name)

@@ -13,6 +13,7 @@ json_t *request_to_json(const struct request *request)
 	json_object_set_new(json, "modes", json_from_strv(&request->modes));
 	if (request->collector_params)
 		json_object_set(json, "collector_params", request->collector_params);
+	json_set_text(json, "events", request->events);
 	json_set_int(json, "max_disk", (json_int_t)request->limits.disk_bytes);
 	json_set_int(json, "max_report_memory", (json_int_t)request->limits.report_memory_bytes);
 	json_set_number(json, "max_report_time", request->limits.report_seconds);
@@ -41,6 +42,7 @@ int request_from_json(const json_t *json, struct request *request, struct error 
 	request->directory = xstrdup_or_null(json_get_text(json, "directory"));
 	json_to_strv(json_object_get(json, "modes"), &request->modes);
 	request->collector_params = json_deep_copy(json_object_get(json, "collector_params"));
+	request->events = xstrdup_or_null(json_get_text(json, "events"));
 	request->limits.disk_bytes = (uint64_t)json_get_int(json, "max_disk", 0);
 	request->limits.report_memory_bytes = (uint64_t)json_get_int(json, "max_report_memory", 0);
 	request->limits.report_seconds =
@@ -72,6 +74,7 @@ void request_free(struct request *request)
 	free(request->kind);
 	free(request->command);
 	free(request->directory);
+	free(request->events);
 	suite_free(request->suite);
 	strv_free(&request->modes);
 	json_decref(request->collector_params);

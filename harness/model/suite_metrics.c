@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/catalogue.h"
+#include "model/counters.h"
 #include "model/expect.h"
 #include "suite_parts.h"
 
@@ -84,7 +85,8 @@ static int check_expected(const struct node *item, const char *name, const struc
 				 "'%s' is worked out only for comparisons; put the expectation on "
 				 "a counter that it comes from",
 				 name);
-	if (entry || strv_has(declared, name))
+	/* -e can add any event. */
+	if (entry || strv_has(declared, name) || text_after(name, COUNTERS_PREFIX))
 		return 0;
 	if (!metric_mode(name))
 		strv_extend(&known, declared);

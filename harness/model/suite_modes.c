@@ -4,6 +4,7 @@
 
 #include "base/paths.h"
 #include "base/text.h"
+#include "model/counters.h"
 #include "suite_parts.h"
 
 void mode_name_parts(const char *name, struct strv *parts)
@@ -156,6 +157,22 @@ static bool only_sets_params(const struct node *item)
 	       json_object_size(item->json) == (node_member(item, "description").json ? 3 : 2);
 }
 
+static int read_events(const struct node *item, struct suite_mode *mode)
+{
+	struct node list = node_member(item, COUNTERS_EVENTS_PARAM);
+	auto_strv parts = { 0 }, events = { 0 };
+
+	mode_name_parts(mode->name, &parts);
+	if (!strv_has(&parts, COUNTERS_MODE))
+		return node_fail(&list, "'%s' counts no events; name the mode " COUNTERS_MODE,
+				 mode->name);
+	if (node_check_keys(item, "name params " COUNTERS_EVENTS_PARAM) ||
+	    member_texts(item, COUNTERS_EVENTS_PARAM, &events))
+		return -1;
+	mode->events = strv_join(&events, ",");
+	return 0;
+}
+
 static int read_mode(const struct node *item, struct suite *suite)
 {
 	struct suite_mode *mode = array_push(suite->modes, suite->nr_modes);
@@ -173,6 +190,8 @@ static int read_mode(const struct node *item, struct suite *suite)
 	for (const struct suite_mode *other = suite->modes; other < mode; other++)
 		if (text_equal(other->name, mode->name))
 			return node_fail(item, "mode '%s' is listed twice; keep one", mode->name);
+	if (json_is_object(item->json) && node_member(item, COUNTERS_EVENTS_PARAM).json)
+		return read_events(item, mode);
 	if (json_is_object(item->json) && !only_sets_params(item))
 		return add_profiler(suite, item, mode->name);
 	return 0;
@@ -184,7 +203,7 @@ static int link_mode(const struct node *item, struct suite *suite, struct suite_
 
 	if (suite_add_shipped_profilers(suite, mode->name, item->err))
 		return -1;
-	if (!only_sets_params(item))
+	if (mode->events ? !node_member(item, "params").json : !only_sets_params(item))
 		return 0;
 	mode_name_parts(mode->name, &parts);
 	for (size_t i = 0; i < parts.count; i++) {
@@ -276,4 +295,16 @@ json_t *suite_mode_sweep(const struct suite *suite, const char *mode_name,
 			if (text_equal(suite->modes[j].name, closer_each_time[i]))
 				json_object_update(sweep, suite->modes[j].params);
 	return sweep;
+}
+
+const char *suite_mode_events(const struct suite *suite, const char *mode_name)
+{
+	auto_free char *first_series = xstrndup(mode_name, strcspn(mode_name, "#"));
+	const char *const closest_first[] = { mode_name, first_series, COUNTERS_MODE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(closest_first); i++)
+		for (size_t j = 0; j < suite->nr_modes; j++)
+			if (text_equal(suite->modes[j].name, closest_first[i]))
+				return suite->modes[j].events;
+	return NULL;
 }

@@ -95,5 +95,6 @@ void run_view_collected(struct document *doc, const struct run *run)
 		columns[count++] = *entry;
 	}
 	add_table(doc, run, columns, count, &headed);
+	run_view_counters(doc, run);
 	add_absent(doc, run);
 }

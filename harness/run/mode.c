@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "model/counters.h"
 
 #define DEFAULT_DISK_BYTES ((uint64_t)4 << 30)
 #define DEFAULT_REPORT_SECONDS 600
@@ -159,6 +160,20 @@ static json_t *sweep_of_one_point(json_t *params)
 	return sweep;
 }
 
+/* -e replaces the events of the suite's entry. */
+static void add_events(const struct request *request, struct mode *mode, json_t *sweep)
+{
+	const char *events =
+		request->events ? request->events : suite_mode_events(request->suite, mode->name);
+	auto_strv parts = { 0 };
+
+	mode_name_parts(mode->name, &parts);
+	if (!events || !strv_has(&parts, COUNTERS_MODE))
+		return;
+	json_object_set_new(sweep, COUNTERS_EVENTS_PARAM, json_pack("[o]", json_text(events)));
+	mode->required |= request->events != NULL;
+}
+
 static int add_mode(const struct request *request, struct modes *modes, char *name, bool required,
 		    struct error *err)
 {
@@ -177,6 +192,7 @@ static int add_mode(const struct request *request, struct modes *modes, char *na
 	model.limits = limits_of(request, model.profiler);
 	sweep = model.profiler ? suite_mode_sweep(request->suite, name, model.profiler)
 			       : sweep_of_one_point(request->collector_params);
+	add_events(request, &model, sweep);
 	return add_points(modes, &model, sweep, err);
 }
 

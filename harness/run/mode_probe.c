@@ -190,7 +190,10 @@ static int probe_check(const struct mode *mode, struct error *err)
 int mode_probe(const struct mode *mode, struct buf *limits, struct error *err)
 {
 	for (size_t i = 0; i < mode->nr_collectors; i++) {
-		if (mode->collectors[i]->probe && mode->collectors[i]->probe(limits, err))
+		const struct collector *collector = mode->collectors[i];
+
+		if ((collector->probe && collector->probe(limits, err)) ||
+		    (collector->check && collector->check(mode->params, err)))
 			return -1;
 	}
 	if (!mode->profiler)

@@ -45,7 +45,7 @@ static int probe_modes(struct session *session, const struct sink *sink, struct 
 		auto_free char *notice = NULL;
 
 		if (mode_probe(mode, &limits, err)) {
-			if (mode->required)
+			if (mode->required || err->fault == FAULT_INPUT)
 				return error_prefix(err, "-m %s: ", mode->name);
 			session->mode_skips[i] = xstrdup(err->text);
 		} else if (limits.len) {

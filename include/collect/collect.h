@@ -48,6 +48,8 @@ struct collector {
 	 * nothing.
 	 */
 	int (*probe)(struct buf *limits, struct error *err);
+	/* After probe(), on the target: can it do what the params ask? May be NULL. */
+	int (*check)(const json_t *params, struct error *err);
 	/* Each hook may be NULL. An error in one fails the sample with that reason. */
 	int (*start)(struct collection *collection, struct error *err);
 	/*

@@ -58,6 +58,7 @@ struct request {
 	struct suite *suite;
 	struct strv modes;	  /* from -m; if there are none, the suite's count */
 	json_t *collector_params; /* {name: scalar} for modes without a profiler; may be NULL */
+	char *events;		  /* from -e, for each mode with counters; NULL if none */
 	struct profiler_limits limits;
 	bool keep; /* profilers' recordings */
 	struct side *sides;

@@ -19,6 +19,7 @@ struct suite_mode {
 	char *name;	/* as written, such as "schedstat" or "a+b"; not resolved here */
 	char *place;	/* "FILE:LINE: modes[1]", to start an error with */
 	json_t *params; /* {name: [value, ...]}, in place of its profiler's defaults */
+	char *events;	/* for its counters, separated by commas; NULL if none */
 };
 
 struct workload;
@@ -91,6 +92,9 @@ void suite_keep_profilers(struct suite *suite, const struct strv *mode_names);
 /* The profiler's parameters, as the suite sets them for that mode: {name: [value, ...]}. */
 json_t *suite_mode_sweep(const struct suite *suite, const char *mode_name,
 			 const struct profiler *profiler);
+
+/* The events that the suite lists for that mode, or else for plain "counters"; or NULL. */
+const char *suite_mode_events(const struct suite *suite, const char *mode_name);
 
 /* One point of a case's sweep. For run/plan.h, which describes the members. */
 struct suite_point {
