@@ -1,0 +1,148 @@
+/* The counters mode on a played PMU. */
+#include <math.h>
+
+#include "collect/collect.h"
+#include "model/catalogue.h"
+#include "model/counters.h"
+#include "support/fake_pmu.h"
+#include "support/testing.h"
+
+#define auto_sample CLEANUP(sample_free) struct sample
+
+static void collect(struct sample *sample, double user_seconds)
+{
+	const struct collector *collector = collector_find("counters");
+	CLEANUP(artifacts_free) struct artifacts artifacts = { 0 };
+	struct collection collection = { .workload = 77 };
+	json_auto_t *ratios = json_object();
+	struct error err;
+
+	sample_init(sample);
+	json_set_number(sample->metrics, "user_time", user_seconds);
+	json_set_number(sample->metrics, "system_time", 0);
+	assert_int_equal(collector->start(&collection, &err), 0);
+	assert_int_equal(collector->finish(&collection, sample, &artifacts, &err), 0);
+	collector->release(&collection);
+	assert_int_equal(artifacts.count, 1);
+	counters_derive(sample->metrics, ratios, NULL);
+	json_object_update(sample->metrics, ratios);
+}
+
+static void assert_absent(const struct sample *sample, const char *name, const char *why)
+{
+	assert_true(isnan(sample_metric(sample, name)));
+	assert_non_null(json_get_text(sample->absent, name));
+	assert_contains(json_get_text(sample->absent, name), why);
+}
+
+static uint64_t ipc_of_two(const struct perf_event_attr *attr)
+{
+	if (attr->type != PERF_TYPE_HARDWARE)
+		return 5;
+	return (uint32_t)attr->config == PERF_COUNT_HW_INSTRUCTIONS ? 2000 : 1000;
+}
+
+static uint64_t turns(const struct perf_event_attr *leader)
+{
+	if (leader->config == PERF_COUNT_HW_CACHE_REFERENCES)
+		return 0;
+	return leader->config == PERF_COUNT_HW_CPU_CYCLES ? 250000 : 750000;
+}
+
+static void test_multiplexed_counts_are_scaled_by_group(void **state)
+{
+	auto_sample sample = { 0 };
+
+	fake_pmu.value = ipc_of_two;
+	fake_pmu.running_ns = turns;
+	collect(&sample, 0);
+	assert_near(sample_metric(&sample, "counters.cycles"), 4000, 1e-9);
+	assert_near(sample_metric(&sample, "counters.ipc"), 2, 1e-12);
+	assert_near(sample_metric(&sample, "counters.page-faults"), 5, 0);
+	assert_absent(&sample, "counters.cache-misses", "not counted");
+	assert_true(isnan(sample_metric(&sample, "counters.cache-miss-rate")));
+	assert_near(sample_metric(&sample, "cost.multiplexed"), 1, 0);
+}
+
+static void test_no_ratio_spans_two_groups(void **state)
+{
+	auto_sample sample = { 0 };
+
+	fake_pmu.nr_counters = 1;
+	collect(&sample, 0);
+	assert_near(sample_metric(&sample, "counters.cycles"), 1000, 0);
+	assert_absent(&sample, "counters.instructions", "no room for it beside cycles");
+}
+
+static void test_user_mode_counts_have_their_own_names(void **state)
+{
+	auto_free char *words = catalogue_words("counters.ipc:u");
+	auto_sample sample = { 0 };
+
+	fake_pmu.paranoid = 2;
+	fake_pmu.value = ipc_of_two;
+	collect(&sample, 0);
+	assert_near(sample_metric(&sample, "counters.ipc:u"), 2, 0);
+	assert_absent(&sample, "counters.cycles", "kernel's part");
+	assert_absent(&sample, "counters.context-switches", "kernel's part");
+	assert_string_equal(words, "instructions per cycle in user mode");
+}
+
+static uint64_t mostly_on_big_cores(const struct perf_event_attr *leader)
+{
+	return leader->config >> 32 == 4 ? 800000 : 200000;
+}
+
+static void test_core_types_add_up_unscaled(void **state)
+{
+	auto_sample sample = { 0 };
+
+	fake_pmu_make_hybrid();
+	fake_pmu.value = ipc_of_two;
+	fake_pmu.running_ns = mostly_on_big_cores;
+	collect(&sample, 0);
+	assert_near(sample_metric(&sample, "counters.cpu_atom.cycles"), 1000, 0);
+	assert_near(sample_metric(&sample, "counters.cycles"), 2000, 0);
+	assert_near(sample_metric(&sample, "counters.cpu_core.ipc"), 2, 0);
+	assert_near(sample_metric(&sample, "cost.multiplexed"), 0, 0);
+}
+
+static uint64_t half_on_big_cores(const struct perf_event_attr *leader)
+{
+	return leader->config >> 32 == 4 ? 500000 : 0;
+}
+
+static void test_multiplexed_core_types_give_no_count(void **state)
+{
+	auto_sample sample = { 0 };
+
+	fake_pmu_make_hybrid();
+	fake_pmu.running_ns = half_on_big_cores;
+	collect(&sample, 0);
+	assert_absent(&sample, "counters.cycles", "cannot be scaled");
+	assert_absent(&sample, "counters.cpu_core.cycles", "cannot be scaled");
+	assert_near(sample_metric(&sample, "cost.multiplexed"), 0.5, 1e-12);
+}
+
+static void test_events_that_lost_the_workload_give_no_count(void **state)
+{
+	auto_sample sample = { 0 };
+
+	collect(&sample, 5);
+	assert_absent(&sample, "counters", "set-user-ID");
+	assert_true(isnan(sample_metric(&sample, "counters.task-clock")));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		fake_pmu_test(test_multiplexed_counts_are_scaled_by_group),
+		fake_pmu_test(test_no_ratio_spans_two_groups),
+		fake_pmu_test(test_user_mode_counts_have_their_own_names),
+		fake_pmu_test(test_core_types_add_up_unscaled),
+		fake_pmu_test(test_multiplexed_core_types_give_no_count),
+		fake_pmu_test(test_events_that_lost_the_workload_give_no_count),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
