@@ -247,6 +247,23 @@ static void describe_files(const struct session *session, json_t *conditions)
 	}
 }
 
+/* Series match by their mode's name, which two different command lines may share. */
+static void describe_profilers(const struct session *session, json_t *conditions)
+{
+	for (size_t i = 0; i < session->modes.count; i++) {
+		const struct profiler *profiler = session->modes.items[i].profiler;
+		auto_free char *key = NULL;
+		auto_free char *command = NULL;
+
+		if (!profiler)
+			continue;
+		key = xasprintf("profiler.%s", profiler->name);
+		command =
+			strv_join(profiler->wrap.count ? &profiler->wrap : &profiler->beside, " ");
+		json_set_text(conditions, key, command);
+	}
+}
+
 static struct run *describe_side(const struct session *session, size_t side, unsigned int visit)
 {
 	struct run *run = run_new();
@@ -256,6 +273,7 @@ static struct run *describe_side(const struct session *session, size_t side, uns
 	json_object_update(run->kernel, session->identity.kernel);
 	json_object_update(run->conditions, session->identity.conditions);
 	describe_files(session, run->conditions);
+	describe_profilers(session, run->conditions);
 	describe_options(&session->request->sides[side], run->side);
 	json_set_text(boot, "boot_id", session->identity.boot_id);
 	json_set_int(boot, "visit", visit);

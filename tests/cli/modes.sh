@@ -46,4 +46,11 @@ test_doctor_names_the_package_of_each_shipped_profiler() {
 	done
 }
 
+test_two_profilers_of_one_name_are_a_difference() {
+	expect_status 0 kgauge run -n 1 --label a --wrap 'env X=1' -- true
+	expect_status 0 kgauge run -n 1 --label b --wrap 'env X=2' -- true
+	expect_status 0 kgauge compare a b --format json
+	expect_json stdout '[.differences[] | select(.key == "profiler.env").values] == [["env X=1", "env X=2"]]'
+}
+
 run_tests
