@@ -1,15 +1,12 @@
 /* The stored task list. Each line is parsed alone, so that a long list needs little memory. */
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/cpumask.h"
-#include "base/gzip.h"
 #include "base/json.h"
 #include "model/tasks.h"
 
 #define SCHEMA 1
-#define MAX_BYTES ((size_t)2 << 30)
 #define MAX_LINE_BYTES ((size_t)1 << 20)
 
 enum column {
@@ -87,12 +84,9 @@ static void write_task(const struct task_list *list, size_t index, struct buf *o
 
 void task_list_write(const struct task_list *list, struct buf *out)
 {
-	auto_buf text = { 0 };
-
-	write_header(list, &text);
+	write_header(list, out);
 	for (size_t i = 0; i < list->count; i++)
-		write_task(list, i, &text);
-	gzip_compress(text.data, text.len, out);
+		write_task(list, i, out);
 }
 
 static bool read_number(const json_t *value, uint64_t limit, uint64_t *number)
@@ -168,10 +162,10 @@ static bool read_header(struct task_list *list, const json_t *header)
 }
 
 /* NULL if what comes next is no whole line of JSON. */
-static json_t *next_line(const struct buf *text, size_t *offset)
+static json_t *next_line(const char *text, size_t len, size_t *offset)
 {
-	const char *line = buf_str(text) + *offset;
-	const char *end = memchr(line, '\n', text->len - *offset);
+	const char *line = len ? text + *offset : "";
+	const char *end = memchr(line, '\n', len - *offset);
 
 	if (!end || (size_t)(end - line) > MAX_LINE_BYTES)
 		return NULL;
@@ -185,10 +179,10 @@ static int damaged(size_t line, struct error *err)
 			 TASKS_ARTIFACT " is damaged or cut off at line %zu; measure again", line);
 }
 
-static int read_lines(struct task_list *list, const struct buf *text, struct error *err)
+int task_list_read(struct task_list *list, const void *bytes, size_t len, struct error *err)
 {
 	size_t offset = 0;
-	json_auto_t *header = next_line(text, &offset);
+	json_auto_t *header = next_line(bytes, len, &offset);
 	json_int_t schema = json_get_int(header, "schema", 0),
 		   count = json_get_int(header, "tasks", -1);
 
@@ -202,26 +196,10 @@ static int read_lines(struct task_list *list, const struct buf *text, struct err
 	if (schema != SCHEMA || count < 0 || !read_header(list, header))
 		return damaged(1, err);
 	for (size_t i = 0; i < (size_t)count; i++) {
-		json_auto_t *row = next_line(text, &offset);
+		json_auto_t *row = next_line(bytes, len, &offset);
 
 		if (!read_task(list, row))
 			return damaged(i + 2, err);
 	}
-	return offset == text->len ? 0 : damaged(list->count + 2, err);
-}
-
-int task_list_read(struct task_list *list, const void *bytes, size_t len, struct error *err)
-{
-	auto_buf text = { 0 };
-	int ret = 0;
-
-	if (gzip_detect(bytes, len))
-		ret = gzip_expand(bytes, len, MAX_BYTES, &text);
-	else
-		buf_add(&text, bytes, len);
-	if (ret)
-		return error_set(err, FAULT_INPUT, TASKS_ARTIFACT " is %s; measure again",
-				 ret == -EFBIG ? "larger than the limit of 2 GiB"
-					       : "damaged or cut off");
-	return read_lines(list, &text, err);
+	return offset == len ? 0 : damaged(list->count + 2, err);
 }

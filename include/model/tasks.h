@@ -10,7 +10,7 @@
 
 #include "base/buf.h"
 
-#define TASKS_ARTIFACT "tasks.jsonl.gz"
+#define TASKS_ARTIFACT "tasks.jsonl"
 #define TASKS_MAX 4000000
 #define TASKS_MAX_EVENTS 64
 #define TASK_COMM_SIZE 16
@@ -50,7 +50,10 @@ struct task {
 struct task_list {
 	struct task *tasks;
 	size_t count;
-	/* The hardware events counted for each task. Fixed before the first task is added. */
+	/*
+	 * The events counted for each task, as one group for each core type: "NAME", or on a hybrid
+	 * machine "CORE_TYPE/NAME/". Fixed before the first task is added.
+	 */
 	struct strv events;
 	uint64_t *counts; /* raw, never scaled; see task_counts() */
 
@@ -72,7 +75,7 @@ struct task *task_list_add(struct task_list *list, int32_t tid, int32_t pid) NEV
 uint64_t *task_counts(const struct task_list *list, size_t index);
 void task_list_free(struct task_list *list);
 
-/* Appends the artifact: gzipped JSON lines, a header and then an array for each task. */
+/* Appends the artifact: JSON lines, a header and then an array for each task. */
 void task_list_write(const struct task_list *list, struct buf *out);
 /* Damage is FAULT_INPUT. The list must be freed even after an error. */
 int task_list_read(struct task_list *list, const void *bytes, size_t len, struct error *err);
