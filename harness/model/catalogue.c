@@ -160,8 +160,10 @@ const struct metric_entry *catalogue_find(const char *name)
 {
 	auto_free char *bare = NULL;
 
-	if (text_after(name, COUNTERS_PREFIX) && *counter_modifier(name))
-		name = bare = xstrndup(name, (size_t)(counter_modifier(name) - name));
+	if (text_after(name, COUNTERS_PREFIX) && *counter_modifier(name)) {
+		bare = xstrndup(name, (size_t)(counter_modifier(name) - name));
+		name = bare;
+	}
 	for (size_t i = 0; i < metric_catalogue_size; i++) {
 		if (covers(metric_catalogue[i].name, name))
 			return &metric_catalogue[i];

@@ -35,9 +35,9 @@ bool pmu_has_alias(const char *pmu, const char *alias);
 struct event {
 	char name[EVENT_NAME_SIZE];    /* as written; the caller may change it */
 	char core_type[PMU_NAME_SIZE]; /* its PMU on a hybrid machine, else "" */
-	uint32_t type;
 	uint64_t config, config1, config2;
-	double scale;			   /* an alias's .scale; 1e-9 for the clocks; else 1 */
+	double scale; /* an alias's .scale; 1e-9 for the clocks; else 1 */
+	uint32_t type;
 	bool exclude_user, exclude_kernel; /* from ":k" and ":u" */
 	bool never_zero;		   /* as cycles: a count of 0 means that it does not work */
 	bool kernel_only;		   /* as context-switches: always 0 in user mode */
