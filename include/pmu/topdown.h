@@ -23,7 +23,7 @@ struct topdown_core {
 	unsigned int levels; /* 0 if it has no top-down, else 1 or 2 */
 	unsigned int width;  /* slots per cycle */
 	const struct topdown_method *method; /* private */
-	unsigned int quirks;		     /* private */
+	unsigned int kind;		     /* private */
 };
 
 struct topdown_core_type {
@@ -72,6 +72,7 @@ struct topdown_event {
 	const char *pfm_name; /* NULL if libpfm4 4.13 has none that is right */
 	const char *aliases;  /* other names, separated by spaces; may be NULL */
 	unsigned int symbol;  /* private */
+	unsigned int cores;   /* private */
 };
 
 /* The first event must be the leader. An event may be in several groups. */
@@ -144,8 +145,8 @@ struct topdown_metric_info {
 extern const struct topdown_metric_info topdown_metrics[TOPDOWN_NR_METRICS];
 
 enum topdown_status {
-	TOPDOWN_OK,	 /* level 1 is whole */
-	TOPDOWN_PARTIAL, /* the counts give only some of level 1; the reason says what is missing */
+	TOPDOWN_OK,	     /* level 1 is whole */
+	TOPDOWN_PARTIAL,     /* level 1 has its four parts, but not AMD's fifth */
 	TOPDOWN_UNAVAILABLE, /* no top-down; the metrics that are not top-down may have values */
 	TOPDOWN_INVALID,     /* the counts are impossible; there are no values */
 };
