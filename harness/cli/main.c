@@ -21,6 +21,7 @@ const struct command *const commands[] = {
 	&schedstat_record_command,
 	&schedstat_report_command,
 	&schedstat_diff_command,
+	&topdown_command,
 	&doctor_command,
 	&bundle_command,
 	&agent_command,

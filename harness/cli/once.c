@@ -29,21 +29,6 @@ static int read_once(const struct cli *cli, const char *mode, const json_t *para
 	return 0;
 }
 
-static void tell_first_failure(const struct run *run)
-{
-	for (size_t i = 0; i < run->nr_series; i++) {
-		for (size_t j = 0; j < run->series[i].nr_samples; j++) {
-			const struct sample *sample = &run->series[i].samples[j];
-
-			if (!sample_failed(sample))
-				continue;
-			cli_say("the command failed: %s\nIts output is kept in %s", sample->reason,
-				run->directory);
-			return;
-		}
-	}
-}
-
 int cli_run_once(struct cli *cli, const char *mode, const json_t *params, struct run_set *set,
 		 struct error *err)
 {
@@ -57,7 +42,6 @@ int cli_run_once(struct cli *cli, const char *mode, const json_t *params, struct
 		return -1;
 	cli_clear_progress();
 	cli->failed = run_count_failed(campaign.runs[0]) > 0;
-	tell_first_failure(campaign.runs[0]);
 	return store_select(&cli->store, campaign.runs[0]->id, set, err);
 }
 

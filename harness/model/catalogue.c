@@ -20,6 +20,12 @@
 #define EVENT_RATIO(name, unit, topic, words)                                                      \
 	RATIO("counters." name, unit, topic, PRIMARY, words),                                      \
 	RATIO("counters." METRIC_SCOPE "." name, unit, topic, 0, words)
+
+/* The scope is a core type, or tells that the kernel was not counted. */
+#define TOPDOWN(key, unit, topic, traits, words)                                                   \
+	{ "topdown." key, unit, topic, traits, words },                                            \
+	{ "topdown." METRIC_SCOPE "." key, unit, topic, traits, words }
+#define SLOTS(key, topic, traits, words) TOPDOWN(key, METRIC_FRACTION, topic, traits, words)
 #define BALANCER(state, cpus)                                                                      \
 	LEVEL(state "_lb_gained", state, PRIMARY, "tasks pulled by " cpus),                        \
 	LEVEL(state "_lb_count", state, 0, "balance attempts by " cpus),                           \
@@ -109,6 +115,31 @@ const struct metric_entry metric_catalogue[] = {
 	LEVEL("ttwu_wake_affine", "affine wake-ups", 0, "wake-ups moved to the waker"),
 	LEVEL("ttwu_move_balance", "moved wake-ups", 0, "wake-ups moved to even out load"),
 	LEVEL("ttwu_wake_balance", "moved wake-ups", 0, "wake-ups placed to even out load"),
+
+	SLOTS("retiring", "retiring", PRIMARY, "slots that retired work"),
+	SLOTS("bad_speculation", "speculation", PRIMARY, "slots lost to bad speculation"),
+	SLOTS("frontend_bound", "front end", PRIMARY, "slots stalled in the front end"),
+	SLOTS("backend_bound", "back end", PRIMARY, "slots stalled in the back end"),
+	SLOTS("smt_contention", "sibling", PRIMARY, "slots taken by the SMT sibling"),
+	SLOTS("heavy_operations", "retiring", 0, "slots that retired heavy operations"),
+	SLOTS("light_operations", "retiring", 0, "slots that retired light operations"),
+	SLOTS("branch_mispredicts", "speculation", 0, "slots lost to mispredicted branches"),
+	SLOTS("machine_clears", "speculation", 0, "slots lost to machine clears"),
+	SLOTS("fetch_latency", "front end", 0, "slots stalled on fetch latency"),
+	SLOTS("fetch_bandwidth", "front end", 0, "slots stalled on fetch bandwidth"),
+	SLOTS("memory_bound", "back end", 0, "slots stalled on memory"),
+	SLOTS("core_bound", "back end", 0, "slots stalled on execution units"),
+	SLOTS("resource_bound", "back end", 0, "slots stalled on other back-end resources"),
+	TOPDOWN("ipc", "", "retiring", PRIMARY, "instructions per cycle"),
+	TOPDOWN("ops_per_cycle", "", "retiring", 0, "operations retired per cycle"),
+	TOPDOWN("mispredicts_per_kilo_instruction", "", "speculation", 0,
+		"mispredicts per 1000 instructions"),
+	TOPDOWN("op_queue_empty_cycles", METRIC_FRACTION, "front end", 0,
+		"cycles with an empty op queue"),
+	TOPDOWN("frontend_stall_cycles", METRIC_FRACTION, "front end", 0,
+		"cycles stalled in the front end"),
+	TOPDOWN("backend_stall_cycles", METRIC_FRACTION, "back end", 0,
+		"cycles stalled in the back end"),
 
 	/* openEuler's schedstat */
 	CPU("found_idle_cpu_easy", "idle search", 0, "idle CPUs found without a search"),

@@ -28,6 +28,7 @@ void sample_init(struct sample *sample)
 		.metrics = json_object(),
 		.absent = json_object(),
 		.noise = json_object(),
+		.raw = json_object(),
 		.artifacts = json_object(),
 	};
 }
@@ -40,6 +41,7 @@ void sample_free(struct sample *sample)
 	json_decref(sample->metrics);
 	json_decref(sample->absent);
 	json_decref(sample->noise);
+	json_decref(sample->raw);
 	json_decref(sample->artifacts);
 	*sample = (struct sample){ 0 };
 }

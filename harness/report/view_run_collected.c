@@ -96,5 +96,6 @@ void run_view_collected(struct document *doc, const struct run *run)
 	}
 	add_table(doc, run, columns, count, &headed);
 	run_view_counters(doc, run);
+	run_view_topdown(doc, run);
 	add_absent(doc, run);
 }

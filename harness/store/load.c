@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "layout.h"
 #include "parsers/kconfig.h"
+#include "pmu/topdown_record.h"
 
 static bool is_being_made(const char *directory)
 {
@@ -69,6 +70,15 @@ static int parse_run(const char *path, struct run **run, struct error *err)
 	return run_from_json(json, run, err) ? error_prefix(err, "%s: ", path) : 0;
 }
 
+/* So that a corrected formula corrects old results. */
+static void derive_anew(struct run *run)
+{
+	for (size_t i = 0; i < run->nr_series; i++) {
+		for (size_t j = 0; j < run->series[i].nr_samples; j++)
+			topdown_derive_metrics(&run->series[i].samples[j]);
+	}
+}
+
 int store_load(const char *path, struct run **run, struct error *err)
 {
 	bool is_directory = dir_exists(path);
@@ -89,6 +99,7 @@ int store_load(const char *path, struct run **run, struct error *err)
 	if (parse_run(file, run, err))
 		return -1;
 	replay_journal(*run, &journal);
+	derive_anew(*run);
 	(*run)->directory = xstrdup(directory);
 	if ((*run)->status == RUN_RUNNING && !live) {
 		(*run)->status = RUN_INTERRUPTED;

@@ -42,6 +42,7 @@ struct sample {
 	json_t *absent;	   /* {metric name or mode name: why it was not measured} */
 	json_t *noise;	   /* seconds: {steal_time, other_cpu_time, throttled_time}; a count:
 			      {thermal_throttles}; each only where the machine tells */
+	json_t *raw;	   /* {mode: counts from which its metrics are worked out on loading} */
 	json_t *artifacts; /* {name: path relative to the run's directory} */
 };
 

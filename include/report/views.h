@@ -43,6 +43,12 @@ struct doctor_finding {
 #define VIEW_DOCTOR PARTS_BASIC
 struct document *view_doctor(const struct doctor_finding *findings, size_t count) NEVER_NULL;
 
+struct topdown_source;
+
+#define VIEW_TOPDOWN PARTS_BASIC
+/* With `all`, the text lists every core and interval too. */
+struct document *view_topdown(const struct topdown_source *source, bool all) NEVER_NULL;
+
 struct schedstat_source;
 
 struct schedstat_view_options {

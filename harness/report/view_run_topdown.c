@@ -1,0 +1,98 @@
+/* Level 1 of top-down in a run's report: a table for each core type and way of counting. */
+#include "base/text.h"
+#include "describe.h"
+#include "model/catalogue.h"
+#include "outline.h"
+#include "run_view.h"
+#include "topdown_view.h"
+
+/* The fractions of level 1, and IPC for CPUs without them. */
+static bool in_digest(enum topdown_metric metric)
+{
+	return topdown_metrics[metric].level == 1 || metric == TOPDOWN_IPC;
+}
+
+static char *metric_name(const char *scope, enum topdown_metric metric)
+{
+	return xasprintf(TOPDOWN_MODE ".%s%s%s", scope, *scope ? "." : "",
+			 topdown_metrics[metric].key);
+}
+
+static void list_scopes(const struct series *series, struct strv *scopes)
+{
+	const char *name;
+	json_t *value;
+
+	for (size_t i = 0; i < series->nr_samples; i++) {
+		json_object_foreach(series->samples[i].metrics, name, value) {
+			auto_free char *scope = NULL;
+
+			if (!text_after(name, TOPDOWN_MODE "."))
+				continue;
+			scope = catalogue_scope(name);
+			add_once(scopes, scope);
+		}
+	}
+}
+
+/* Marks the metrics that the series has in that scope, and returns whether there are any. */
+static bool mark_present(const struct series *series, const char *scope, bool *present)
+{
+	bool any = false;
+
+	for (enum topdown_metric metric = 0; metric < TOPDOWN_NR_METRICS; metric++) {
+		auto_free char *name = metric_name(scope, metric);
+
+		for (size_t i = 0; in_digest(metric) && i < series->nr_samples; i++) {
+			if (json_object_get(series->samples[i].metrics, name))
+				any = present[metric] = true;
+		}
+	}
+	return any;
+}
+
+static void add_scope(struct document *doc, const struct run *run, const char *scope)
+{
+	bool present[TOPDOWN_NR_METRICS] = { 0 };
+	auto_outline outline = { 0 };
+	struct table *table;
+
+	for (size_t i = 0; i < run->nr_series; i++) {
+		if (mark_present(&run->series[i], scope, present))
+			outline_add(&outline, &run->series[i], NULL, BETTER_UNKNOWN, i);
+	}
+	if (!outline.count)
+		return;
+	outline_arrange(&outline);
+	document_heading(doc, "Top-down in a typical sample%s%s (details: kgauge topdown)",
+			 *scope ? ", " : "", scope);
+	table = document_table(doc);
+	table_column(table, "", ALIGN_LEFT);
+	for (enum topdown_metric metric = 0; metric < TOPDOWN_NR_METRICS; metric++) {
+		if (present[metric])
+			table_column(table, topdown_view_column(metric), ALIGN_RIGHT);
+	}
+	for (size_t e = 0; e < outline.count; e++) {
+		outline_start_row(table, &outline.entries[e]);
+		for (enum topdown_metric metric = 0; metric < TOPDOWN_NR_METRICS; metric++) {
+			auto_free char *name = metric_name(scope, metric);
+			struct summary summary;
+
+			if (!present[metric])
+				continue;
+			summary_of_series(run, outline.entries[e].series, name, &summary);
+			table_take_cell(table, topdown_view_value(metric, summary.value));
+			summary_free(&summary);
+		}
+	}
+}
+
+void run_view_topdown(struct document *doc, const struct run *run)
+{
+	auto_strv scopes = { 0 };
+
+	for (size_t i = 0; i < run->nr_series; i++)
+		list_scopes(&run->series[i], &scopes);
+	for (size_t i = 0; i < scopes.count; i++)
+		add_scope(doc, run, scopes.items[i]);
+}
