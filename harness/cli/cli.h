@@ -32,6 +32,7 @@ extern const struct command run_command, ab_command, resume_command, list_comman
 	compare_command, doctor_command, bundle_command, agent_command;
 extern const struct command overhead_command;
 extern const struct command topdown_command;
+extern const struct command tree_command;
 extern const struct command schedstat_record_command;
 extern const struct command schedstat_report_command;
 extern const struct command schedstat_diff_command;

@@ -22,6 +22,7 @@ const struct command *const commands[] = {
 	&schedstat_report_command,
 	&schedstat_diff_command,
 	&topdown_command,
+	&tree_command,
 	&doctor_command,
 	&bundle_command,
 	&agent_command,
