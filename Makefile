@@ -100,7 +100,7 @@ test-sanitize:
 test-kernels:
 	@scripts/install-deps build test kernels
 	@$(MAKE) -s -j$(JOBS) all
-	@scripts/fetch-kernel 6.1 6.12 7.x >/dev/null
+	@scripts/fetch-kernel 6.1 6.12 7.x arm64 arm64-libs >/dev/null
 	@tests/run -d tests/kernels -t 900 $(BUILD) $(TESTS)
 
 bench:
@@ -109,7 +109,7 @@ bench:
 	@tests/bench/run $(BUILD) $(BENCHES)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-arm64
 
 include scripts/lint.mk
 

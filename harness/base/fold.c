@@ -61,11 +61,12 @@ int fold_rules_add(struct fold_rules *rules, const char *text, struct error *err
 	int ret;
 
 	if (!equals || equals == text || !equals[1])
-		return error_set(err, FAULT_INPUT, "'%s' is not REGEX=NAME, such as '^cc1=compiler'",
-				 text);
+		return error_set(err, FAULT_INPUT,
+				 "'%s' is not REGEX=NAME, such as '^cc1=compiler'", text);
 	if (strlen(text) > MAX_RULE_BYTES || rules->count == FOLD_MAX_RULES)
-		return error_set(err, FAULT_INPUT, "'%.60s': the limit is %d rules of %d bytes each",
-				 text, FOLD_MAX_RULES, MAX_RULE_BYTES);
+		return error_set(err, FAULT_INPUT,
+				 "'%.60s': the limit is %d rules of %d bytes each", text,
+				 FOLD_MAX_RULES, MAX_RULE_BYTES);
 	source = xstrndup(text, (size_t)(equals - text));
 	if (check_regex(source, err))
 		return -1;

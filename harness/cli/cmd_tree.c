@@ -9,7 +9,8 @@ static const struct option_group tree_options = {
 	(const struct option_spec[]){
 		{ "full", 0, NULL, "a line for every task: fold nothing" },
 		{ "summary", 0, NULL, "a line for each command, wherever it ran in the tree" },
-		{ "merge", 0, "REGEX=NAME", "fold the names that match into NAME; may be repeated" },
+		{ "merge", 0, "REGEX=NAME",
+		  "fold the names that match into NAME; may be repeated" },
 		{ "depth", 0, "N", "show N levels below the workload" },
 		{ "sort", 0, "COLUMN", "order siblings by a column, or by name (default: start)" },
 		{ "columns", 0, "LIST", "such as cpu_time,wait,switches,command; or all" },
@@ -23,8 +24,8 @@ static int refuse_together(const struct args *args, const char *one, const char 
 			   struct error *err)
 {
 	if (args_text(args, one) && args_text(args, other))
-		return error_set(err, FAULT_INPUT, "--%s and --%s do not go together; leave one out",
-				 one, other);
+		return error_set(err, FAULT_INPUT,
+				 "--%s and --%s do not go together; leave one out", one, other);
 	return 0;
 }
 

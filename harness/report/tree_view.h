@@ -45,7 +45,7 @@ struct tree_view {
 	/* For blocks: */
 	uint32_t *lines; /* the nodes shown, in order */
 	size_t nr_lines;
-	bool *is_last; /* by node: no sibling follows it */
+	bool *is_last;	  /* by node: no sibling follows it */
 	uint16_t *guides; /* by node: bit N is set if a sibling follows its ancestor at depth N */
 	struct tree_sheet sheets[TREE_MAX_COLUMNS];
 	size_t nr_sheets;

@@ -114,8 +114,9 @@ int tree_parse_sort(const char *text, struct tree_view_options *options, struct 
 
 const char *tree_trust_name(enum tree_trust trust)
 {
-	static const char *const names[] = { [TREE_TRUST_ESTIMATE] = "estimate",
-					     [TREE_TRUST_COVERED] = "trustworthy" };
+	static const char *const names[] = {
+		[TREE_TRUST_ESTIMATE] = "estimate", [TREE_TRUST_COVERED] = "trustworthy"
+	};
 
 	return names[trust];
 }

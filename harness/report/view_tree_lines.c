@@ -6,21 +6,20 @@
 
 #define PAGE_WIDTH 80
 #define GAP 2
-#define DRAWN_LEVELS 8	 /* deeper lines give their depth as a number */
+#define DRAWN_LEVELS 8	     /* deeper lines give their depth as a number */
 #define NARROWEST_COMMAND 30 /* command lines wrap */
 #define LINES_PER_PIECE 1000
 
 /* By default each list is one table, of as many of its columns as have values and fit. */
-static const char *const default_times[] = { "count",	"cpu_time", "spread", "on_core",
-					     "elapsed", "wait",	    "pcount", "switches",
-					     NULL };
-static const char *const full_times[] = { "tid",     "cpu",  "cpu_time", "on_core",  "elapsed",
+static const char *const default_times[] = { "count", "cpu_time", "spread",   "on_core", "elapsed",
+					     "wait",  "pcount",	  "switches", NULL };
+static const char *const full_times[] = { "tid",  "cpu",    "cpu_time", "on_core", "elapsed",
 					  "wait", "pcount", "switches", NULL };
 static const char *const summary_times[] = { "count", "cpu_time", "spread",   "elapsed", "wait",
 					     "user",  "system",	  "switches", NULL };
-static const char *const default_counts[] = { "ipc",	       "retiring", "bad_speculation",
-					      "frontend_bound", "backend_bound", "trust",
-					      NULL };
+static const char *const default_counts[] = {
+	"ipc", "retiring", "bad_speculation", "frontend_bound", "backend_bound", "trust", NULL
+};
 
 static void choose_lines(struct tree_view *view)
 {

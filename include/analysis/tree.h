@@ -61,7 +61,7 @@ struct tree_node {
 	uint32_t task;	   /* the first of them */
 	uint32_t parent;   /* a lower index, or TREE_NONE */
 	uint32_t depth, count, pcount;
-	bool threads;	  /* threads and processes are folded apart, except in a summary */
+	bool threads;	   /* threads and processes are folded apart, except in a summary */
 	bool shows_folded; /* the names differ, or a rule matched */
 	/* Sums, but for the first start and the last end. Any may be TASK_ABSENT. */
 	uint64_t own[NR_TASK_VALUES], elapsed_ns, least_cpu_ns, most_cpu_ns;
