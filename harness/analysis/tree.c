@@ -124,15 +124,29 @@ static void sum_subtrees(struct tree *tree)
 	}
 }
 
-static const struct topdown_core *find_core(const char *cpuid)
+static void identify_events(struct tree *tree)
 {
-	struct topdown_cpu cpu;
+	const struct task_list *list = tree->list;
 	struct error ignored;
 
-	/* A task's counts on a hybrid part would mix core types, which have different formulas. */
-	if (!cpuid || topdown_cpu_parse(cpuid, &cpu, &ignored) || cpu.nr_types != 1)
-		return NULL;
-	return cpu.types[0].core;
+	if (!list->cpuid || topdown_cpu_parse(list->cpuid, &tree->cpu, &ignored))
+		tree->cpu.nr_types = 0;
+	for (size_t i = 0; i < list->events.count; i++) {
+		const char *name = list->events.items[i];
+		size_t len = strlen(name);
+
+		for (size_t type = 0; type < tree->cpu.nr_types; type++) {
+			const char *rest = text_after(name, tree->cpu.types[type].type);
+
+			if (!rest || *rest != '/')
+				continue;
+			name = rest + 1;
+			len = strcspn(name, "/");
+			tree->events[i].core_type = type;
+			break;
+		}
+		tree->events[i].name = xstrndup(name, len);
+	}
 }
 
 void tree_build(struct tree *tree, const struct task_list *list, enum tree_shape shape,
@@ -141,7 +155,8 @@ void tree_build(struct tree *tree, const struct task_list *list, enum tree_shape
 	auto_free uint32_t *node_of = xcalloc(list->count, sizeof(*node_of));
 	struct node_index index = { .mask = 1 };
 
-	*tree = (struct tree){ .list = list, .core = find_core(list->cpuid) };
+	*tree = (struct tree){ .list = list };
+	identify_events(tree);
 	tree->nodes = xcalloc(list->count, sizeof(*tree->nodes));
 	tree->counts = xcalloc(list->count * list->events.count, sizeof(*tree->counts));
 	while (index.mask < 2 * list->count)
@@ -168,6 +183,8 @@ void tree_free(struct tree *tree)
 {
 	for (size_t i = 0; i < tree->count; i++)
 		free(tree->nodes[i].folded_name);
+	for (size_t i = 0; i < TASKS_MAX_EVENTS; i++)
+		free(tree->events[i].name);
 	free(tree->nodes);
 	free(tree->counts);
 	memset(tree, 0, sizeof(*tree));

@@ -22,38 +22,68 @@ static double ratio(double part, double whole)
 	return whole > 0 ? part / whole : NAN;
 }
 
+static double count_at(const struct tree *tree, size_t node, size_t event)
+{
+	return measured(tree->counts[node * tree->list->events.count + event]);
+}
+
+/* Over all core types. */
 static double event_count(const struct tree *tree, size_t node, const char *event)
 {
-	const struct strv *events = &tree->list->events;
+	double total = 0;
+	bool found = false;
 
-	for (size_t i = 0; i < events->count; i++) {
-		if (text_equal(events->items[i], event))
-			return measured(tree->counts[node * events->count + i]);
+	for (size_t i = 0; i < tree->list->events.count; i++) {
+		if (text_equal(tree->events[i].name, event)) {
+			total += count_at(tree, node, i);
+			found = true;
+		}
 	}
-	return NAN;
+	return found ? total : NAN;
+}
+
+/* Returns why there is no one core type, whose formula would hold for the whole subtree. */
+static const char *find_core_type(const struct tree *tree, size_t node, size_t *type)
+{
+	bool found = false;
+
+	if (!tree->list->events.count)
+		return "no hardware events were counted";
+	if (!tree->cpu.nr_types)
+		return "the CPU is not known";
+	for (size_t i = 0; i < tree->list->events.count; i++) {
+		if (count_at(tree, node, i) == 0)
+			continue;
+		if (found && *type != tree->events[i].core_type)
+			return "tasks ran on several core types, whose fractions do not add up; "
+			       "keep to one with --cpus";
+		*type = tree->events[i].core_type;
+		found = true;
+	}
+	return NULL;
 }
 
 static void compute_topdown(const struct tree *tree, size_t node, struct topdown_result *result)
 {
-	const struct strv *events = &tree->list->events;
 	struct topdown_setting setting = { .scope = TOPDOWN_SCOPE_TASK, .smt = tree->list->smt };
 	struct topdown_count counts[TASKS_MAX_EVENTS];
+	size_t type = 0, nr_counts = 0;
+	const char *why_not = find_core_type(tree, node, &type);
 
-	if (!events->count || !tree->core) {
+	if (why_not) {
 		*result = (struct topdown_result){ .status = TOPDOWN_UNAVAILABLE };
-		snprintf(result->reason, sizeof(result->reason), "%s",
-			 events->count ? "no one top-down formula fits all of this machine's cores"
-				       : "no hardware events were counted");
+		snprintf(result->reason, sizeof(result->reason), "%s", why_not);
 		for (size_t i = 0; i < TOPDOWN_NR_METRICS; i++)
 			result->values[i] = NAN;
 		return;
 	}
-	for (size_t i = 0; i < events->count; i++)
-		counts[i] = (struct topdown_count){
-			.event = events->items[i],
-			.value = measured(tree->counts[node * events->count + i]),
-		};
-	topdown_compute(tree->core, &setting, counts, events->count, result);
+	for (size_t i = 0; i < tree->list->events.count; i++) {
+		if (tree->events[i].core_type == type)
+			counts[nr_counts++] =
+				(struct topdown_count){ .event = tree->events[i].name,
+							.value = count_at(tree, node, i) };
+	}
+	topdown_compute(tree->cpu.types[type].core, &setting, counts, nr_counts, result);
 }
 
 static void add_counted_figures(const struct tree *tree, size_t node, struct tree_figures *figures)

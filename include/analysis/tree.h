@@ -68,10 +68,17 @@ struct tree_node {
 	uint64_t subtree_cpu_ns, subtree_start_ns, subtree_end_ns;
 };
 
+/* One of the list's events. */
+struct tree_event {
+	char *name;	  /* without a core type */
+	size_t core_type; /* its index among the CPU's */
+};
+
 /* It borrows the list. */
 struct tree {
 	const struct task_list *list;
-	const struct topdown_core *core; /* NULL if the CPU is not known */
+	struct topdown_cpu cpu; /* it has no types if it is not known */
+	struct tree_event events[TASKS_MAX_EVENTS];
 	struct tree_node *nodes;
 	size_t count;
 	uint64_t *counts; /* of the list's events, summed over each node's subtree */

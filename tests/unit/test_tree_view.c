@@ -261,6 +261,29 @@ static void half_a_machine_is_not_trustworthy(void **state)
 	assert_int_equal(figures_of(f, 0).trust, TREE_TRUST_ESTIMATE);
 }
 
+static void core_types_share_ipc_but_not_fractions(void **state)
+{
+	static const uint64_t counts[][7] = { { 100, 400 }, { 0, 0, 300, 200, 600, 300, 450 } };
+	struct fixture *f = *state;
+	struct task_list *list = &f->source.list;
+
+	list->cpuid = xstrdup("GenuineIntel-6-97-2");
+	strv_split(&list->events,
+		   "cpu_core/cycles/ cpu_core/instructions/ cpu_atom/cycles/ "
+		   "cpu_atom/instructions/ cpu_atom/topdown-retiring/ "
+		   "cpu_atom/topdown-fe-bound/ cpu_atom/topdown-be-bound/",
+		   " ");
+	add(f, TASK_NO_PARENT, "big", 0, 100, 10);
+	add(f, 0, "little", 0, 100, 10);
+	for (size_t i = 0; i < list->count; i++)
+		memcpy(task_counts(list, i), counts[i], sizeof(counts[i]));
+	/* Gracemont is five slots wide. */
+	assert_near(figures_of(f, 1).values[TREE_RETIRING], 600 / 1500.0, 1e-9);
+	assert_near(figures_of(f, 0).values[TREE_IPC], 600 / 400.0, 1e-9);
+	assert_true(isnan(figures_of(f, 0).values[TREE_RETIRING]));
+	assert_shows(f, "json", "several core types");
+}
+
 static void a_deep_chain_needs_no_stack(void **state)
 {
 	const uint32_t depth = 100000;
@@ -293,6 +316,7 @@ int main(void)
 		fixture_test(names_stay_text),
 		fixture_test(fractions_come_from_summed_counts),
 		fixture_test(half_a_machine_is_not_trustworthy),
+		fixture_test(core_types_share_ipc_but_not_fractions),
 		fixture_test(a_deep_chain_needs_no_stack),
 	};
 
