@@ -7,7 +7,7 @@
 #include "report/views.h"
 #include "topdown_view.h"
 
-#define BAR_WIDTH 40
+#define BAR_WIDTH 32
 
 char *topdown_view_value(enum topdown_metric metric, double value)
 {

@@ -98,7 +98,8 @@ static int measure(const struct run_set *set, struct topdown_measurement *out, s
 	if (!sums.record) {
 		const char *reason = series->nr_samples ? series->samples[0].reason : NULL;
 
-		out->reason = xstrdup(reason ? reason : "no sample has counts");
+		out->reason = xasprintf("no sample has counts%s%s", reason ? ": " : "",
+					reason ? reason : "");
 		return 0;
 	}
 	out->cpuid = xstrdup(json_get_text(sums.record, "cpuid"));

@@ -25,7 +25,7 @@ test_saved_counts_in_every_format() {
 	expect_status 0 kgauge topdown --counts counts.csv --cpuid $SKYLAKE --format markdown
 	expect_in stdout '47.5%'
 	expect_status 0 kgauge topdown --counts counts.csv --cpuid $SKYLAKE
-	expect_in stdout '47.5%  ###################'
+	expect_in stdout '47.5%  ###############'
 	[[ ! -e results ]] || fail "reading a file made a store"
 }
 

@@ -14,6 +14,7 @@
 #include "store/store.h"
 #include "store/topdown_source.h"
 #include "support/render.h"
+#include "support/synthetic.h"
 #include "support/testing.h"
 
 #define DEVICES "sys/bus/event_source/devices/"
@@ -520,6 +521,29 @@ static void test_paranoid(void **state)
 	assert_int_equal(err.fault, FAULT_UNABLE);
 }
 
+static void test_a_fraction_explains_a_change(void **state)
+{
+	struct run_set sides[2] = { 0 };
+	struct comparison comparison;
+
+	for (size_t side = 0; side < 2; side++) {
+		struct series *series = synthetic_case(synthetic_run(&sides[side], "ab"), "loop");
+
+		for (size_t round = 0; round < 10; round++) {
+			double level = (1 + (double)side / 2) *
+				       (1 + sin((double)(round * (side + 1))) / 100);
+
+			json_set_number(synthetic_sample(series, level)->metrics,
+					"topdown.backend_bound", 0.3 * level);
+		}
+	}
+	comparison = synthetic_compare(sides, 2);
+	assert_int_equal(comparison.nr_explain, 1);
+	assert_string_equal(comparison.explain[0].words, "slots stalled in the back end");
+	assert_near(comparison.explain[0].row.delta, 0.15, 0.01);
+	synthetic_free(&comparison, sides, 2);
+}
+
 static void test_every_metric_is_in_the_catalogue(void **state)
 {
 	for (size_t i = 0; i < TOPDOWN_NR_METRICS; i++) {
@@ -548,6 +572,7 @@ int main(void)
 		scratch_test(test_a_guest_without_slots_counts_generic_events),
 		scratch_test(test_zero_counts_are_unavailable),
 		scratch_test(test_paranoid),
+		cmocka_unit_test(test_a_fraction_explains_a_change),
 		cmocka_unit_test(test_every_metric_is_in_the_catalogue),
 	};
 
