@@ -213,7 +213,7 @@ static bool sum_columns(struct entry *first, struct entry *end, struct column *c
 
 		cell_end = end_of(first, end, SAME_INTERVAL | SAME_PLACE);
 		for (const struct entry *entry = first; entry < cell_end; entry++)
-			counted += !isnan(entry->value);
+			counted += isnan(entry->value) ? 0 : 1;
 		left_out |= counted && counted < wanted;
 		summed |= counted == wanted;
 		for (const struct entry *entry = first; entry < cell_end && counted == wanted;

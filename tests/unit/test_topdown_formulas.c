@@ -1,0 +1,278 @@
+#include <math.h>
+#include <perfmon/pfmlib.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "../../harness/pmu/topdown_private.h"
+#include "base/json.h"
+#include "support/testing.h"
+
+#define SKYLAKE "GenuineIntel-6-55-4"
+
+static const char *const ids[] = { "GenuineIntel-6-2A-7", "GenuineIntel-6-3A-9", "GenuineIntel-6-3C-3",
+	"GenuineIntel-6-3D-4", "GenuineIntel-6-5E-3", SKYLAKE, "GenuineIntel-6-55-7", "GenuineIntel-6-7E-5",
+	"GenuineIntel-6-6A-6", "GenuineIntel-6-8F-8", "GenuineIntel-6-97-2", "GenuineIntel-6-C5-2",
+	"AuthenticAMD-23-1-1", "AuthenticAMD-23-31-0", "AuthenticAMD-25-21-0", "AuthenticAMD-25-11-1",
+	"AuthenticAMD-26-2-1", "0x410fd0c0", "0x410fd490", "0x411fd401", "unknown" };
+
+static struct topdown_cpu parse(const char *id)
+{
+	struct topdown_cpu cpu = { 0 };
+	struct error err;
+
+	assert_int_equal(topdown_cpu_parse(id, &cpu, &err), 0);
+	return cpu;
+}
+
+/* The counts are "NAME=VALUE ...", with a "|" between groups. */
+static struct topdown_result compute(const char *id, size_t type, const char *text)
+{
+	struct topdown_count counts[32];
+	struct topdown_result result;
+	auto_strv words = { 0 };
+	unsigned int group = 0;
+	size_t nr_counts = 0;
+
+	strv_split(&words, text, " ");
+	for (size_t i = 0; i < words.count; i++) {
+		char *equals = strrchr(words.items[i], '=');
+
+		if (!equals) {
+			group++;
+			continue;
+		}
+		*equals = '\0';
+		counts[nr_counts++] = (struct topdown_count){ words.items[i], group, strtod(equals + 1, NULL), false };
+	}
+	topdown_compute(parse(id).types[type].core, &(struct topdown_setting){ 0 }, counts, nr_counts, &result);
+	return result;
+}
+
+static void check_vector(const json_t *vector, const struct topdown_result *result)
+{
+	const json_t *published = json_object_get(vector, "published");
+	size_t checked = 0;
+
+	assert_string_equal(result->reason, "");
+	assert_int_equal(result->status, TOPDOWN_OK);
+	assert_string_equal(result->formula, json_get_text(vector, "formula"));
+	for (size_t i = 0; i < TOPDOWN_NR_METRICS; i++) {
+		double expected = json_get_number(published, topdown_metrics[i].key);
+
+		if (isnan(expected))
+			continue;
+		assert_near(result->values[i], expected, json_get_number(vector, "tolerance"));
+		checked++;
+	}
+	assert_int_equal(checked, json_object_size(published));
+}
+
+static void test_published_counts(void **state)
+{
+	json_auto_t *vectors = json_load_file(SOURCE_DIR "/tests/fixtures/topdown/published.json", 0, NULL);
+
+	assert_int_equal(json_array_size(vectors), 12);
+	for (size_t i = 0; i < json_array_size(vectors); i++) {
+		const json_t *vector = json_array_get(vectors, i);
+		struct topdown_saved saved;
+		auto_buf text = { 0 };
+		struct error err;
+		const char *name;
+		json_t *count;
+
+		json_object_foreach(json_object_get(vector, "counts"), name, count)
+			buf_printf(&text, "%.0f,,%s,1000,100.00,,\n", json_number_value(count), name);
+		assert_int_equal(topdown_saved_read(scratch_write("counts", text.data),
+						    json_get_text(vector, "cpuid"), &saved, &err), 0);
+		assert_int_equal(saved.nr_totals, 1);
+		check_vector(vector, &saved.totals[0].result);
+		topdown_saved_free(&saved);
+	}
+}
+
+static size_t check_encodings(const struct topdown_core *core)
+{
+	size_t checked = 0;
+
+	for (enum symbol symbol = SYM_CYCLES; symbol < NR_SYMBOLS; symbol++) {
+		const struct topdown_event *event = topdown_event_for(core, symbol);
+		uint64_t codes[4] = { 0 };
+		pfm_pmu_encode_arg_t arg = { .codes = codes, .count = 4, .size = sizeof(arg) };
+		auto_free char *name = NULL;
+		uint64_t config;
+		int status;
+
+		if (!event || !event->pfm_name)
+			continue;
+		name = xasprintf("%s::%s", core->pfm_pmu, event->pfm_name);
+		status = pfm_get_os_event_encoding(name, PFM_PLM3, PFM_OS_NONE, &arg);
+		/* The kernel sets the bits for mode, interrupt and enable. */
+		config = codes[0] & ~UINT64_C(0x30000530000);
+		if (status || config != event->config)
+			print_error("%s: %s, %#lx, not %#lx\n", name, pfm_strerror(status), config, event->config);
+		else
+			checked++;
+		assert_true(!status && config == event->config);
+	}
+	return checked;
+}
+
+static void test_encodings_agree_with_libpfm(void **state)
+{
+	size_t checked = 0;
+
+#ifndef __x86_64__
+	skip();
+#endif
+	setenv("LIBPFM_ENCODE_INACTIVE", "1", 1);
+	assert_int_equal(pfm_initialize(), PFM_SUCCESS);
+	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
+		const struct topdown_core *core = parse(ids[i]).types[0].core;
+
+		if (core->pfm_pmu && ids[i][0] != '0')
+			checked += check_encodings(core);
+	}
+	pfm_terminate();
+	assert_true(checked > 150);
+}
+
+/* A plan must hold every event that its formula asks for. */
+static void check_plan(const struct topdown_core *core, const struct topdown_request *request)
+{
+	struct topdown_count counts[TOPDOWN_MAX_GROUPS * TOPDOWN_MAX_GROUP_EVENTS];
+	struct topdown_result result = { 0 };
+	struct sheet sheet = { .core = core, .setting = &request->setting, .result = &result };
+	struct topdown_plan plan;
+
+	topdown_plan(core, request, &plan);
+	assert_in_range(plan.nr_groups, 1, TOPDOWN_MAX_GROUPS);
+	assert_false(plan.any_thread && (request->no_any_thread || !request->setting.smt));
+	for (unsigned int i = 0; i < plan.nr_groups; i++) {
+		if (core->method == &topdown_intel_slots)
+			assert_string_equal(plan.groups[i].events[0]->name, "slots");
+		for (size_t j = 0; j < plan.groups[i].nr_events; j++) {
+			const struct topdown_event *event = plan.groups[i].events[j];
+
+			counts[sheet.nr_counts] = (struct topdown_count){ event->name, i, 1, false };
+			sheet.counts[sheet.nr_counts] = &counts[sheet.nr_counts];
+			sheet.symbols[sheet.nr_counts++] = event->symbol;
+		}
+	}
+	core->method->level_1(&sheet);
+	if (request->level == 2 && core->levels == 2)
+		core->method->level_2(&sheet);
+	for (enum symbol symbol = SYM_CYCLES; symbol < NR_SYMBOLS; symbol++)
+		assert_false(sheet.missed[symbol] && topdown_event_for(core, symbol));
+}
+
+static void test_every_plan_feeds_its_formula(void **state)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
+		struct topdown_cpu cpu = parse(ids[i]);
+
+		for (unsigned int bits = 0; bits < 32 * cpu.nr_types; bits++)
+			check_plan(cpu.types[bits / 32].core, &(struct topdown_request){
+				.setting = { bits & 1 ? TOPDOWN_SCOPE_CORE : TOPDOWN_SCOPE_TASK, bits & 2 },
+				.level = bits & 4 ? 2 : 1, .no_any_thread = bits & 8, .small_groups = bits & 16 });
+	}
+}
+
+#define SKYLAKE_REST "uops_issued.any=2200 int_misc.recovery_cycles=50 idq_uops_not_delivered.core=800 "
+
+static void test_bad_counts_give_a_reason_and_no_values(void **state)
+{
+	static const struct {
+		const char *counts;
+		enum topdown_status status;
+		const char *reason;
+	} cases[] = {
+		{ "cpu_clk_unhalted.thread_any=1000 uops_retired.retire_slots=3020 uops_issued.any=3100 "
+		  "int_misc.recovery_cycles_any=5 idq_uops_not_delivered.core=10", TOPDOWN_INVALID, "retiring would be 151%" },
+		{ SKYLAKE_REST "cycles=1000 uops_retired.retire_slots=nan", TOPDOWN_UNAVAILABLE, "not counted: UOPS_RETIRED" },
+		{ SKYLAKE_REST "cycles=1000", TOPDOWN_UNAVAILABLE, "missing events: UOPS_RETIRED" },
+		{ SKYLAKE_REST "cycles=1000 uops_retired.retire_slots=0", TOPDOWN_INVALID, "nothing retired" },
+		{ SKYLAKE_REST "cycles=0 uops_retired.retire_slots=9", TOPDOWN_INVALID, "divides by" },
+		{ "cycles=0 uops_issued.any=0", TOPDOWN_UNAVAILABLE, "all counts are zero" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct topdown_result result = compute(SKYLAKE, 0, cases[i].counts);
+
+		assert_contains(result.reason, cases[i].reason);
+		assert_int_equal(result.status, cases[i].status);
+		assert_true(isnan(result.values[TOPDOWN_FRONTEND_BOUND]));
+	}
+}
+
+#define ARM "cpu_cycles=1000 op_retired=90 op_spec=100 br_mis_pred=10 "
+#define ARM_8 ARM "stall_slot=4000 stall_slot_frontend=1600 stall_slot_backend=2400"
+#define ATOM "cycles=100 topdown-retiring=240 topdown-fe-bound=120 "
+#define BROADWELL SKYLAKE_REST "cycles=1000 uops_retired.retire_slots=2000 idq.ms_uops=440 "
+
+/* The values follow from each formula's definition. */
+static void test_variants_without_published_counts(void **state)
+{
+	static const struct {
+		const char *id;
+		size_t type;
+		const char *counts;
+		enum topdown_metric metric;
+		double value;
+	} cases[] = {
+		{ "0x411fd401", 0, ARM_8, TOPDOWN_FRONTEND_BOUND, 0.16 },
+		{ "0x410fd4f0", 0, ARM_8, TOPDOWN_BACKEND_BOUND, 0.27 },
+		{ "0x410fd493", 0, ARM "stall_slot=2500 stall_slot_frontend=1000 stall_slot_backend=1500", TOPDOWN_BAD_SPECULATION, 0.09 },
+		{ "GenuineIntel-6-AF-3", 0, ATOM "topdown-bad-spec=60 topdown-be-bound=180", TOPDOWN_RETIRING, 0.4 },
+		{ "GenuineIntel-6-BD-1", 1, ATOM "topdown-bad-spec=80 topdown-be-bound=360", TOPDOWN_RETIRING, 0.3 },
+		{ "GenuineIntel-6-3D-4", 0, BROADWELL, TOPDOWN_HEAVY_OPERATIONS, 0.1 },
+		{ SKYLAKE, 0, BROADWELL "uops_retired.macro_fused=100 instructions=1900", TOPDOWN_HEAVY_OPERATIONS, 0.05 },
+		{ SKYLAKE, 0, BROADWELL "branch-misses=3 machine_clears.count=1", TOPDOWN_BRANCH_MISPREDICTS, 0.075 },
+		{ SKYLAKE, 0, BROADWELL "idq_uops_not_delivered.cycles_0_uops_deliv.core=150", TOPDOWN_FETCH_BANDWIDTH, 0.05 },
+		{ SKYLAKE, 0, "cycles=1000 uops_retired.retire_slots=1500 uops_issued.any=1600 int_misc.recovery_cycles_any=10 | "
+		  "cycles=2000 idq_uops_not_delivered.core=1200 cpu_clk_unhalted.one_thread_active=5 cpu_clk_unhalted.ref_xclk=10",
+		  TOPDOWN_FRONTEND_BOUND, 0.2 },
+		{ SKYLAKE, 0, "topdown-total-slots=4000 topdown-slots-issued=2200 topdown-slots-retired=2000 "
+		  "topdown-fetch-bubbles=800 topdown-recovery-bubbles=200", TOPDOWN_BAD_SPECULATION, 0.1 },
+		{ "AuthenticAMD-25-21-0", 0, "cycles=100 instructions=150", TOPDOWN_IPC, 1.5 },
+		{ "0x410fd0c0", 0, "cpu_cycles=100 stall_backend=30", TOPDOWN_BACKEND_STALL_CYCLES, 0.3 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_near(compute(cases[i].id, cases[i].type, cases[i].counts).values[cases[i].metric], cases[i].value, 1e-9);
+}
+
+static void test_this_machine(void **state)
+{
+	struct topdown_cpu cpu;
+	struct topdown_pmu pmu;
+	struct error err;
+
+	topdown_cpu_detect(&cpu);
+	assert_string_equal(cpu.id, "unknown");
+	scratch_write("proc/cpuinfo", "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel name\t: 12th Gen\nmodel\t\t: 151\nstepping\t: 2\n");
+	topdown_cpu_detect(&cpu);
+	assert_string_equal(cpu.id, "GenuineIntel-6-97-2");
+	scratch_write("sys/bus/event_source/devices/cpu/type", "4\n");
+	assert_int_equal(topdown_pmu_find(&cpu.types[0], &pmu, &err), -1);
+	assert_contains(err.text, "lacks the event 'slots'");
+	scratch_write("sys/bus/event_source/devices/cpu_atom/type", "10\n");
+	assert_int_equal(topdown_pmu_find(&cpu.types[1], &pmu, &err), 0);
+	assert_int_equal(pmu.perf_type, 10);
+	scratch_write("sys/devices/system/cpu/cpu0/regs/identification/midr_el1", "0x00000000410fd4f0\n");
+	topdown_cpu_detect(&cpu);
+	assert_string_equal(cpu.types[0].core->name, "Neoverse V2");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(test_published_counts),
+		cmocka_unit_test(test_encodings_agree_with_libpfm),
+		cmocka_unit_test(test_every_plan_feeds_its_formula),
+		cmocka_unit_test(test_bad_counts_give_a_reason_and_no_values),
+		cmocka_unit_test(test_variants_without_published_counts),
+		scratch_test(test_this_machine),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
