@@ -250,7 +250,7 @@ static void compute_row(const struct table *table, struct entry *first, struct e
 {
 	struct topdown_setting setting = { .scope = scope_of(table->places.items[first->place]) };
 	struct column columns[SHEET_MAX_COUNTS];
-	struct topdown_count counts[SHEET_MAX_COUNTS];
+	struct topdown_count counts[SHEET_MAX_COUNTS] = { 0 };
 	size_t nr_columns = assign_columns(first, end, columns);
 	bool left_out = nr_columns && sum_columns(first, end, columns, nr_columns);
 

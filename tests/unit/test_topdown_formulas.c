@@ -9,11 +9,15 @@
 
 #define SKYLAKE "GenuineIntel-6-55-4"
 
-static const char *const ids[] = { "GenuineIntel-6-2A-7", "GenuineIntel-6-3A-9", "GenuineIntel-6-3C-3",
-	"GenuineIntel-6-3D-4", "GenuineIntel-6-5E-3", SKYLAKE, "GenuineIntel-6-55-7", "GenuineIntel-6-7E-5",
-	"GenuineIntel-6-6A-6", "GenuineIntel-6-8F-8", "GenuineIntel-6-97-2", "GenuineIntel-6-C5-2",
-	"AuthenticAMD-23-1-1", "AuthenticAMD-23-31-0", "AuthenticAMD-25-21-0", "AuthenticAMD-25-11-1",
-	"AuthenticAMD-26-2-1", "0x410fd0c0", "0x410fd490", "0x411fd401", "unknown" };
+static const char *const ids[] = {
+	"GenuineIntel-6-2A-7",	"GenuineIntel-6-3A-9",	"GenuineIntel-6-3C-3",
+	"GenuineIntel-6-3D-4",	"GenuineIntel-6-5E-3",	SKYLAKE,
+	"GenuineIntel-6-55-7",	"GenuineIntel-6-7E-5",	"GenuineIntel-6-6A-6",
+	"GenuineIntel-6-8F-8",	"GenuineIntel-6-97-2",	"GenuineIntel-6-C5-2",
+	"AuthenticAMD-23-1-1",	"AuthenticAMD-23-31-0", "AuthenticAMD-25-21-0",
+	"AuthenticAMD-25-11-1", "AuthenticAMD-26-2-1",	"0x410fd0c0",
+	"0x410fd490",		"0x411fd401",		"unknown"
+};
 
 static struct topdown_cpu parse(const char *id)
 {
@@ -42,9 +46,11 @@ static struct topdown_result compute(const char *id, size_t type, const char *te
 			continue;
 		}
 		*equals = '\0';
-		counts[nr_counts++] = (struct topdown_count){ words.items[i], group, strtod(equals + 1, NULL), false };
+		counts[nr_counts++] = (struct topdown_count){ words.items[i], group,
+							      strtod(equals + 1, NULL), false };
 	}
-	topdown_compute(parse(id).types[type].core, &(struct topdown_setting){ 0 }, counts, nr_counts, &result);
+	topdown_compute(parse(id).types[type].core, &(struct topdown_setting){ 0 }, counts,
+			nr_counts, &result);
 	return result;
 }
 
@@ -69,7 +75,8 @@ static void check_vector(const json_t *vector, const struct topdown_result *resu
 
 static void test_published_counts(void **state)
 {
-	json_auto_t *vectors = json_load_file(SOURCE_DIR "/tests/fixtures/topdown/published.json", 0, NULL);
+	json_auto_t *vectors =
+		json_load_file(SOURCE_DIR "/tests/fixtures/topdown/published.json", 0, NULL);
 
 	assert_int_equal(json_array_size(vectors), 12);
 	for (size_t i = 0; i < json_array_size(vectors); i++) {
@@ -81,9 +88,11 @@ static void test_published_counts(void **state)
 		json_t *count;
 
 		json_object_foreach(json_object_get(vector, "counts"), name, count)
-			buf_printf(&text, "%.0f,,%s,1000,100.00,,\n", json_number_value(count), name);
+			buf_printf(&text, "%.0f,,%s,1000,100.00,,\n", json_number_value(count),
+				   name);
 		assert_int_equal(topdown_saved_read(scratch_write("counts", text.data),
-						    json_get_text(vector, "cpuid"), &saved, &err), 0);
+						    json_get_text(vector, "cpuid"), &saved, &err),
+				 0);
 		assert_int_equal(saved.nr_totals, 1);
 		check_vector(vector, &saved.totals[0].result);
 		topdown_saved_free(&saved);
@@ -109,7 +118,8 @@ static size_t check_encodings(const struct topdown_core *core)
 		/* The kernel sets the bits for mode, interrupt and enable. */
 		config = codes[0] & ~UINT64_C(0x30000530000);
 		if (status || config != event->config)
-			print_error("%s: %s, %#lx, not %#lx\n", name, pfm_strerror(status), config, event->config);
+			print_error("%s: %s, %#lx, not %#lx\n", name, pfm_strerror(status), config,
+				    event->config);
 		else
 			checked++;
 		assert_true(!status && config == event->config);
@@ -153,7 +163,8 @@ static void check_plan(const struct topdown_core *core, const struct topdown_req
 		for (size_t j = 0; j < plan.groups[i].nr_events; j++) {
 			const struct topdown_event *event = plan.groups[i].events[j];
 
-			counts[sheet.nr_counts] = (struct topdown_count){ event->name, i, 1, false };
+			counts[sheet.nr_counts] =
+				(struct topdown_count){ event->name, i, 1, false };
 			sheet.counts[sheet.nr_counts] = &counts[sheet.nr_counts];
 			sheet.symbols[sheet.nr_counts++] = event->symbol;
 		}
@@ -171,13 +182,19 @@ static void test_every_plan_feeds_its_formula(void **state)
 		struct topdown_cpu cpu = parse(ids[i]);
 
 		for (unsigned int bits = 0; bits < 32 * cpu.nr_types; bits++)
-			check_plan(cpu.types[bits / 32].core, &(struct topdown_request){
-				.setting = { bits & 1 ? TOPDOWN_SCOPE_CORE : TOPDOWN_SCOPE_TASK, bits & 2 },
-				.level = bits & 4 ? 2 : 1, .no_any_thread = bits & 8, .small_groups = bits & 16 });
+			check_plan(cpu.types[bits / 32].core,
+				   &(struct topdown_request){
+					   .setting = { bits & 1 ? TOPDOWN_SCOPE_CORE
+								 : TOPDOWN_SCOPE_TASK,
+							bits & 2 },
+					   .level = bits & 4 ? 2 : 1,
+					   .no_any_thread = bits & 8,
+					   .small_groups = bits & 16 });
 	}
 }
 
-#define SKYLAKE_REST "uops_issued.any=2200 int_misc.recovery_cycles=50 idq_uops_not_delivered.core=800 "
+#define SKYLAKE_REST                                                                               \
+	"uops_issued.any=2200 int_misc.recovery_cycles=50 idq_uops_not_delivered.core=800 "
 
 static void test_bad_counts_give_a_reason_and_no_values(void **state)
 {
@@ -187,11 +204,15 @@ static void test_bad_counts_give_a_reason_and_no_values(void **state)
 		const char *reason;
 	} cases[] = {
 		{ "cpu_clk_unhalted.thread_any=1000 uops_retired.retire_slots=3020 uops_issued.any=3100 "
-		  "int_misc.recovery_cycles_any=5 idq_uops_not_delivered.core=10", TOPDOWN_INVALID, "retiring would be 151%" },
-		{ SKYLAKE_REST "cycles=1000 uops_retired.retire_slots=nan", TOPDOWN_UNAVAILABLE, "not counted: UOPS_RETIRED" },
+		  "int_misc.recovery_cycles_any=5 idq_uops_not_delivered.core=10",
+		  TOPDOWN_INVALID, "retiring would be 151%" },
+		{ SKYLAKE_REST "cycles=1000 uops_retired.retire_slots=nan", TOPDOWN_UNAVAILABLE,
+		  "not counted: UOPS_RETIRED" },
 		{ SKYLAKE_REST "cycles=1000", TOPDOWN_UNAVAILABLE, "missing events: UOPS_RETIRED" },
-		{ SKYLAKE_REST "cycles=1000 uops_retired.retire_slots=0", TOPDOWN_INVALID, "nothing retired" },
-		{ SKYLAKE_REST "cycles=0 uops_retired.retire_slots=9", TOPDOWN_INVALID, "divides by" },
+		{ SKYLAKE_REST "cycles=1000 uops_retired.retire_slots=0", TOPDOWN_INVALID,
+		  "nothing retired" },
+		{ SKYLAKE_REST "cycles=0 uops_retired.retire_slots=9", TOPDOWN_INVALID,
+		  "divides by" },
 		{ "cycles=0 uops_issued.any=0", TOPDOWN_UNAVAILABLE, "all counts are zero" },
 	};
 
@@ -221,24 +242,37 @@ static void test_variants_without_published_counts(void **state)
 	} cases[] = {
 		{ "0x411fd401", 0, ARM_8, TOPDOWN_FRONTEND_BOUND, 0.16 },
 		{ "0x410fd4f0", 0, ARM_8, TOPDOWN_BACKEND_BOUND, 0.27 },
-		{ "0x410fd493", 0, ARM "stall_slot=2500 stall_slot_frontend=1000 stall_slot_backend=1500", TOPDOWN_BAD_SPECULATION, 0.09 },
-		{ "GenuineIntel-6-AF-3", 0, ATOM "topdown-bad-spec=60 topdown-be-bound=180", TOPDOWN_RETIRING, 0.4 },
-		{ "GenuineIntel-6-BD-1", 1, ATOM "topdown-bad-spec=80 topdown-be-bound=360", TOPDOWN_RETIRING, 0.3 },
+		{ "0x410fd493", 0,
+		  ARM "stall_slot=2500 stall_slot_frontend=1000 stall_slot_backend=1500",
+		  TOPDOWN_BAD_SPECULATION, 0.09 },
+		{ "GenuineIntel-6-AF-3", 0, ATOM "topdown-bad-spec=60 topdown-be-bound=180",
+		  TOPDOWN_RETIRING, 0.4 },
+		{ "GenuineIntel-6-BD-1", 1, ATOM "topdown-bad-spec=80 topdown-be-bound=360",
+		  TOPDOWN_RETIRING, 0.3 },
 		{ "GenuineIntel-6-3D-4", 0, BROADWELL, TOPDOWN_HEAVY_OPERATIONS, 0.1 },
-		{ SKYLAKE, 0, BROADWELL "uops_retired.macro_fused=100 instructions=1900", TOPDOWN_HEAVY_OPERATIONS, 0.05 },
-		{ SKYLAKE, 0, BROADWELL "branch-misses=3 machine_clears.count=1", TOPDOWN_BRANCH_MISPREDICTS, 0.075 },
-		{ SKYLAKE, 0, BROADWELL "idq_uops_not_delivered.cycles_0_uops_deliv.core=150", TOPDOWN_FETCH_BANDWIDTH, 0.05 },
-		{ SKYLAKE, 0, "cycles=1000 uops_retired.retire_slots=1500 uops_issued.any=1600 int_misc.recovery_cycles_any=10 | "
+		{ SKYLAKE, 0, BROADWELL "uops_retired.macro_fused=100 instructions=1900",
+		  TOPDOWN_HEAVY_OPERATIONS, 0.05 },
+		{ SKYLAKE, 0, BROADWELL "branch-misses=3 machine_clears.count=1",
+		  TOPDOWN_BRANCH_MISPREDICTS, 0.075 },
+		{ SKYLAKE, 0, BROADWELL "idq_uops_not_delivered.cycles_0_uops_deliv.core=150",
+		  TOPDOWN_FETCH_BANDWIDTH, 0.05 },
+		{ SKYLAKE, 0,
+		  "cycles=1000 uops_retired.retire_slots=1500 uops_issued.any=1600 int_misc.recovery_cycles_any=10 | "
 		  "cycles=2000 idq_uops_not_delivered.core=1200 cpu_clk_unhalted.one_thread_active=5 cpu_clk_unhalted.ref_xclk=10",
 		  TOPDOWN_FRONTEND_BOUND, 0.2 },
-		{ SKYLAKE, 0, "topdown-total-slots=4000 topdown-slots-issued=2200 topdown-slots-retired=2000 "
-		  "topdown-fetch-bubbles=800 topdown-recovery-bubbles=200", TOPDOWN_BAD_SPECULATION, 0.1 },
+		{ SKYLAKE, 0,
+		  "topdown-total-slots=4000 topdown-slots-issued=2200 topdown-slots-retired=2000 "
+		  "topdown-fetch-bubbles=800 topdown-recovery-bubbles=200",
+		  TOPDOWN_BAD_SPECULATION, 0.1 },
 		{ "AuthenticAMD-25-21-0", 0, "cycles=100 instructions=150", TOPDOWN_IPC, 1.5 },
-		{ "0x410fd0c0", 0, "cpu_cycles=100 stall_backend=30", TOPDOWN_BACKEND_STALL_CYCLES, 0.3 },
+		{ "0x410fd0c0", 0, "cpu_cycles=100 stall_backend=30", TOPDOWN_BACKEND_STALL_CYCLES,
+		  0.3 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-		assert_near(compute(cases[i].id, cases[i].type, cases[i].counts).values[cases[i].metric], cases[i].value, 1e-9);
+		assert_near(compute(cases[i].id, cases[i].type, cases[i].counts)
+				    .values[cases[i].metric],
+			    cases[i].value, 1e-9);
 }
 
 static void test_this_machine(void **state)
@@ -249,7 +283,9 @@ static void test_this_machine(void **state)
 
 	topdown_cpu_detect(&cpu);
 	assert_string_equal(cpu.id, "unknown");
-	scratch_write("proc/cpuinfo", "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel name\t: 12th Gen\nmodel\t\t: 151\nstepping\t: 2\n");
+	scratch_write(
+		"proc/cpuinfo",
+		"vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel name\t: 12th Gen\nmodel\t\t: 151\nstepping\t: 2\n");
 	topdown_cpu_detect(&cpu);
 	assert_string_equal(cpu.id, "GenuineIntel-6-97-2");
 	scratch_write("sys/bus/event_source/devices/cpu/type", "4\n");
@@ -258,7 +294,8 @@ static void test_this_machine(void **state)
 	scratch_write("sys/bus/event_source/devices/cpu_atom/type", "10\n");
 	assert_int_equal(topdown_pmu_find(&cpu.types[1], &pmu, &err), 0);
 	assert_int_equal(pmu.perf_type, 10);
-	scratch_write("sys/devices/system/cpu/cpu0/regs/identification/midr_el1", "0x00000000410fd4f0\n");
+	scratch_write("sys/devices/system/cpu/cpu0/regs/identification/midr_el1",
+		      "0x00000000410fd4f0\n");
 	topdown_cpu_detect(&cpu);
 	assert_string_equal(cpu.types[0].core->name, "Neoverse V2");
 }
