@@ -1,0 +1,182 @@
+#include "tree_plan.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/paths.h"
+#include "base/text.h"
+#include "tree_perf.h"
+#include "tree_ptrace.h"
+#include "tree_taskstats.h"
+
+#define METHOD_VARIABLE "KGAUGE_TREE_METHOD"
+#define NO_EXIT_COUNTS "this kernel sends no per-thread counts at exit"
+
+static const char *const method_names[] = {
+	[TREE_PERF] = "perf",
+	[TREE_TASKSTATS] = "taskstats",
+	[TREE_PTRACE] = "ptrace",
+};
+
+/* Each is FAULT_NONE if it works. */
+struct obstacles {
+	struct error perf, taskstats;
+};
+
+void tree_software_attr(uint64_t config, bool user_only, struct perf_event_attr *attr)
+{
+	*attr = (struct perf_event_attr){ .size = sizeof(*attr),
+					  .type = PERF_TYPE_SOFTWARE,
+					  .config = config,
+					  .exclude_kernel = user_only,
+					  .exclude_hv = user_only };
+}
+
+static void read_topology(struct tree_plan *plan)
+{
+	auto_free char *online = sysroot_read("/sys/devices/system/cpu/online");
+
+	if (!online || !cpumask_parse(&plan->cpus, online)) {
+		for (long cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++)
+			cpumask_add(&plan->cpus, (unsigned int)cpu);
+	}
+	cpumask_for_each(cpu, &plan->cpus) {
+		auto_free char *list = sysroot_read(
+			"/sys/devices/system/cpu/cpu%u/topology/thread_siblings_list", cpu);
+		struct cpumask siblings = { 0 };
+
+		plan->nr_cores += !list || !cpumask_parse(&siblings, list) ||
+				  cpumask_next(&siblings, 0) == cpu;
+	}
+	topdown_cpu_detect(&plan->cpu);
+}
+
+static int try_clock(bool user_only)
+{
+	struct perf_event_attr attr;
+	int fd;
+
+	tree_software_attr(PERF_COUNT_SW_TASK_CLOCK, user_only, &attr);
+	fd = perf_calls->open(&attr, 0, -1, -1);
+	if (fd < 0)
+		return fd;
+	perf_calls->close(fd);
+	return 0;
+}
+
+static void try_sources(struct tree_plan *plan, struct obstacles *obstacles)
+{
+	struct taskstats_client *client = NULL;
+	int ret = try_clock(false);
+
+	plan->user_only = ret == -EACCES || ret == -EPERM;
+	if (plan->user_only)
+		ret = try_clock(true);
+	plan->has_perf = !ret;
+	if (ret)
+		event_open_error("task-clock", -ret, false, &obstacles->perf);
+	plan->uses_taskstats = !taskstats_open(&client, &plan->cpus, 0, &obstacles->taskstats);
+	taskstats_close(client);
+}
+
+static void choose_method(struct tree_plan *plan, const struct obstacles *obstacles)
+{
+	if (!plan->has_perf) {
+		plan->method = TREE_PTRACE;
+		strv_take(&plan->notes,
+			  xasprintf("ptrace is used because %s", obstacles->perf.text));
+	} else if (tree_perf_sends_exit_counts(plan)) {
+		plan->method = TREE_PERF;
+	} else if (plan->uses_taskstats && !plan->events.count) {
+		plan->method = TREE_TASKSTATS;
+		strv_add(&plan->notes, "CPU times come from taskstats because " NO_EXIT_COUNTS);
+	} else {
+		plan->method = TREE_PTRACE;
+		strv_add(&plan->notes, "ptrace is used because " NO_EXIT_COUNTS);
+	}
+}
+
+static int force_method(struct tree_plan *plan, const char *name, const struct obstacles *obstacles,
+			struct error *err)
+{
+	const char *obstacle = NULL;
+	size_t method = 0;
+
+	while (method < ARRAY_SIZE(method_names) && !text_equal(method_names[method], name))
+		method++;
+	if (method == ARRAY_SIZE(method_names)) {
+		auto_free char *hint = text_suggest(name, method_names, ARRAY_SIZE(method_names));
+
+		return error_set(err, FAULT_INPUT, METHOD_VARIABLE ": unknown method '%s'%s", name,
+				 hint);
+	}
+	plan->method = (enum tree_method)method;
+	if (method != TREE_PTRACE && !plan->has_perf)
+		obstacle = obstacles->perf.text;
+	else if (method == TREE_PERF && !tree_perf_sends_exit_counts(plan))
+		obstacle = NO_EXIT_COUNTS "; unset the variable";
+	else if (method == TREE_TASKSTATS && !plan->uses_taskstats)
+		obstacle = obstacles->taskstats.text;
+	if (obstacle)
+		return error_set(err, FAULT_UNABLE, METHOD_VARIABLE "=%s: %s", name, obstacle);
+	if (method == TREE_TASKSTATS && plan->events.count) {
+		event_plan_free(&plan->events);
+		strv_add(&plan->notes,
+			 "the taskstats method counts no events; unset " METHOD_VARIABLE);
+	}
+	return 0;
+}
+
+static void note_limits(struct tree_plan *plan, const struct obstacles *obstacles)
+{
+	if (plan->method == TREE_PTRACE)
+		strv_add(
+			&plan->notes,
+			"ptrace stops a task at each fork, exec, signal and exit, which slows it and changes where it runs");
+	if (plan->method == TREE_PERF && !plan->uses_taskstats)
+		strv_take(&plan->notes,
+			  xasprintf("no user, system or wait times%s: %s, or set " METHOD_VARIABLE
+				    "=ptrace",
+				    plan->user_only ? " and no context switches" : "",
+				    obstacles->taskstats.text));
+	if (plan->user_only && plan->events.count)
+		strv_add(
+			&plan->notes,
+			"events count user mode only; set kernel.perf_event_paranoid to 1, or run as root");
+}
+
+int tree_plan_make(struct tree_plan *plan, struct error *err)
+{
+	const char *forced = getenv(METHOD_VARIABLE);
+	struct obstacles obstacles = { 0 };
+
+	read_topology(plan);
+	try_sources(plan, &obstacles);
+	if (tree_plan_events(plan, err))
+		return -1;
+	if (!forced || !*forced)
+		choose_method(plan, &obstacles);
+	else if (force_method(plan, forced, &obstacles, err))
+		return -1;
+	if (plan->method == TREE_PTRACE) {
+		plan->uses_taskstats = false;
+		if (tree_ptrace_check(err))
+			return plan->has_perf ? -1
+					      : error_append(err, "; and %s", obstacles.perf.text);
+	}
+	note_limits(plan, &obstacles);
+	return 0;
+}
+
+void tree_plan_free(struct tree_plan *plan)
+{
+	event_plan_free(&plan->events);
+	strv_free(&plan->notes);
+}
+
+const char *tree_plan_method_name(const struct tree_plan *plan)
+{
+	return plan->method == TREE_PERF && plan->uses_taskstats ? "perf+taskstats"
+								 : method_names[plan->method];
+}
