@@ -10,7 +10,7 @@ STANDARD := -std=c11 -D_GNU_SOURCE -DKGAUGE_VERSION='"$(VERSION)"' -Iinclude
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat=2 -Wundef -Wvla
 TEST_FLAGS := -Itests -DSOURCE_DIR='"$(CURDIR)"' -DBUILD_DIR='"$(abspath $(BUILD))"'
-LIBS := -Wl,--as-needed -ljansson -lelf -lkmod -lpfm -lmd -lz -lm
+LIBS := -Wl,--as-needed -ljansson -lelf -lkmod -lpfm -lmd -lz -lm -pthread
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
@@ -26,6 +26,7 @@ UNIT_SOURCES := $(wildcard tests/unit/*.c)
 WORKLOADS := $(patsubst %/,$(BUILD)/%,$(sort $(dir $(WORKLOAD_SOURCES))))
 DATA := $(addprefix $(BUILD)/,$(wildcard suites/*.json profilers/*.json workloads/*.json workloads/*.scene))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
 .PHONY: all demo demo-kernels test test-programs test-sanitize test-kernels bench clean
 .SECONDARY:
@@ -76,7 +77,13 @@ $(BUILD)/tests/%: $(call objects,tests/unit/%.c $(SUPPORT_SOURCES)) $(BUILD)/lib
 	@echo "  LD  $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcmocka $(LIBS)
 
-test-programs: all $(UNIT_TESTS)
+# Workloads of known behaviour. Sanitizers would add tasks and page faults of their own.
+$(TEST_PROGRAMS): $(BUILD)/%: %.c
+	@mkdir -p $(@D)
+	@echo "  CC  $<"
+	@$(CC) $(STANDARD) $(WARNINGS) -O2 -o $@ $< -pthread
+
+test-programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
 
 demo:
 	@scripts/install-deps build
@@ -99,13 +106,13 @@ test-sanitize:
 
 test-kernels:
 	@scripts/install-deps build test kernels
-	@$(MAKE) -s -j$(JOBS) all
+	@$(MAKE) -s -j$(JOBS) all $(TEST_PROGRAMS)
 	@scripts/fetch-kernel 6.1 6.12 7.x arm64 arm64-libs >/dev/null
 	@tests/run -d tests/kernels -t 900 $(BUILD) $(TESTS)
 
 bench:
 	@scripts/install-deps build bench
-	@$(MAKE) -s -j$(JOBS) all
+	@$(MAKE) -s -j$(JOBS) all $(TEST_PROGRAMS)
 	@tests/bench/run $(BUILD) $(BENCHES)
 
 clean:

@@ -2,15 +2,12 @@
  * The events that the tree mode counts for each task. They must fit on the PMU at once: groups
  * take turns by the tick, so a short task would meet only some of them.
  */
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "tree_plan.h"
 
 #define EVENTS_VARIABLE "KGAUGE_TREE_EVENTS"
-#define NO_IPC "no IPC or top-down: "
 
 static void add_once(struct event_group *group, const struct event *event)
 {
@@ -47,13 +44,24 @@ static const struct topdown_core *find_core(const struct topdown_cpu *cpu,
 	return NULL;
 }
 
+/* Under the generic name, the core's own cycles event is not added twice, which wastes a counter.
+ */
+static const char *plain_name(const struct topdown_event *event)
+{
+	auto_strv aliases = { 0 };
+
+	strv_split(&aliases, event->aliases ? event->aliases : "", " ");
+	return strv_has(&aliases, "cycles") ? "cycles" : event->name;
+}
+
 static void add_level_1(struct event_group *group, const struct topdown_plan *topdown,
 			const struct core_pmus *pmus, const struct core_pmu *pmu)
 {
 	for (size_t i = 0; i < topdown->nr_groups; i++) {
 		for (size_t j = 0; j < topdown->groups[i].nr_events; j++) {
 			const struct topdown_event *wanted = topdown->groups[i].events[j];
-			struct event event = event_raw(pmus, pmu, wanted->name, wanted->config);
+			struct event event =
+				event_raw(pmus, pmu, plain_name(wanted), wanted->config);
 
 			if (wanted->generic) {
 				event.type = PERF_TYPE_HARDWARE;
@@ -107,6 +115,13 @@ static int add_core_type(struct tree_plan *plan, const struct core_pmus *pmus,
 
 	if (!add_topdown(plan, pmus, pmu, basics, &why))
 		return 0;
+	if (!add_topdown(plan, pmus, pmu, &(struct event_list){ 0 }, &why)) {
+		strv_take(&plan->notes,
+			  xasprintf("no IPC on %s, whose counters are all taken by top-down; "
+				    "for IPC instead, set " EVENTS_VARIABLE "=cycles,instructions",
+				    pmu->name));
+		return 0;
+	}
 	add_for_core_type(&group, basics, pmu->name);
 	if (add_whole_group(plan, &group, err))
 		return -1;
@@ -178,7 +193,7 @@ int tree_plan_events(struct tree_plan *plan, struct error *err)
 		return add_chosen(plan, chosen, err) ? error_prefix(err, EVENTS_VARIABLE ": ") : 0;
 	if (add_hardware(plan, &why)) {
 		event_plan_free(&plan->events);
-		strv_take(&plan->notes, xasprintf(NO_IPC "%s", why.text));
+		strv_take(&plan->notes, xasprintf("no IPC or top-down: %s", why.text));
 	}
 	return 0;
 }

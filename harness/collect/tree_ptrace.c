@@ -190,10 +190,11 @@ static void on_exec(struct tracer *tracer, struct tracee *tracee, pid_t former_t
 {
 	struct tracee *caller = find(tracer, former_tid);
 	struct proc_task task;
-	uint64_t now_ns = clock_now_ns();
+	uint64_t now_ns;
 
 	if (caller && caller != tracee)
 		tracee = replace_leader(tracer, tracee, caller);
+	now_ns = clock_now_ns();
 	proc_read_task(tracee->tid, &task);
 	if (!tracer->workload_began) {
 		tracer->workload_began = true;

@@ -77,6 +77,12 @@ const struct metric_entry metric_catalogue[] = {
 	EVENT_RATIO("cache-miss-rate", METRIC_FRACTION, "cache misses",
 		"share of cache references that missed"),
 
+	TOTAL("tree.tasks", "", "tasks", PRIMARY | DIGEST, "processes and threads"),
+	TOTAL("tree.processes", "", "tasks", DIGEST, "processes"),
+	TOTAL("tree.cpu_time", "s", "task time", DIGEST, "CPU time of all tasks"),
+	TOTAL("tree.wait_time", "s", "waiting", PRIMARY | DIGEST, "run-queue wait of all tasks"),
+	{ "tree.on_core", "", "parallelism", PRIMARY | DIGEST, "CPUs kept busy" },
+
 	TOTAL("schedstat.rq_cpu_time", "ns", "utilisation", DIGEST, "time that tasks ran"),
 	TOTAL("schedstat.run_delay", "ns", "waiting", PRIMARY | DIGEST, "run-queue wait"),
 	CPU("pcount", "switches", PRIMARY | DIGEST, "timeslices"),

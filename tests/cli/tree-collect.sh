@@ -1,0 +1,142 @@
+#!/usr/bin/env bash
+# The tree mode on this machine, by each method that works here.
+# shellcheck disable=SC2016 # jq and the workloads expand these
+# shellcheck source=lib.sh
+source "$(dirname "$0")/lib.sh"
+# shellcheck source=../support/tree.sh
+source "$SOURCE/tests/support/tree.sh"
+
+PATH=$BUILD/tests/programs:$PATH
+as=()
+
+# attempt COMMAND...: one sample, with no warm-up. Leaves the exit status in $status.
+attempt() {
+	rm -rf results
+	jq -n '{rounds: 1, warmup: 0, modes: ["tree"], cases: [{name: "tasks", timeout: ($ENV.LIMIT // "60" | tonumber),
+		command: $ARGS.positional}]}' --args -- "$@" >suite.json
+	status=0
+	"${as[@]}" kgauge run suite.json >stdout 2>stderr || status=$?
+}
+
+collect() {
+	attempt "$@"
+	((status == 0)) || fail "exit status $status"$'\n'"$(show_file stderr)"
+	load_tree results
+}
+
+use_method() {
+	export KGAUGE_TREE_METHOD=$1
+	attempt true
+	((status != 3)) || skip "$(tail -n 1 stderr)"
+}
+
+become_ordinary() {
+	((EUID == 0)) || return 0
+	mkdir bin
+	cp -r "$BUILD"/{kgauge,workloads,tests/programs/known-tasks} bin
+	PATH=$PWD/bin:$PATH
+	chmod -R a+rwX .
+	as=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+}
+
+has_waits() {
+	[[ $(jq -r .method tree) != perf ]]
+}
+
+check_method() {
+	use_method "$1"
+	collect known-tasks spin 150 300
+	expect_tree '.method | startswith($method)' --arg method "$1"
+	expect_tree '.tasks[0].command == "known-tasks spin 150 300", .tasks[1].cpu == $cpu' \
+		--argjson cpu "$(cat results/*/*/"$(jq -r '.artifacts["stdout.txt"]' tree)")"
+	check_spinners 150 300
+	if has_waits; then
+		check_waits 150 300
+		collect known-tasks nap 20
+		expect_tree 'named("nap").switches | . >= 20 and . < 40'
+	fi
+	collect known-tasks children 1000
+	check_children
+	[[ $1 != perf ]] || check_sum_is_exact
+	collect known-tasks exec known-tasks spin 100
+	check_heir
+	collect sh -c 'mkfifo ready; (sh -c "echo >ready; exec sleep 60" &); read -r _ <ready; rm ready'
+	expect_tree '[.tasks[].parent] == [null, 0, 0, 2, 0], (.tasks[] | .end_ns < 30e9 and .end_ns != null)'
+	LIMIT=0.3 attempt sh -c 'sleep 60 & sleep 60'
+	expect_equal "$status" 1
+	load_tree results
+	expect_tree '.status == "timeout", (.tasks[1:] | any(.command == "sleep 60"))'
+}
+
+test_perf() {
+	check_method perf
+}
+
+test_taskstats() {
+	check_method taskstats
+}
+
+test_ptrace() {
+	check_method ptrace
+}
+
+check_events() {
+	use_method "$1"
+	KGAUGE_TREE_EVENTS=page-faults,task-clock collect known-tasks spin 50 100
+	check_faults 50 100
+	expect_tree '.tasks[1:][] | .cpu_ns as $cpu | ."task-clock" | near($cpu; 0.01)'
+}
+
+test_events_by_perf() {
+	check_events perf
+}
+
+test_events_by_ptrace() {
+	check_events ptrace
+}
+
+test_ptrace_passes_on_signals_and_stops() {
+	use_method ptrace
+	collect bash -c 'sleep 60 & kill -STOP $!
+		until grep -q "^State:.[tT]" /proc/$!/status; do :; done
+		kill -TERM $!; sleep 0.1; grep -q "^State:.[tT]" /proc/$!/status || exit 1
+		kill -CONT $!; wait $!; [ $? = 143 ]'
+	expect_tree '.metrics."tree.tasks" >= 5'
+}
+
+test_an_ordinary_user_is_told_what_is_missing() {
+	become_ordinary
+	use_method perf
+	collect known-tasks spin 150 300
+	check_spinners 150 300
+	expect_in stderr "no user, system or wait times"
+	expect_tree '.method == "perf", (.tasks[] | .wait_ns == null and .user_ns == null and .switches != 0),
+		.metrics."tree.wait_time" == null, (.absent."tree.wait_time" | contains("taskstats"))'
+	use_method ptrace
+	collect known-tasks spin 150 300
+	check_waits 150 300
+}
+
+test_lost_records_are_counted() {
+	become_ordinary
+	use_method perf
+	# With no allowance, each ring gets one page.
+	mkdir -p root/proc/sys/kernel
+	echo 0 >root/proc/sys/kernel/perf_event_mlock_kb
+	ulimit -l 0
+	KGAUGE_SYSROOT=$PWD/root collect known-tasks threads 10000
+	expect_tree '.lost > 0, .metrics."cost.lost" == .lost, .metrics."tree.cpu_time" > 0,
+		.metrics."tree.tasks" == null, (.absent."tree.tasks" | contains("records were lost")),
+		(.tasks[1:] | all(.cpu_ns == null))'
+}
+
+test_bad_choices() {
+	KGAUGE_TREE_METHOD=ptarce attempt true
+	((status > 1)) || fail "exit status $status"
+	expect_in stderr "unknown method 'ptarce'; did you mean 'ptrace'?"
+	KGAUGE_TREE_EVENTS=no-such-event attempt true
+	((status > 1)) || fail "exit status $status"
+	expect_in stderr "no-such-event"
+}
+
+run_tests
