@@ -136,6 +136,8 @@ static const char *value_of(const struct counters *counters, const struct count 
 {
 	if (*count->event->core_type && coverage_of(counters, count) < 1)
 		return "it took turns with other events, and a core type's count cannot be scaled; count fewer events";
+	if (count->event->bare_code && count->running_ns && !count->raw)
+		return "unavailable: it read 0, as does a code that the CPU lacks; give the event by name";
 	return count_estimate(count, value);
 }
 

@@ -131,6 +131,7 @@ static void push(struct naming *naming, const struct encoding *encoding, const s
 				 .config1 = encoding->config[1],
 				 .config2 = encoding->config[2],
 				 .scale = encoding->scale,
+				 .bare_code = encoding->bare_code,
 				 .exclude_user = encoding->exclude_user,
 				 .exclude_kernel = encoding->exclude_kernel };
 	snprintf(event->name, sizeof(event->name), "%s", naming->written);
@@ -179,6 +180,7 @@ static bool encode_raw(const char *name, struct encoding *encoding)
 		return false;
 	encoding->type = PERF_TYPE_RAW;
 	encoding->config[0] = strtoull(digits, NULL, 16);
+	encoding->bare_code = true;
 	return true;
 }
 

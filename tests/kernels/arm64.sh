@@ -84,6 +84,11 @@ test_multiplexed_counts_are_scaled() {
 	expect_sample '.metrics | .["counters." + ("instructions", "inst_retired", "r8", "r11")] | near(200e6)'
 }
 
+test_a_code_that_the_pmu_lacks_is_no_zero() {
+	expect_guest multiplexed 0
+	expect_sample '.metrics["counters.r14"] == null and (.absent["counters.r14"] | contains("read 0"))'
+}
+
 test_topdown_is_unavailable() {
 	expect_guest topdown 3
 	expect_json stdout '.topdown == null and (.reason | length) > 0'
