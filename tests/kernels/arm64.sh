@@ -11,7 +11,7 @@ readonly NEAR='def near(n): type == "number" and (. / n - 1 | fabs) < 0.02;'
 cross_build() {
 	local sysroot=$1
 	local libraries=$sysroot/usr/lib/$TRIPLET
-	MAKEFLAGS='' make -s -C "$SOURCE" -j"$(nproc)" BUILD="$CROSS" CC=$TRIPLET-gcc AR=$TRIPLET-ar \
+	MAKEFLAGS='' make -s -C "$SOURCE" -j"$(nproc)" BUILD="${CROSS#"$SOURCE"/}" CC=$TRIPLET-gcc AR=$TRIPLET-ar \
 		CFLAGS=-O0 CPPFLAGS="--sysroot=$sysroot -isystem $sysroot/usr/include/$TRIPLET" \
 		LDFLAGS="--sysroot=$sysroot -B$libraries -Wl,-rpath-link,$libraries:$sysroot/lib/$TRIPLET" \
 		all >build.log 2>&1 || fail "the cross build failed"$'\n'"$(tail -n 20 build.log)"
