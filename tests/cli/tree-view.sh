@@ -58,7 +58,8 @@ test_a_series_and_a_sample_can_be_chosen() {
 test_a_failed_command_exits_1() {
 	need_tree_mode
 	expect_status 1 kgauge tree -- sh -c 'exit 7'
-	expect_in stderr 'the command failed'
+	expect_in stderr 'exit status 7'
+	expect_in stdout 'this sample did not succeed'
 }
 
 test_bad_options_are_refused_before_anything_runs() {
