@@ -175,7 +175,10 @@ static bool read_spelling(struct line *line)
 	       (has_open_terms(line->spelling) ||
 		(line->separator == ':' && is_modifiers(peek(line, 0)))))
 		len += (size_t)snprintf(line->spelling + len, sizeof(line->spelling) - len, "%c%s",
-					line->separator, take(line));
+					has_open_terms(line->spelling) && line->separator != ':'
+						? ','
+						: line->separator,
+					take(line));
 	return len && count_decimals(line->spelling) < 0 && !has_open_terms(line->spelling);
 }
 

@@ -255,9 +255,9 @@ static void compute_row(const struct table *table, struct entry *first, struct e
 	bool left_out = nr_columns && sum_columns(first, end, columns, nr_columns);
 
 	for (size_t i = 0; i < nr_columns; i++)
-		counts[i] = (struct topdown_count){ columns[i].event->name, group_of(columns, i),
+		counts[i] = (struct topdown_count){ columns[i].event->name,
 						    columns[i].counted ? columns[i].value : NAN,
-						    columns[i].multiplexed };
+						    group_of(columns, i), columns[i].multiplexed };
 	row->type = table->cpu->types[first->type];
 	row->seconds = NAN;
 	topdown_compute(row->type.core, &setting, counts, nr_columns, &row->result);

@@ -101,8 +101,8 @@ void topdown_plan(const struct topdown_core *core, const struct topdown_request 
 
 struct topdown_count {
 	const char *event;  /* a name or alias in any case. Unknown ones are ignored */
-	unsigned int group; /* a ratio is taken within one group wherever one has its events */
 	double value;	    /* scaled for multiplexing; NaN if it was not counted */
+	unsigned int group; /* a ratio is taken within one group wherever one has its events */
 	bool multiplexed;
 };
 

@@ -35,6 +35,7 @@ test_spellings_and_layouts() {
 	for edit in 's/$/\r/' 's/,/;/g; s/\./,/' 's/,/\t/g' 's/,/ /g' 's/\./,/' 's/.*/\U&/' \
 		's|/,|/u,|' 's|/,|:u/,|' 's|/,|/,1.25%,|' 's|^\([0-9]*\),|\1,00,|' \
 		's|topdown-retiring|event=0xc2,umask=0|' '1i# started on Monday\n' \
+		's|topdown-retiring|event=0xc2,umask=0|; s/,/;/g' \
 		'2a,,,,,40.0,%  tma_retiring' 's/^/S0-D0-C1,2,/' 's/^/CPU3,/' 's/^/sh-12,/'; do
 		e_core '' 200 | sed "$edit" >counts
 		expect_retiring 0.4

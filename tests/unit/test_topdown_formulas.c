@@ -46,8 +46,9 @@ static struct topdown_result compute(const char *id, size_t type, const char *te
 			continue;
 		}
 		*equals = '\0';
-		counts[nr_counts++] = (struct topdown_count){ words.items[i], group,
-							      strtod(equals + 1, NULL), false };
+		counts[nr_counts++] =
+			(struct topdown_count){ words.items[i], strtod(equals + 1, NULL), group,
+						false };
 	}
 	topdown_compute(parse(id).types[type].core, &(struct topdown_setting){ 0 }, counts,
 			nr_counts, &result);
@@ -164,7 +165,7 @@ static void check_plan(const struct topdown_core *core, const struct topdown_req
 			const struct topdown_event *event = plan.groups[i].events[j];
 
 			counts[sheet.nr_counts] =
-				(struct topdown_count){ event->name, i, 1, false };
+				(struct topdown_count){ event->name, 1, i, false };
 			sheet.counts[sheet.nr_counts] = &counts[sheet.nr_counts];
 			sheet.symbols[sheet.nr_counts++] = event->symbol;
 		}
