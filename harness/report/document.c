@@ -64,6 +64,9 @@ void document_free(struct document *doc)
 		test_group_free(&doc->groups[i]);
 	if (doc->stream.release)
 		doc->stream.release(doc->stream.context);
+	if (doc->stacks.release)
+		doc->stacks.release(doc->stacks.context);
+	strv_free(&doc->stacks.captions);
 	free(doc->blocks);
 	free(doc->groups);
 	strv_free(&doc->caveats);

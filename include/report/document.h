@@ -1,13 +1,14 @@
 /*
- * What a view has to say, free of any format. A document has four parts, and each writer renders
- * one: blocks for people, a JSON value, flat records, and test results. Text goes in as it is;
- * writers escape, wrap and align it. Every function copies the text that it is given.
+ * What a view has to say, free of any format. A document has five parts, and each writer renders
+ * one: blocks for people, a JSON value, flat records, test results, and stacks. Text goes in as it
+ * is; writers escape, wrap and align it. Every function copies the text that it is given.
  */
 #pragma once
 
 #include <stdbool.h>
 
 #include "base/json.h"
+#include "report/stacks.h"
 #include "report/stream.h"
 
 enum align {
@@ -79,6 +80,7 @@ struct document {
 	struct test_group *groups;
 	size_t nr_groups;
 	struct document_stream stream; /* for parts that grow with the data */
+	struct document_stacks stacks;
 };
 
 struct document *document_new(const char *title) NEVER_NULL;

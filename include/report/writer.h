@@ -9,6 +9,7 @@ enum document_part {
 	PART_JSON = 1 << 1,
 	PART_RECORDS = 1 << 2,
 	PART_TESTS = 1 << 3,
+	PART_STACKS = 1 << 4,
 };
 
 #define PARTS_BASIC (PART_BLOCKS | PART_JSON | PART_RECORDS)

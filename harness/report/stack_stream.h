@@ -1,0 +1,18 @@
+/* How the writers of stacks read them. */
+#pragma once
+
+#include "report/document.h"
+
+#define NR_STACK_SIDES 2
+
+struct given_stack {
+	const struct named_frame *frames;
+	size_t depth, side;
+	uint64_t samples;
+};
+
+/* Stacks without frames or samples are passed over. */
+void stacks_visit(const struct document *doc,
+		  void (*visit)(void *state, const struct given_stack *stack), void *state);
+/* Extends the hash of a path, which is 0 at the root, by one name. Never 0. */
+uint64_t path_hash(uint64_t hash, const char *name);
