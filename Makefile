@@ -10,7 +10,7 @@ STANDARD := -std=c11 -D_GNU_SOURCE -DKGAUGE_VERSION='"$(VERSION)"' -Iinclude
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat=2 -Wundef -Wvla
 TEST_FLAGS := -Itests -DSOURCE_DIR='"$(CURDIR)"' -DBUILD_DIR='"$(abspath $(BUILD))"'
-LIBS := -Wl,--as-needed -ljansson -lelf -lkmod -lpfm -lmd -lz -lm -pthread
+LIBS := -Wl,--as-needed -ljansson -lelf -lkmod -lpfm -lmd -lz -lzstd -lm -pthread
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
