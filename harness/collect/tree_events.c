@@ -84,11 +84,11 @@ static int add_topdown(struct tree_plan *plan, const struct core_pmus *pmus,
 {
 	const struct topdown_core *core = find_core(&plan->cpu, pmu);
 	bool smt = plan->nr_cores < cpumask_count(&plan->cpus);
-	/* The last leaves out the events that correct for a busy sibling. */
+	/* The last needs fewer counters, and holds where a subtree covers all cores. */
 	const struct topdown_request requests[] = {
 		{ .setting = { TOPDOWN_SCOPE_TASK, smt }, .level = 1 },
 		{ .setting = { TOPDOWN_SCOPE_TASK, smt }, .level = 1, .no_any_thread = true },
-		{ .setting = { TOPDOWN_SCOPE_TASK, false }, .level = 1 },
+		{ .setting = { TOPDOWN_SCOPE_CORE, smt }, .level = 1 },
 	};
 
 	if (!core || !core->levels)

@@ -88,7 +88,7 @@ bool tree_perf_sends_exit_counts(const struct tree_plan *plan)
 	anchor_fd = perf_calls->open(&attr, 0, -1, -1); /* as open_own_clock() */
 	attr.inherit = attr.inherit_stat = true;
 	fd = perf_calls->open(&attr, 0, (int)cpumask_next(&plan->cpus, 0), -1);
-	return fd >= 0 && child_sends_count(fd);
+	return anchor_fd >= 0 && fd >= 0 && child_sends_count(fd);
 }
 
 /*
@@ -209,7 +209,7 @@ static int open_channels(struct tree_perf *perf, struct error *err)
 
 static int map_rings(struct tree_perf *perf, struct error *err)
 {
-	size_t bytes = ALL_RINGS_BYTES / perf->nr_channels;
+	size_t bytes = ALL_RINGS_BYTES / (perf->nr_channels + 1);
 
 	bytes = bytes > RING_BYTES ? RING_BYTES : bytes < MIN_RING_BYTES ? MIN_RING_BYTES : bytes;
 	bytes = ring_affordable_bytes(perf->nr_channels, bytes);

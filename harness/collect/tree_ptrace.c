@@ -143,6 +143,9 @@ static void end(struct tracer *tracer, struct tracee *tracee)
 	tracee->ended = true;
 	proc_read_task(tracee->tid, &task);
 	usage_subtract(&task.usage, &tracee->not_its_own);
+	/* /proc rounds these down to 10 ms, so that many short tasks would add up to nothing. */
+	if (!task.usage.user_ns && !task.usage.system_ns)
+		task.usage.user_ns = task.usage.system_ns = TASK_ABSENT;
 	if (*task.comm)
 		tree_log_name(tracer->log, SAW_NAME, tracee->tid, now_ns, task.comm,
 			      sizeof(task.comm));

@@ -12,7 +12,7 @@ struct tracer;
 /* Tries it on a child. FAULT_UNABLE with the cause and the remedy. */
 int tree_ptrace_check(struct error *err);
 /* The log is the tracer's until it has finished. Close the result even after an error. */
-int tree_ptrace_open(struct tracer **tracer, const struct tree_plan *plan, pid_t workload,
+int tree_ptrace_open(struct tracer **result, const struct tree_plan *plan, pid_t workload,
 		     struct tree_log *log, struct error *err);
 /* Once all tasks are gone. Returns the CPU time that tracing took. */
 uint64_t tree_ptrace_finish(struct tracer *tracer, struct strv *notes);

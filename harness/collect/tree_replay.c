@@ -8,6 +8,7 @@
 /* Events start and stop a moment apart from the clock, even if they never leave the PMU. */
 #define COVERAGE_SLACK_NS 20000
 #define MIN_COVERAGE 0.98
+#define MANY_TICKS_NS 100000000
 
 struct trail {
 	uint32_t predecessor; /* the task that had its tid before */
@@ -212,6 +213,25 @@ static void settle_counts(struct replay *replay, size_t index)
 	}
 }
 
+/*
+ * Ticks get lost, in guests above all, so they only split a long task's CPU time. Short tasks keep
+ * theirs: most meet none and a few meet one, which is right in the sum.
+ */
+static void split_cpu_time(uint64_t *values)
+{
+	uint64_t cpu_ns = values[TASK_CPU_NS], user_ns = values[TASK_USER_NS];
+	double ticked_ns = (double)user_ns + (double)values[TASK_SYSTEM_NS];
+
+	if (cpu_ns == TASK_ABSENT || cpu_ns < MANY_TICKS_NS || user_ns == TASK_ABSENT)
+		return;
+	if (ticked_ns > 0) {
+		values[TASK_USER_NS] = (uint64_t)((double)cpu_ns * ((double)user_ns / ticked_ns));
+		values[TASK_SYSTEM_NS] = cpu_ns - values[TASK_USER_NS];
+	} else {
+		values[TASK_USER_NS] = values[TASK_SYSTEM_NS] = TASK_ABSENT;
+	}
+}
+
 void tree_log_replay(struct tree_log *log, int32_t workload, struct task_list *list)
 {
 	struct replay replay = { .log = log, .list = list };
@@ -232,8 +252,10 @@ void tree_log_replay(struct tree_log *log, int32_t workload, struct task_list *l
 	log->overflowed |= next < log->count;
 	if (log->has_totals)
 		give_workload_the_rest(&replay);
-	for (size_t i = 0; i < list->count; i++)
+	for (size_t i = 0; i < list->count; i++) {
 		settle_counts(&replay, i);
+		split_cpu_time(list->tasks[i].values);
+	}
 	free(replay.holders);
 	free(replay.trails);
 }

@@ -52,6 +52,7 @@ check_method() {
 	check_spinners 150 300
 	if has_waits; then
 		check_waits 150 300
+		expect_tree 'named("spin300") | .user_ns > .system_ns'
 		collect known-tasks nap 20
 		expect_tree 'named("nap").switches | . >= 20 and . < 40'
 	fi

@@ -33,7 +33,7 @@ check_spinners() {
 check_waits() {
 	expect_tree '(named("spin\($long)") | .wait_ns > $short * 0.7e6, .switches > 0,
 			.wait_ns + .cpu_ns < (.end_ns - .start_ns) * 1.05,
-			.user_ns > .system_ns, .user_ns < .end_ns - .start_ns),
+			.user_ns + .system_ns == .cpu_ns),
 		(.metrics."tree.wait_time" as $total | [.tasks[].wait_ns] | add / 1e9 | near($total; 1e-6))' \
 		--argjson short "$1" --argjson long "$2"
 }
