@@ -1,0 +1,57 @@
+/* One record of a perf event, from a ring or from perf.data, in this machine's byte order. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PERF_BUILD_ID_BYTES 20
+#define PERF_BUILD_ID_HEX_SIZE (2 * PERF_BUILD_ID_BYTES + 1)
+#define PERF_UNKNOWN UINT32_MAX /* a pid, tid or CPU that the record does not give */
+
+/* Its pointers lead into the raw record. Other types than those below have only the first part. */
+struct perf_record {
+	uint32_t type; /* PERF_RECORD_* */
+	uint16_t misc;
+	uint32_t pid, tid, cpu;
+	uint64_t time_ns; /* 0 if unknown */
+	union {
+		struct {
+			uint64_t ip;
+			uint64_t period;
+			const uint64_t *chain; /* innermost first, with PERF_CONTEXT_* marks */
+			size_t chain_len;
+		} sample;
+		struct { /* MMAP and MMAP2 */
+			uint64_t start, len, file_offset;
+			const char *path;
+			const uint8_t *build_id;
+			size_t build_id_len; /* 0 if it has none */
+			bool executable;
+		} map;
+		const char *comm;
+		struct { /* FORK and EXIT */
+			uint32_t pid, tid;
+		} parent;
+		struct {
+			uint64_t start;
+			uint32_t len;
+			bool removed;
+			const char *name;
+		} ksymbol;
+		uint64_t lost; /* LOST and LOST_SAMPLES */
+	};
+};
+
+/*
+ * The raw record is aligned to 8 bytes and as long as its header says; attr is that of its event.
+ * Returns false if a field does not fit in it.
+ */
+bool perf_record_decode(const struct perf_event_attr *attr, const struct perf_event_header *raw,
+			struct perf_record *record);
+/* The id of the event that wrote it, or 0. All events of a recording keep it in the same place. */
+uint64_t perf_record_event_id(const struct perf_event_attr *attr,
+			      const struct perf_event_header *raw);
+/* At most PERF_BUILD_ID_BYTES count. */
+void perf_build_id_hex(const uint8_t *bytes, size_t len, char hex[PERF_BUILD_ID_HEX_SIZE]);
