@@ -91,7 +91,7 @@ const struct perf_event_header *perf_queue_pop(struct perf_queue *queue, uint32_
 		return NULL;
 	oldest = queue->heap[0];
 	if (oldest->time_ns > queue->safe_ns) {
-		if (queue->bytes <= PERF_QUEUE_MAX_BYTES)
+		if (queue->bytes <= (queue->max_bytes ? queue->max_bytes : PERF_QUEUE_MAX_BYTES))
 			return NULL;
 		queue->forced_ns = oldest->time_ns;
 	}

@@ -117,6 +117,8 @@ static void take_map(struct cursor *cursor, struct perf_record *record)
 			cursor->overran |= file[0] > PERF_BUILD_ID_BYTES;
 			record->map.build_id_len = file[0];
 			record->map.build_id = file + 4;
+		} else if (file) {
+			memcpy(&record->map.inode, file + WORD, WORD);
 		}
 		/* perf leaves the protection of the kernel's mappings empty. */
 		if (!(take_u32(cursor) & PROT_EXEC) &&

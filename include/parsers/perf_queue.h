@@ -12,13 +12,14 @@ struct perf_queued;
 
 /* Starts as { 0 }. */
 struct perf_queue {
+	size_t max_bytes; /* the caller may set it; 0 is PERF_QUEUE_MAX_BYTES */
+	size_t bytes;
 	uint64_t nr_late; /* records that came after a later one had to leave for lack of room */
 
 	struct perf_queued **heap; /* the first record of each rising run */
 	size_t nr_runs, capacity;
 	struct perf_queued *newest; /* the end of the run that may still grow */
 	struct perf_queued *popped;
-	size_t bytes;
 	uint64_t nr_pushed;
 	uint64_t latest_ns, round_ns, safe_ns, forced_ns;
 };
