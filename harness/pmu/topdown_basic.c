@@ -1,5 +1,6 @@
 /* Cores without top-down: the ratios that they can count, under their own names. */
 #include <linux/perf_event.h>
+#include <math.h>
 
 #include "topdown_private.h"
 
@@ -57,6 +58,9 @@ static void ratios(struct sheet *sheet)
 	values[TOPDOWN_OP_QUEUE_EMPTY_CYCLES] = sheet_ratio(sheet, SYM_QUEUE_EMPTY, SYM_CYCLES);
 	values[TOPDOWN_FRONTEND_STALL_CYCLES] = sheet_ratio(sheet, SYM_FRONTEND, SYM_CYCLES);
 	values[TOPDOWN_BACKEND_STALL_CYCLES] = sheet_ratio(sheet, SYM_BACKEND, SYM_CYCLES);
+	/* No real core runs without a stall, but an emulated one reads 0 for both. */
+	if (values[TOPDOWN_FRONTEND_STALL_CYCLES] == 0 && values[TOPDOWN_BACKEND_STALL_CYCLES] == 0)
+		values[TOPDOWN_FRONTEND_STALL_CYCLES] = values[TOPDOWN_BACKEND_STALL_CYCLES] = NAN;
 	if (values[TOPDOWN_IPC] == 0)
 		sheet_invalid(
 			sheet,
