@@ -107,3 +107,15 @@ void line_wrap(const char *line, size_t width, struct strv *lines)
 		line = end + strspn(end, " ");
 	} while (*line);
 }
+
+void line_add_xml(struct buf *out, const char *raw)
+{
+	auto_free char *text = line_clean(raw);
+
+	for (const char *c = text; *c; c++) {
+		if (strchr("<>&\"'", *c))
+			buf_printf(out, "&#%d;", *c);
+		else
+			buf_putc(out, *c);
+	}
+}

@@ -15,3 +15,5 @@ size_t line_width(const char *line);
  * is split, if possible after punctuation.
  */
 void line_wrap(const char *line, size_t width, struct strv *lines);
+/* Adds the text, cleaned and escaped for an XML element or attribute. */
+void line_add_xml(struct buf *out, const char *raw);

@@ -4,22 +4,10 @@
 #include "line.h"
 #include "writers.h"
 
-static void put_escaped(struct buf *out, const char *raw)
-{
-	auto_free char *text = line_clean(raw);
-
-	for (const char *c = text; *c; c++) {
-		if (strchr("<>&\"'", *c))
-			buf_printf(out, "&#%d;", *c);
-		else
-			buf_putc(out, *c);
-	}
-}
-
 static void put_attribute(struct buf *out, const char *name, const char *value)
 {
 	buf_printf(out, " %s=\"", name);
-	put_escaped(out, value);
+	line_add_xml(out, value);
 	buf_putc(out, '"');
 }
 
@@ -54,7 +42,7 @@ static void put_test(struct buf *out, const char *group, const struct test_resul
 		buf_puts(out, "/>\n");
 	} else if (*test->message) {
 		buf_puts(out, "      <system-out>");
-		put_escaped(out, test->message);
+		line_add_xml(out, test->message);
 		buf_puts(out, "</system-out>\n");
 	}
 	buf_puts(out, "    </testcase>\n");

@@ -23,6 +23,8 @@ static const struct writer writers[] = {
 	{ .name = "markdown", .part = PART_BLOCKS, .write = write_markdown },
 	{ .name = "ktap", .part = PART_TESTS, .write = write_ktap },
 	{ .name = "junit", .part = PART_TESTS, .write = write_junit },
+	{ .name = "folded", .part = PART_STACKS, .write = write_folded },
+	{ .name = "svg", .part = PART_STACKS, .write = write_svg },
 };
 
 const struct writer *writer_find(const char *name)

@@ -9,6 +9,8 @@ void write_csv(const struct document *doc, struct buf *out);
 void write_markdown(const struct document *doc, struct buf *out);
 void write_ktap(const struct document *doc, struct buf *out);
 void write_junit(const struct document *doc, struct buf *out);
+void write_folded(const struct document *doc, struct buf *out);
+void write_svg(const struct document *doc, struct buf *out);
 
 /* For writers of blocks: renders each piece of the document's stream, after an empty line. */
 void write_pieces(const struct document *doc, struct buf *out,

@@ -1,0 +1,164 @@
+/*
+ * The first pass adds every prefix of every stack to a count-min sketch, which never gives too
+ * little. The second counts exactly, but only the frames that the sketch says may be wide enough.
+ */
+#include "flame.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define SKETCH_BITS 20
+#define SKETCH_CELLS ((size_t)1 << SKETCH_BITS)
+#define SKETCH_PROBES 2
+
+struct builder {
+	uint64_t (*sketch)[NR_STACK_SIDES];
+	uint64_t totals[NR_STACK_SIDES];
+	double least_width;
+	struct path_table paths;
+	struct flame *flame;
+};
+
+static double width_of(const struct builder *builder, const uint64_t *samples)
+{
+	double sum = 0, sides = 0;
+
+	for (size_t side = 0; side < NR_STACK_SIDES; side++) {
+		if (!builder->totals[side])
+			continue;
+		sum += (double)samples[side] / (double)builder->totals[side];
+		sides++;
+	}
+	return sides > 0 ? sum / sides : 0;
+}
+
+static uint64_t *sketch_cell(const struct builder *builder, uint64_t hash, unsigned int probe)
+{
+	return builder->sketch[hash >> probe * SKETCH_BITS & (SKETCH_CELLS - 1)];
+}
+
+/* A function of the kernel and one of a program may have the same name. */
+static uint64_t extend(uint64_t hash, const struct named_frame *frame)
+{
+	return path_hash(hash + frame->kind, frame->name);
+}
+
+static void sketch_stack(void *state, const struct given_stack *stack)
+{
+	struct builder *builder = state;
+	uint64_t hash = 0;
+
+	builder->totals[stack->side] += stack->samples;
+	for (size_t i = 0; i < stack->depth; i++) {
+		hash = extend(hash, &stack->frames[i]);
+		for (unsigned int probe = 0; probe < SKETCH_PROBES; probe++)
+			sketch_cell(builder, hash, probe)[stack->side] += stack->samples;
+	}
+}
+
+static bool may_be_seen(const struct builder *builder, uint64_t hash)
+{
+	for (unsigned int probe = 0; probe < SKETCH_PROBES; probe++) {
+		if (width_of(builder, sketch_cell(builder, hash, probe)) < builder->least_width)
+			return false;
+	}
+	return true;
+}
+
+static void count_stack(void *state, const struct given_stack *stack)
+{
+	struct builder *builder = state;
+	struct flame *flame = builder->flame;
+	uint64_t hash = 0;
+	size_t at = 0;
+
+	flame->frames[0].samples[stack->side] += stack->samples;
+	for (size_t i = 0; i < stack->depth; i++) {
+		size_t parent = at;
+
+		hash = extend(hash, &stack->frames[i]);
+		if (!may_be_seen(builder, hash)) {
+			flame->pruned = true;
+			return;
+		}
+		at = 1 + path_table_index(&builder->paths, hash);
+		if (at == flame->count)
+			*array_push(flame->frames, flame->count) = (struct flame_frame){
+				.named = stack->frames[i], .parent = parent, .level = i + 1
+			};
+		flame->frames[at].samples[stack->side] += stack->samples;
+	}
+	flame->frames[at].self[stack->side] += stack->samples;
+}
+
+/* No frame is wider than its parent, so none loses it. */
+static void drop_narrow(const struct builder *builder)
+{
+	struct flame *flame = builder->flame;
+	auto_free size_t *moved_to = xcalloc(flame->count, sizeof(size_t));
+	size_t kept = 0;
+
+	for (size_t i = 0; i < flame->count; i++) {
+		struct flame_frame frame = flame->frames[i];
+
+		frame.width = width_of(builder, frame.samples);
+		if (frame.width < builder->least_width) {
+			flame->pruned |= i > 0;
+			continue;
+		}
+		frame.parent = moved_to[frame.parent];
+		if (frame.level >= flame->nr_levels)
+			flame->nr_levels = frame.level + 1;
+		moved_to[i] = kept;
+		flame->frames[kept++] = frame;
+	}
+	flame->count = kept;
+}
+
+static int by_level_then_name(const void *left, const void *right)
+{
+	const struct flame_frame *a = *(struct flame_frame *const *)left;
+	const struct flame_frame *b = *(struct flame_frame *const *)right;
+	int order = strcmp(a->named.name, b->named.name);
+
+	if (a->level != b->level)
+		return a->level < b->level ? -1 : 1;
+	return order ? order : (int)a->named.kind - (int)b->named.kind;
+}
+
+static void place(struct flame *flame)
+{
+	auto_free struct flame_frame **order =
+		xcalloc(flame->count + 1, sizeof(struct flame_frame *));
+	auto_free double *taken = xcalloc(flame->count + 1, sizeof(double));
+
+	for (size_t i = 0; i < flame->count; i++)
+		order[i] = &flame->frames[i];
+	qsort((void *)order, flame->count, sizeof(struct flame_frame *), by_level_then_name);
+	for (size_t i = 1; i < flame->count; i++) {
+		size_t parent = order[i]->parent;
+
+		order[i]->left = flame->frames[parent].left + taken[parent];
+		taken[parent] += order[i]->width;
+	}
+}
+
+void flame_build(struct flame *flame, const struct document *doc, double least_width)
+{
+	struct builder builder = { .least_width = least_width, .flame = flame };
+
+	*flame = (struct flame){ 0 };
+	array_push(flame->frames, flame->count)->named = (struct named_frame){ "all", FRAME_TASK };
+	builder.sketch = xcalloc(SKETCH_CELLS, sizeof(*builder.sketch));
+	stacks_visit(doc, sketch_stack, &builder);
+	stacks_visit(doc, count_stack, &builder);
+	free(builder.sketch);
+	path_table_free(&builder.paths);
+	drop_narrow(&builder);
+	place(flame);
+}
+
+void flame_free(struct flame *flame)
+{
+	free(flame->frames);
+}
