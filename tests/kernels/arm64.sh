@@ -90,7 +90,7 @@ test_a_code_that_the_pmu_lacks_is_no_zero() {
 }
 
 test_topdown_is_unavailable() {
-	expect_guest topdown 3
+	expect_guest topdown 0
 	expect_json stdout '.topdown == null and (.reason | length) > 0'
 	expect_json stdout '.status == "unavailable"'
 	expect_json stdout "$NEAR"'.other | (.ipc | near(1)) and .frontend_stall_cycles == null'
