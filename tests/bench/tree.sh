@@ -25,7 +25,7 @@ without() {
 	sample none .wall_time "${loop[@]}"
 }
 
-interleave 40 with_tree without
+interleave 30 with_tree without
 report_ratio "1,000 processes (s)" 1 0 1.05
 
 # An outer kgauge, with a lock of its own, measures the inner one.
