@@ -9,6 +9,10 @@
 /* The file is positioned after its magic. */
 int schedstat_load_recording(FILE *file, const struct cpumask *only,
 			     struct schedstat_source *source, struct error *err);
+int schedstat_load_perf(FILE *file, const struct cpumask *only, struct schedstat_source *source,
+			struct error *err);
+int schedstat_load_swapped_perf(FILE *file, const struct cpumask *only,
+				struct schedstat_source *source, struct error *err);
 /* From source->runs. */
 int schedstat_load_runs(const struct cpumask *only, struct schedstat_source *source,
 			struct error *err);

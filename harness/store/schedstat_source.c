@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/gzip.h"
 #include "base/text.h"
+#include "parsers/perf_file.h"
 #include "schedstat_loaders.h"
 
 /* By rising length of the magic, so that a pipe need not be read twice. */
@@ -15,6 +16,8 @@ static const struct file_kind {
 	int (*load)(FILE *file, const struct cpumask *only, struct schedstat_source *source,
 		    struct error *err);
 } file_kinds[] = {
+	{ PERF_FILE_MAGIC, schedstat_load_perf },
+	{ PERF_FILE_MAGIC_SWAPPED, schedstat_load_swapped_perf },
 	{ RECORDING_MAGIC, schedstat_load_recording },
 };
 
