@@ -73,7 +73,7 @@ void assembler_mmap(struct assembler *assembler, const struct assembler_mapping 
 void assembler_kernel_mmap(struct assembler *assembler, const struct assembler_mapping *mapping);
 void assembler_ksymbol(struct assembler *assembler, uint64_t start, uint32_t len, const char *name,
 		       bool unregister);
-/* From perf.data's table: a path, "[kernel.kallsyms]" or "[vdso]". Give them before samples. */
+/* From perf.data's table: a path, "[kernel.kallsyms]" or "[vdso]". Give them before mappings. */
 void assembler_build_id(struct assembler *assembler, const char *path, const struct build_id *id);
 void assembler_lost(struct assembler *assembler, uint64_t count);
 void assembler_throttle(struct assembler *assembler);
