@@ -43,6 +43,8 @@ $(BUILD)/deps.ok: scripts/install-deps
 
 $(BUILD)/obj/tests/%.o: STANDARD += $(TEST_FLAGS)
 $(BUILD)/obj/tests/%.o: WARNINGS += -Wno-unused-parameter
+# So that profiles show their callers.
+$(BUILD)/obj/workloads/%.o: STANDARD += -fno-omit-frame-pointer
 $(BUILD)/obj/%.o: %.c | $(BUILD)/deps.ok
 	@mkdir -p $(@D)
 	@echo "  CC  $<"
@@ -81,7 +83,7 @@ $(BUILD)/tests/%: $(call objects,tests/unit/%.c $(SUPPORT_SOURCES)) $(BUILD)/lib
 $(TEST_PROGRAMS): $(BUILD)/%: %.c
 	@mkdir -p $(@D)
 	@echo "  CC  $<"
-	@$(CC) $(STANDARD) $(WARNINGS) -O2 -o $@ $< -pthread
+	@$(CC) $(STANDARD) $(WARNINGS) -O2 -fno-omit-frame-pointer -o $@ $< -pthread
 
 test-programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
 

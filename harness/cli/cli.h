@@ -33,6 +33,7 @@ extern const struct command run_command, ab_command, resume_command, list_comman
 extern const struct command overhead_command;
 extern const struct command topdown_command;
 extern const struct command tree_command;
+extern const struct command profile_record_command;
 extern const struct command schedstat_record_command;
 extern const struct command schedstat_report_command;
 extern const struct command schedstat_diff_command;

@@ -23,6 +23,7 @@ const struct command *const commands[] = {
 	&schedstat_diff_command,
 	&topdown_command,
 	&tree_command,
+	&profile_record_command,
 	&doctor_command,
 	&bundle_command,
 	&agent_command,

@@ -11,10 +11,15 @@ extern const struct collector schedstat_collector;
 extern const struct collector topdown_collector;
 extern const struct collector counters_collector;
 extern const struct collector tree_collector;
+extern const struct collector profile_collector;
 
-const struct collector *const collectors[] = { &none_collector,	    &schedstat_collector,
-					       &counters_collector, &topdown_collector,
-					       &tree_collector,	    NULL };
+const struct collector *const collectors[] = { &none_collector,
+					       &schedstat_collector,
+					       &counters_collector,
+					       &topdown_collector,
+					       &tree_collector,
+					       &profile_collector,
+					       NULL };
 
 const struct collector *collector_find(const char *name)
 {

@@ -83,6 +83,9 @@ const struct metric_entry metric_catalogue[] = {
 	TOTAL("tree.wait_time", "s", "waiting", PRIMARY | DIGEST, "run-queue wait of all tasks"),
 	{ "tree.on_core", "", "parallelism", PRIMARY | DIGEST, "CPUs kept busy" },
 
+	TOTAL("profile.samples", "", NULL, DIGEST, "stack samples"),
+	{ "profile.kernel_share", METRIC_FRACTION, "kernel share", PRIMARY | DIGEST, "share of the profile in the kernel" },
+
 	TOTAL("schedstat.rq_cpu_time", "ns", "utilisation", DIGEST, "time that tasks ran"),
 	TOTAL("schedstat.run_delay", "ns", "waiting", PRIMARY | DIGEST, "run-queue wait"),
 	CPU("pcount", "switches", PRIMARY | DIGEST, "timeslices"),

@@ -73,7 +73,7 @@ static int read_suite(const struct json_source *source, const char *name, struct
 	suite->written = json_incref(source->root);
 	if (node_check_keys(
 		    &root,
-		    "name rounds warmup timeout modes requires env workloads profilers cases") ||
+		    "name rounds warmup timeout modes requires env workloads profilers profile cases") ||
 	    member_name(&root, "name", &suite->name) ||
 	    member_text(&root, "description", &suite->description) ||
 	    member_count(&root, "rounds", 1, SUITE_MAX_ROUNDS, &suite->rounds) ||
@@ -193,6 +193,7 @@ void suite_free(struct suite *suite)
 	free(suite->modes);
 	free(suite->profilers);
 	free(suite->cases);
+	json_decref(suite->profile_params);
 	json_decref(suite->written);
 	free(suite);
 }

@@ -5,6 +5,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "model/counters.h"
+#include "model/profile_mode.h"
 #include "suite_parts.h"
 
 void mode_name_parts(const char *name, struct strv *parts)
@@ -98,6 +99,7 @@ void suite_keep_profilers(struct suite *suite, const struct strv *mode_names)
 			profiler_free(&suite->profilers[i]);
 	}
 	suite->nr_profilers = nr_kept;
+	suite->uses_profile = mode_names_have(&names, PROFILE_MODE);
 }
 
 static int read_param(const struct node *list, json_t *params)
@@ -147,6 +149,25 @@ int mode_params_read(const struct node *object, const struct profiler *profiler,
 			return -1;
 	}
 	return 0;
+}
+
+void profile_param_names(struct strv *names)
+{
+	strv_add(names, PROFILE_FREQ_PARAM);
+	strv_add(names, PROFILE_SYSTEM_WIDE_PARAM);
+}
+
+/* `beside` is the external profiler of the same mode, or NULL. */
+static int read_profile_params(const struct node *object, const struct profiler *beside,
+			       json_t *params)
+{
+	json_auto_t *known = beside ? json_copy(beside->params) : json_object();
+	auto_strv names = { 0 };
+
+	profile_param_names(&names);
+	for (size_t i = 0; i < names.count; i++)
+		json_object_set_new(known, names.items[i], json_null());
+	return mode_params_read(object, &(struct profiler){ .params = known }, params);
 }
 
 /* With no keys but these, an object names a profiler and does not define one. */
@@ -200,18 +221,19 @@ static int read_mode(const struct node *item, struct suite *suite)
 static int link_mode(const struct node *item, struct suite *suite, struct suite_mode *mode)
 {
 	auto_strv parts = { 0 }, known = { 0 };
+	const struct profiler *profiler = NULL;
 
 	if (suite_add_shipped_profilers(suite, mode->name, item->err))
 		return -1;
 	if (mode->events ? !node_member(item, "params").json : !only_sets_params(item))
 		return 0;
 	mode_name_parts(mode->name, &parts);
-	for (size_t i = 0; i < parts.count; i++) {
-		const struct profiler *profiler = suite_find_profiler(suite, parts.items[i]);
-
-		if (!profiler)
-			continue;
-		if (mode_params_read(item, profiler, mode->params))
+	for (size_t i = 0; i < parts.count && !profiler; i++)
+		profiler = suite_find_profiler(suite, parts.items[i]);
+	if (profiler || strv_has(&parts, PROFILE_MODE)) {
+		if (strv_has(&parts, PROFILE_MODE)
+			    ? read_profile_params(item, profiler, mode->params)
+			    : mode_params_read(item, profiler, mode->params))
 			return -1;
 		/* Shared, so that what --set changes is stored. */
 		return json_object_set(item->json, "params", mode->params);
@@ -241,11 +263,22 @@ static int read_profilers(const struct node *root, struct suite *suite)
 	return 0;
 }
 
+static int read_profile(const struct node *root, struct suite *suite)
+{
+	struct node profile = node_member(root, PROFILE_MODE);
+
+	suite->profile_params = json_object();
+	if (profile.json && (node_check_keys(&profile, "params") ||
+			     read_profile_params(&profile, NULL, suite->profile_params)))
+		return -1;
+	return 0;
+}
+
 int modes_read(const struct node *root, struct suite *suite)
 {
 	struct node list = node_member(root, "modes");
 
-	if (read_profilers(root, suite) || node_check_list(&list))
+	if (read_profilers(root, suite) || read_profile(root, suite) || node_check_list(&list))
 		return -1;
 	if (node_count(&list) > SUITE_MAX_MODES)
 		return node_fail(&list, "more modes than the limit of %d", SUITE_MAX_MODES);
@@ -271,6 +304,14 @@ int modes_read(const struct node *root, struct suite *suite)
 
 void modes_set_param(struct suite *suite, const char *name, json_t *values)
 {
+	auto_strv of_profile = { 0 };
+
+	profile_param_names(&of_profile);
+	if (suite->uses_profile && strv_has(&of_profile, name)) {
+		json_object_set(suite->profile_params, name, values);
+		json_object_set(object_in(suite->written, PROFILE_MODE), "params",
+				suite->profile_params);
+	}
 	for (size_t i = 0; i < suite->nr_profilers; i++) {
 		struct profiler *profiler = &suite->profilers[i];
 
@@ -295,6 +336,15 @@ json_t *suite_mode_sweep(const struct suite *suite, const char *mode_name,
 			if (text_equal(suite->modes[j].name, closer_each_time[i]))
 				json_object_update(sweep, suite->modes[j].params);
 	return sweep;
+}
+
+json_t *suite_profile_sweep(const struct suite *suite, const char *mode_name)
+{
+	char name[] = PROFILE_MODE;
+
+	return suite_mode_sweep(
+		suite, mode_name,
+		&(struct profiler){ .name = name, .params = suite->profile_params });
 }
 
 const char *suite_mode_events(const struct suite *suite, const char *mode_name)

@@ -114,5 +114,7 @@ void profiler_free(struct profiler *profiler);
 int modes_read(const struct node *root, struct suite *suite);
 /* Reads "params". With a profiler, only its parameters are allowed. */
 int mode_params_read(const struct node *object, const struct profiler *profiler, json_t *params);
+/* Adds those of the built-in profile mode. */
+void profile_param_names(struct strv *names);
 /* Sets the parameter in each profiler that has it, whatever the modes say. */
 void modes_set_param(struct suite *suite, const char *name, json_t *values);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "model/counters.h"
+#include "model/profile_mode.h"
 
 #define DEFAULT_DISK_BYTES ((uint64_t)4 << 30)
 #define DEFAULT_REPORT_SECONDS 600
@@ -174,6 +175,15 @@ static void add_events(const struct request *request, struct mode *mode, json_t 
 	mode->required |= request->events != NULL;
 }
 
+static void add_profile_params(const struct suite *suite, const struct mode *mode, json_t *sweep)
+{
+	auto_strv parts = { 0 };
+
+	mode_name_parts(mode->name, &parts);
+	if (strv_has(&parts, PROFILE_MODE))
+		json_object_update_new(sweep, suite_profile_sweep(suite, mode->name));
+}
+
 static int add_mode(const struct request *request, struct modes *modes, char *name, bool required,
 		    struct error *err)
 {
@@ -193,6 +203,7 @@ static int add_mode(const struct request *request, struct modes *modes, char *na
 	sweep = model.profiler ? suite_mode_sweep(request->suite, name, model.profiler)
 			       : sweep_of_one_point(request->collector_params);
 	add_events(request, &model, sweep);
+	add_profile_params(request->suite, &model, sweep);
 	return add_points(modes, &model, sweep, err);
 }
 

@@ -50,6 +50,8 @@ struct suite {
 	size_t nr_modes;
 	struct profiler *profilers; /* its own, and the shipped ones that modes name */
 	size_t nr_profilers;
+	json_t *profile_params;	  /* the profile mode's {name: [value, ...]}, as far as set */
+	bool uses_profile;	  /* so that those may be set: see suite_keep_profilers() */
 	struct suite_case *cases; /* at least one */
 	size_t nr_cases;
 	json_t *written; /* the file's content, with the definitions that it uses */
@@ -89,6 +91,8 @@ int suite_add_profiler(struct suite *suite, const char *name, const struct json_
 int suite_add_shipped_profilers(struct suite *suite, const char *mode_name, struct error *err);
 /* Drops those that none of the modes uses; with no names, none of the suite's own modes. */
 void suite_keep_profilers(struct suite *suite, const struct strv *mode_names);
+/* As suite_mode_sweep(), for the built-in profile mode. */
+json_t *suite_profile_sweep(const struct suite *suite, const char *mode_name);
 /* The profiler's parameters, as the suite sets them for that mode: {name: [value, ...]}. */
 json_t *suite_mode_sweep(const struct suite *suite, const char *mode_name,
 			 const struct profiler *profiler);

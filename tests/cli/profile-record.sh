@@ -1,0 +1,176 @@
+#!/usr/bin/env bash
+# `profile record` and the profile mode, on a program whose shares are known.
+# shellcheck disable=SC2016 # jq and the workloads' shells expand these
+# shellcheck source=lib.sh
+source "$(dirname "$0")/lib.sh"
+
+PATH=$BUILD/tests/programs:$PATH
+readonly SHARE='def share($key; $symbol): ([.rows[] | select(.symbol == $symbol)[$key]] | add) / .samples;
+	def near($share): . - $share | fabs < 0.07;'
+
+need_sampling() {
+	kgauge profile record -o /dev/null "$@" -- true 2>why || {
+		grep -Eq 'paranoid|CAP_PERFMON|CONFIG_PERF_EVENTS' why || fail "$(<why)"
+		skip "$(<why)"
+	}
+}
+
+report() {
+	kgauge profile report "$1" --sort "${2:-symbol}" --limit 0 --format json >report.json
+}
+
+expect_known_shares() {
+	report "$1"
+	expect_json report.json "$SHARE"'(share("self"; "large") | near(0.6)),
+		(share("self"; "medium") | near(0.3)), (share("self"; "small") | near(0.1)),
+		(share("children"; "outer") | near(0.4)), (share("children"; "main") | near(1))'
+}
+
+test_shares_and_callers_of_a_child() {
+	need_sampling
+	expect_status 0 kgauge profile record -- sh -c 'known-shares 300; true'
+	expect_in stderr 'wrote profile.data'
+	expect_equal "$(<stdout)" ''
+	expect_known_shares profile.data
+}
+
+test_size_does_not_follow_length() {
+	need_sampling
+	kgauge profile record -o short -- known-shares 200
+	kgauge profile record -o long -- known-shares 1600
+	report short
+	mv report.json short.json
+	report long
+	expect_json report.json '.samples > 5 * $short[0].samples' --slurpfile short short.json
+	# Rare stacks, such as an interrupt's, keep turning up; a sample itself has 80 bytes or more.
+	expect_json report.json '$growth < .samples / 2' \
+		--argjson growth $(($(stat -c %s long) - $(stat -c %s short)))
+}
+
+test_a_program_that_is_deleted_or_replaced_keeps_its_symbols() {
+	need_sampling
+	mkdir tmp
+	TMPDIR=$PWD/tmp kgauge profile record -- sh -c \
+		'cp "$0" brief; ./brief 300; rm brief; cp "$1" brief' "$(type -P known-shares)" "$(type -P true)"
+	expect_known_shares profile.data
+	report profile.data dso,symbol
+	expect_json report.json '.rows[] | select(.symbol == "large").dso == "brief"'
+	expect_equal "$(ls tmp)" ''
+}
+
+test_an_overwritten_program_gets_no_wrong_symbols() {
+	need_sampling
+	kgauge profile record -- sh -c 'cp "$0" brief; ./brief 200; cat "$1" >brief' \
+		"$(type -P known-shares)" "$BUILD/workloads/hackbench"
+	report profile.data dso,symbol
+	expect_json report.json '[.rows[] | select(.dso == "brief").symbol] == ["[unknown]"]'
+}
+
+test_streams_failure_and_the_old_file() {
+	need_sampling
+	echo earlier >profile.data
+	expect_status 1 kgauge profile record -- sh -c 'cat; known-shares 50; exit 3' <<<'from stdin'
+	expect_in stderr 'from stdin'
+	expect_in stderr 'exit status 3'
+	expect_equal "$(<profile.data.old)" earlier
+	report profile.data
+	expect_json report.json '.samples > 0'
+	expect_status 2 kgauge profile record -- ./missing
+	expect_equal "$(<profile.data.old)" earlier
+}
+
+test_a_stop_signal_keeps_the_profile() {
+	local status=0
+	need_sampling
+	kgauge profile record -- sh -c 'known-shares 300; touch done; exec sleep 60' &
+	wait_until test -e 'done'
+	kill -TERM $!
+	wait $! || status=$?
+	expect_equal "$status" 143
+	expect_known_shares profile.data
+}
+
+test_system_wide_names_a_task_that_ran_before() {
+	local spinner recorder
+	need_sampling -a
+	known-shares 60000 &
+	spinner=$!
+	wait_until grep -q known-shares "/proc/$spinner/comm"
+	env --default-signal=INT kgauge profile record -a 2>messages &
+	recorder=$!
+	wait_until grep -q Ctrl-C messages
+	known-shares 200
+	kill -INT $recorder
+	wait $recorder
+	report profile.data pid,comm,symbol
+	expect_json report.json 'any(.rows[]; (.pid | tostring) == $pid and .comm == "known-shares" and
+		.symbol == "large" and .self > 0)' --arg pid $spinner
+}
+
+test_samples_that_find_the_ring_full_are_counted() {
+	need_sampling -F 20000
+	kgauge profile record -F 20000 -- sh -c 'kill -STOP $PPID; known-shares 1000; kill -CONT $PPID
+		known-shares 200' 2>messages
+	expect_in messages ' lost'
+	report profile.data
+	expect_json report.json '.lost > 0'
+}
+
+test_an_ordinary_user() {
+	local as=()
+	((EUID)) || as=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+	[[ $(</proc/sys/kernel/perf_event_paranoid) == 2 ]] || skip 'perf_event_paranoid is not 2'
+	need_sampling
+	cp "$BUILD/kgauge" "$(type -P known-shares)" .
+	chmod 777 .
+	ulimit -l 64
+	expect_status 0 "${as[@]}" ./kgauge profile record -- ./known-shares 300
+	expect_in stderr 'user mode only'
+	expect_known_shares profile.data
+	expect_status 3 "${as[@]}" ./kgauge profile record -a -- true
+	expect_in stderr perf_event_paranoid=0
+	expect_status 0 "${as[@]}" ./kgauge run -n 1 -m profile --format json -- ./known-shares 50
+	expect_json stdout '.series[0].samples[0] | .metrics["profile.samples"] > 0,
+		.metrics["profile.kernel_share"] == null, .absent["profile.kernel_share"] != null'
+}
+
+test_bad_requests_and_limits() {
+	need_sampling
+	expect_status 2 kgauge profile record
+	expect_status 2 kgauge profile record -F 1k -- true
+	expect_in stderr "'1k'"
+	expect_status 2 kgauge run -m profile --set freq=0 -- true
+	expect_status 2 kgauge run -m profile --set system_wide=maybe -- true
+	expect_in stderr "'maybe'"
+	expect_status 2 kgauge run --set freq=99 -- true
+	expect_status 3 prlimit --nofile=20 kgauge profile record -- true
+	expect_in stderr 'ulimit -n'
+	mkdir -p root/proc/sys/kernel
+	echo 500 >root/proc/sys/kernel/perf_event_max_sample_rate
+	KGAUGE_SYSROOT=$PWD/root expect_status 0 kgauge profile record -- true
+	expect_in stderr 'at 500 Hz'
+	KGAUGE_SYSROOT=$PWD/root expect_status 3 kgauge profile record -F 501 -- true
+	expect_in stderr perf_event_max_sample_rate=501
+}
+
+test_the_mode_sweeps_its_frequency() {
+	need_sampling
+	expect_status 0 kgauge run -n 1 -m profile --set freq=99,999 --format json -- known-shares 300
+	expect_json stdout '[.series[].mode_params.freq] == [99, 999],
+		(.series[] | .mode_params.freq as $hz | .samples[0] | .artifacts["profile.data"] != null,
+			(.metrics | ."cost.lost" == 0, (."profile.samples" / (0.3 * $hz) | . > 0.5 and . < 2)))'
+	gzip -dcf results/*/*/"$(jq -r '.series[1].samples[0].artifacts["profile.data"]' stdout)" >kept
+	expect_known_shares kept
+}
+
+test_a_suite_sets_the_parameters() {
+	need_sampling -a
+	echo '{"rounds": 1, "warmup": 0, "cases": [{"name": "zeros",
+		"command": ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=3000"]}],
+		"modes": [{"name": "profile", "params": {"system_wide": [false, true]}}]}' >suite.json
+	expect_status 0 kgauge run suite.json --format json
+	expect_json stdout '[.series[].mode_params.system_wide] == [false, true],
+		.series[0].samples[0].metrics["profile.kernel_share"] > 0.8'
+}
+
+run_tests
