@@ -129,8 +129,8 @@ static bool has_modifiers(const char *full, const char *name)
 {
 	const char *rest = text_after(full, name);
 
-	return rest && (*rest == '/' ||
-			(*rest == ':' && !rest[1 + strspn(rest + 1, "ukhIGHpPSDWebRX")]));
+	return rest &&
+	       (*rest == '/' || (*rest == ':' && !rest[1 + strspn(rest + 1, "ukhIGHpPSDWebRX")]));
 }
 
 int profile_query_event(struct profile_query *query, const struct profile *profile,

@@ -114,7 +114,8 @@ static uint32_t *rank_comms(struct builder *builder)
 	}
 	qsort_r(comms, count, sizeof(*comms), by_comm, builder);
 	for (size_t i = 1; i < count; i++)
-		ranks[comms[i]] = ranks[comms[i - 1]] + !!by_comm(&comms[i - 1], &comms[i], builder);
+		ranks[comms[i]] =
+			ranks[comms[i - 1]] + !!by_comm(&comms[i - 1], &comms[i], builder);
 	return ranks;
 }
 
@@ -173,8 +174,8 @@ static int find_target(struct builder *builder, struct error *err)
 	closest = text_closest(target, names, profile->nr_frames);
 	error_format(err, FAULT_INPUT, "no stack has the %s '%s'; ", by_symbol ? "symbol" : "dso",
 		     target);
-	return closest ? error_append(err, "did you mean '%s'?", closest) :
-			 error_append(err, "give a name as the report shows it");
+	return closest ? error_append(err, "did you mean '%s'?", closest)
+		       : error_append(err, "give a name as the report shows it");
 }
 
 static void count_frame(struct builder *builder, const struct profile_entry *entry, uint32_t frame,
@@ -241,8 +242,8 @@ static void count_entry(struct builder *builder, const struct profile_entry *ent
 
 	if (builder->query->self_only)
 		depth = 1;
-	if (builder->is_target ? count_calls(builder, entry, frames, depth) :
-				 count_frames(builder, entry, frames, depth)) {
+	if (builder->is_target ? count_calls(builder, entry, frames, depth)
+			       : count_frames(builder, entry, frames, depth)) {
 		builder->out->matched_samples += entry->samples;
 		builder->out->matched_period += entry->period;
 	}
@@ -256,8 +257,8 @@ static int by_weight(const void *a, const void *b)
 		return ORDER(other->children_period, one->children_period);
 	if (one->self_period != other->self_period)
 		return ORDER(other->self_period, one->self_period);
-	return one->task != other->task ? ORDER(one->task, other->task) :
-					  ORDER(one->code, other->code);
+	return one->task != other->task ? ORDER(one->task, other->task)
+					: ORDER(one->code, other->code);
 }
 
 static void keep_largest(struct profile_rows *out, size_t limit)

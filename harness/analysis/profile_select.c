@@ -47,8 +47,8 @@ static int refuse_absent(const struct profile *profile, enum profile_detail deta
 			 const char *what, const char *remedy, struct error *err)
 {
 	if (profile->detail & detail)
-		return error_set(err, FAULT_INPUT, "this profile does not tell the %s of a sample; %s",
-				 what, remedy);
+		return error_set(err, FAULT_INPUT,
+				 "this profile does not tell the %s of a sample; %s", what, remedy);
 	return error_set(err, FAULT_INPUT,
 			 "the %s of each sample was not recorded, or was dropped to save memory; "
 			 "raise --max-memory, or %s",

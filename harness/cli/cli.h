@@ -34,6 +34,7 @@ extern const struct command overhead_command;
 extern const struct command topdown_command;
 extern const struct command tree_command;
 extern const struct command profile_record_command;
+extern const struct command profile_report_command;
 extern const struct command schedstat_record_command;
 extern const struct command schedstat_report_command;
 extern const struct command schedstat_diff_command;
@@ -91,6 +92,10 @@ int cli_refuse_run_options(const struct cli *cli, struct error *err);
 /* cmd_overhead.c */
 /* Prints the report of a finished overhead campaign, and decides the exit status. */
 int cli_report_overhead(struct cli *cli, const struct run_set *set, struct error *err);
+
+/* cmd_profile_report.c */
+/* What --max-memory, or its default, leaves for profiles and all that is made from them. */
+int cli_read_max_memory(const struct args *args, size_t *bytes, struct error *err);
 
 /* measure.c */
 /* Starts a campaign from the command line, and prints its report. */

@@ -24,6 +24,7 @@ const struct command *const commands[] = {
 	&topdown_command,
 	&tree_command,
 	&profile_record_command,
+	&profile_report_command,
 	&doctor_command,
 	&bundle_command,
 	&agent_command,

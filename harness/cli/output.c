@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/rng.h"
 #include "base/text.h"
 #include "cli.h"
 
@@ -151,12 +152,63 @@ int cli_write_file(const char *path, const struct buf *text, struct error *err)
 	return ret ? cannot_write(path, -ret, FAULT_UNABLE, err) : 0;
 }
 
+/* Where a report goes that is too long to hold. A file still appears whole or not at all. */
+struct sink {
+	const char *path; /* NULL for stdout */
+	char *temporary;
+	int fd; /* negative until something is drained */
+	int errnum;
+};
+
+static int open_sink(struct sink *sink)
+{
+	if (!sink->path)
+		return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	if (is_special_file(sink->path))
+		return open(sink->path, O_WRONLY | O_APPEND | O_CLOEXEC);
+	sink->temporary = xasprintf("%s.%08x.tmp", sink->path, (unsigned int)rng_entropy());
+	return open(sink->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+}
+
+static void drain(void *context, struct buf *text)
+{
+	struct sink *sink = context;
+
+	cli_clear_progress();
+	if (sink->fd < 0 && !sink->errnum && (sink->fd = open_sink(sink)) < 0)
+		sink->errnum = errno;
+	if (!sink->errnum)
+		sink->errnum = -fd_write_all(sink->fd, text->data, text->len);
+	buf_set_len(text, 0);
+}
+
+static int close_sink(struct sink *sink, struct error *err)
+{
+	if (sink->temporary && sink->fd >= 0) {
+		if (!sink->errnum && (fdatasync(sink->fd) || rename(sink->temporary, sink->path)))
+			sink->errnum = errno;
+		if (sink->errnum)
+			unlink(sink->temporary);
+	}
+	cleanup_close(&sink->fd);
+	free(sink->temporary);
+	if (!sink->errnum || (!sink->path && sink->errnum == EPIPE))
+		return 0;
+	return cannot_write(sink->path ? sink->path : "to stdout", sink->errnum, FAULT_UNABLE, err);
+}
+
 int cli_print(const struct cli *cli, struct document *doc, struct error *err)
 {
 	const char *path = args_text(&cli->args, "output");
+	struct sink sink = { .path = path, .fd = -1 };
 	auto_buf text = { 0 };
 
+	doc->stream.drain = drain;
+	doc->stream.sink = &sink;
 	cli->writer->write(doc, &text);
 	document_free(doc);
-	return path ? cli_write_file(path, &text, err) : cli_write_stdout(&text, err);
+	if (sink.fd < 0 && !sink.errnum)
+		return path ? cli_write_file(path, &text, err) : cli_write_stdout(&text, err);
+	drain(&sink, &text);
+	return close_sink(&sink, err);
 }

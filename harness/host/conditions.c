@@ -202,7 +202,7 @@ static char *read_cpu_quota(void)
 	auto_strv directories = { 0 };
 	double cpus = INFINITY;
 
-	cgroup_cpu_directories(&directories);
+	cgroup_directories("cpu", &directories);
 	for (size_t i = 0; i < directories.count; i++)
 		cpus = fmin(cpus, cgroup_cpu_quota(directories.items[i]));
 	return isfinite(cpus) ? xasprintf("%g CPUs", cpus) : NULL;

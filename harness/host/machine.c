@@ -99,8 +99,9 @@ static void add_ancestors(struct strv *directories, const char *mount, char *pat
 	}
 }
 
-void cgroup_cpu_directories(struct strv *directories)
+void cgroup_directories(const char *controller, struct strv *directories)
 {
+	auto_free char *own_mount = xasprintf("/sys/fs/cgroup/%s", controller);
 	auto_free char *text = sysroot_read("/proc/self/cgroup");
 	char *unified = NULL;
 
@@ -113,8 +114,8 @@ void cgroup_cpu_directories(struct strv *directories)
 		if (!line)
 			continue;
 		strv_split(&controllers, names, ",");
-		if (strv_has(&controllers, "cpu")) {
-			add_ancestors(directories, "/sys/fs/cgroup/cpu", line);
+		if (strv_has(&controllers, controller)) {
+			add_ancestors(directories, own_mount, line);
 			return;
 		}
 		if (!controllers.count)

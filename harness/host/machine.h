@@ -21,7 +21,7 @@ char *machine_read_start(const char *path);
 /* The value of the first "name : value" line, as in cpuinfo and meminfo, or NULL. */
 char *machine_field(const char *text, const char *name);
 
-/* Adds the directories of our cgroup in the CPU controller and of its ancestors. */
-void cgroup_cpu_directories(struct strv *directories);
+/* Adds the directories of our cgroup in that controller, and of its ancestors. */
+void cgroup_directories(const char *controller, struct strv *directories);
 /* That cgroup's own limit in CPUs: INFINITY for none, NaN if unknown. */
 double cgroup_cpu_quota(const char *directory);

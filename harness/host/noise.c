@@ -148,7 +148,7 @@ static void open_throttling(struct counters *counters)
 	auto_strv directories = { 0 };
 
 	counters->parse = parse_throttled;
-	cgroup_cpu_directories(&directories);
+	cgroup_directories("cpu", &directories);
 	for (size_t i = 0; i < directories.count; i++) {
 		if (!isinf(cgroup_cpu_quota(directories.items[i])))
 			counters_add(counters, directories.items[i], "cpu.stat");

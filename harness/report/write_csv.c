@@ -8,6 +8,7 @@
 #include "writers.h"
 
 struct record_stream {
+	const struct document *doc;
 	struct buf *text;
 	size_t nr_keys;	   /* cells that the view gives for each record */
 	size_t nr_columns; /* more, if the document's own records added some */
@@ -75,6 +76,7 @@ static void end_cell(struct record_stream *out)
 	buf_repeat(out->text, ',', out->nr_columns - out->nr_keys);
 	buf_putc(out->text, '\n');
 	out->nr_given = 0;
+	write_drain(out->doc, out->text);
 }
 
 void record_count(struct record_stream *out, uint64_t value)
@@ -100,7 +102,8 @@ void record_text(struct record_stream *out, const char *text)
 void write_csv(const struct document *doc, struct buf *out)
 {
 	json_auto_t *columns = collect_columns(doc);
-	struct record_stream stream = { .text = out,
+	struct record_stream stream = { .doc = doc,
+					.text = out,
 					.nr_keys = doc->record_keys.count,
 					.nr_columns = json_object_size(columns) };
 

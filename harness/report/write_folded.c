@@ -14,6 +14,7 @@ struct folded_sum {
 
 /* One pass sums and the next one writes, so that no line is held twice. */
 struct folding {
+	const struct document *doc;
 	struct path_table lines;
 	struct folded_sum *sums;
 	size_t nr_sums, nr_sides;
@@ -83,11 +84,13 @@ static void write_stack(void *state, const struct given_stack *stack)
 		number_add_count(folding->out, sum->samples[side]);
 	}
 	buf_putc(folding->out, '\n');
+	write_drain(folding->doc, folding->out);
 }
 
 void write_folded(const struct document *doc, struct buf *out)
 {
-	struct folding folding = { .nr_sides = doc->stacks.sides[0] ? NR_STACK_SIDES : 1,
+	struct folding folding = { .doc = doc,
+				   .nr_sides = doc->stacks.sides[0] ? NR_STACK_SIDES : 1,
 				   .out = out };
 
 	buf_reserve(&folding.line, 1);

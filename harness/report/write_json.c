@@ -7,6 +7,7 @@
 #include "writers.h"
 
 struct json_stream {
+	const struct document *doc;
 	struct buf *text;
 	struct buf closers; /* a bracket for each open object or array */
 	bool has_member;    /* the innermost of them */
@@ -52,6 +53,7 @@ void stream_end(struct json_stream *out)
 	buf_putc(out->text, out->closers.data[out->closers.len - 1]);
 	buf_set_len(&out->closers, out->closers.len - 1);
 	out->has_member = true;
+	write_drain(out->doc, out->text);
 }
 
 void stream_count(struct json_stream *out, const char *key, uint64_t value)
@@ -69,11 +71,25 @@ void stream_number(struct json_stream *out, const char *key, double value)
 		buf_puts(out->text, "null");
 }
 
+static bool needs_no_escape(const char *text)
+{
+	while (*text >= ' ' && *text <= '~' && *text != '"' && *text != '\\')
+		text++;
+	return !*text;
+}
+
 void stream_text(struct json_stream *out, const char *key, const char *text)
 {
-	json_auto_t *value = json_text(text);
+	json_auto_t *value = NULL;
 
 	start_value(out, key);
+	if (text && needs_no_escape(text)) {
+		buf_putc(out->text, '"');
+		buf_puts(out->text, text);
+		buf_putc(out->text, '"');
+		return;
+	}
+	value = json_text(text);
 	json_print(value, true, out->text);
 	buf_set_len(out->text, out->text->len - strlen("\n"));
 }
@@ -94,7 +110,7 @@ void stream_texts(struct json_stream *out, const char *key, const struct strv *t
 
 void write_json(const struct document *doc, struct buf *out)
 {
-	struct json_stream stream = { .text = out };
+	struct json_stream stream = { .doc = doc, .text = out };
 
 	if (!doc->stream.json) {
 		json_print(doc->json, false, out);

@@ -233,6 +233,18 @@ static bool belong_together(const struct block *previous, const struct block *bl
 	return previous->kind == BLOCK_NOTE && block->kind == BLOCK_NOTE;
 }
 
+struct line_stream {
+	const struct document *doc;
+	struct buf *text;
+};
+
+void stream_line(struct line_stream *out, const char *line)
+{
+	buf_puts(out->text, line);
+	end_line(out->text);
+	write_drain(out->doc, out->text);
+}
+
 void write_text(const struct document *doc, struct buf *out)
 {
 	const struct block *previous = NULL;
@@ -251,5 +263,10 @@ void write_text(const struct document *doc, struct buf *out)
 		put_block(out, block);
 		previous = block;
 	}
-	write_pieces(doc, out, write_text);
+	if (doc->stream.lines) {
+		buf_putc(out, '\n');
+		doc->stream.lines(doc->stream.context, &(struct line_stream){ doc, out });
+	} else {
+		write_pieces(doc, out, write_text);
+	}
 }

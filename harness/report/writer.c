@@ -3,6 +3,14 @@
 #include "base/text.h"
 #include "writers.h"
 
+#define DRAIN_BYTES ((size_t)1 << 18)
+
+void write_drain(const struct document *doc, struct buf *out)
+{
+	if (out->len >= DRAIN_BYTES && doc->stream.drain)
+		doc->stream.drain(doc->stream.sink, out);
+}
+
 void write_pieces(const struct document *doc, struct buf *out,
 		  void (*write)(const struct document *piece, struct buf *out))
 {
@@ -13,6 +21,7 @@ void write_pieces(const struct document *doc, struct buf *out,
 		buf_putc(out, '\n');
 		write(piece, out);
 		document_free(piece);
+		write_drain(doc, out);
 	}
 }
 

@@ -12,6 +12,8 @@ void write_junit(const struct document *doc, struct buf *out);
 void write_folded(const struct document *doc, struct buf *out);
 void write_svg(const struct document *doc, struct buf *out);
 
+/* Call between lines or values: afterwards the buffer may be empty. */
+void write_drain(const struct document *doc, struct buf *out);
 /* For writers of blocks: renders each piece of the document's stream, after an empty line. */
 void write_pieces(const struct document *doc, struct buf *out,
 		  void (*write)(const struct document *piece, struct buf *out));

@@ -79,8 +79,8 @@ int profile_merge_series(const struct run_set *runs, const struct series *key, s
 	if (!merging.nr_merged)
 		return error_set(err,
 				 left_out && sample_failed(left_out) ? FAULT_FAILED : FAULT_UNABLE,
-				 "run '%s' has no profile of a sample that succeeded: %s", runs->name,
-				 why_left_out(left_out));
+				 "run '%s' has no profile of a sample that succeeded: %s",
+				 runs->name, why_left_out(left_out));
 	if (merging.nr_left_out)
 		profile_warn(into, "%zu of %zu executions are left out; the first: %s",
 			     merging.nr_left_out, merging.nr_left_out + merging.nr_merged,
@@ -121,8 +121,9 @@ static int refuse_series(const struct profile_source *source, struct error *err)
 		return error_set(err, FAULT_INPUT,
 				 "run '%s' has no profile; measure it again with `-m profile`",
 				 source->name);
-	error_format(err, FAULT_INPUT, "run '%s' has no series %zu; those with a profile are:",
-		     source->name, source->series_number);
+	error_format(err, FAULT_INPUT,
+		     "run '%s' has no series %zu; those with a profile are:", source->name,
+		     source->series_number);
 	for (size_t i = 0; i < titles->count; i++)
 		error_format_suffix(err, "\n  %zu  %s", i + 1, titles->items[i]);
 	return -1;
@@ -144,7 +145,8 @@ int profile_source_load(struct store *store, const char *name,
 	if (names_a_file(name))
 		return profile_load(name, &options, &source->profile, err);
 	if (store_select(store, name, &source->runs, err))
-		return file_exists(name) ? -1 : error_prefix(err, "there is no file '%s', and ", name);
+		return file_exists(name) ? -1
+					 : error_prefix(err, "there is no file '%s', and ", name);
 	source->series_number = request->series_number ? request->series_number : 1;
 	list_series(source);
 	if (!source->series)

@@ -10,6 +10,7 @@
 
 struct document;
 struct json_stream;
+struct line_stream;
 struct record_stream;
 
 /* Each function is optional. The context must outlive the document, unless release frees it. */
@@ -20,11 +21,19 @@ struct document_stream {
 	 */
 	void (*piece)(const void *context, size_t index, struct document *piece);
 	size_t nr_pieces;
+	/* For plain text, in place of the pieces: lines that the view has laid out itself. */
+	void (*lines)(const void *context, struct line_stream *out);
 	/* Gives the members of the top object, in place of the document's JSON. */
 	void (*json)(const void *context, struct json_stream *out);
 	/* Gives records after the document's own. */
 	void (*records)(const void *context, struct record_stream *out);
+	/* Set by whoever prints: takes away what is written so far, whenever that is much. */
+	void (*drain)(void *sink, struct buf *text);
+	void *sink;
 };
+
+/* The line is clean, at most 80 columns wide between newlines, and has none at its end. */
+void stream_line(struct line_stream *out, const char *line);
 
 /*
  * JSON, written as it is given. A key is NULL inside an array, and else needs no escaping. Each
