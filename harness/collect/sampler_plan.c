@@ -114,7 +114,7 @@ int sampler_open_tasks(const struct sampler_plan *plan, pid_t task, unsigned int
 	return fd < 0 ? event_open_error("dummy", -fd, plan->system_wide, err) : fd;
 }
 
-/* A VM may offer a PMU whose events open and stay at 0, or that counts and cannot interrupt. */
+/* A VM may offer a PMU whose events open and then stay at 0. */
 static bool counts_when_sampled(const struct sampler_plan *plan, const struct event *event)
 {
 	struct perf_event_attr attr;

@@ -73,7 +73,6 @@ void sampler_log_existing(struct sampler_log *log)
 {
 	auto_strv names = { 0 };
 
-	add_name(log, 0, 0, "swapper");
 	dir_list("/proc", &names);
 	for (size_t i = 0; i < names.count; i++) {
 		uint64_t pid;

@@ -24,7 +24,7 @@ struct sampler;
  * Follows the task, which is held before exec, and its descendants. With 0, follows the programs
  * that this process starts from now on. The sampler must be freed even after an error.
  */
-int sampler_start(struct sampler **sampler, const struct sampling *sampling, pid_t task,
+int sampler_start(struct sampler **result, const struct sampling *sampling, pid_t task,
 		  struct error *err);
 /* Call sampler_drain() whenever this is readable. */
 int sampler_fd(const struct sampler *sampler);
