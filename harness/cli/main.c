@@ -25,6 +25,7 @@ const struct command *const commands[] = {
 	&tree_command,
 	&profile_record_command,
 	&profile_report_command,
+	&profile_diff_command,
 	&doctor_command,
 	&bundle_command,
 	&agent_command,

@@ -33,6 +33,11 @@ int cli_print_comparison(struct cli *cli, const struct run_set *sides, size_t nr
 	if (args_percent(&cli->args, "margin", &options.margin, err) ||
 	    comparison_make(sides, nr_sides, &options, &comparison, err))
 		return -1;
+	if (cli_attach_function_times(&comparison)) {
+		comparison_free(&comparison);
+		if (comparison_make(sides, nr_sides, &options, &comparison, err))
+			return -1;
+	}
 	if (args_text(&cli->args, "fail-on-regression") && has_regression(&comparison))
 		cli->failed = true;
 	ret = cli_print(cli, view_compare(&comparison), err);

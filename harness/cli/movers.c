@@ -39,7 +39,7 @@ static void read_sample(struct timed_side *side, const struct run *run, struct s
 	if (store_read_artifact(run, path, &bytes, &why) ||
 	    profile_decode(&profile, bytes.data, bytes.len, &why) ||
 	    profile_merge(&side->merged, &profile, &why)) {
-		cli_say("a profile of '%s' is left out: %s", run_name(run), why.message);
+		cli_say("a profile of '%s' is left out: %s", run_name(run), why.text);
 		return;
 	}
 	if (!profile.nr_events || profile.throttled ||

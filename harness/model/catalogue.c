@@ -196,10 +196,15 @@ static bool covers(const char *pattern, const char *name)
 	       text_equal(pattern + 1, name + strcspn(name, "."));
 }
 
+static const struct metric_entry time_in_function =
+	TOTAL(METRIC_TIME_IN, "s", "function", 0, "time in");
+
 const struct metric_entry *catalogue_find(const char *name)
 {
 	auto_free char *bare = NULL;
 
+	if (text_after(name, METRIC_TIME_IN))
+		return &time_in_function;
 	if (text_after(name, COUNTERS_PREFIX) && *counter_modifier(name)) {
 		bare = xstrndup(name, (size_t)(counter_modifier(name) - name));
 		name = bare;
@@ -215,6 +220,8 @@ char *catalogue_scope(const char *name)
 {
 	const char *first = strchr(name, '.'), *last = strrchr(name, '.');
 
+	if (text_after(name, METRIC_TIME_IN))
+		return xstrdup(text_after(name, METRIC_TIME_IN));
 	return first == last ? xstrdup("") : xstrndup(first + 1, (size_t)(last - first - 1));
 }
 
@@ -226,6 +233,8 @@ char *catalogue_words(const char *name)
 
 	if (!entry)
 		return xstrdup(name);
+	if (entry == &time_in_function)
+		return xasprintf("%s %s", entry->words, scope);
 	if (*counter_modifier(name))
 		part = text_ends_with(name, ":u") ? " in user mode" : " in the kernel";
 	return *scope ? xasprintf("%s%s (%s)", entry->words, part, scope)

@@ -107,6 +107,11 @@ const char *series_skip_reason(const struct series *series)
 	return series->nr_samples ? series->samples[0].reason : NULL;
 }
 
+bool series_same_case(const struct series *a, const struct series *b)
+{
+	return text_equal(a->case_name, b->case_name) && json_equal(a->params, b->params);
+}
+
 bool series_same_key(const struct series *a, const struct series *b)
 {
 	return text_equal(a->case_name, b->case_name) && text_equal(a->mode, b->mode) &&

@@ -28,6 +28,8 @@ struct metric_entry {
 };
 
 #define METRIC_FRACTION "fraction"
+/* Then a function's name, which is the scope and may hold dots: its self time, from a profile. */
+#define METRIC_TIME_IN "profile.time_in."
 
 extern const struct metric_entry metric_catalogue[];
 extern const size_t metric_catalogue_size;

@@ -116,6 +116,8 @@ struct sample *series_add_sample(struct series *series) NEVER_NULL;
 unsigned int series_next_round(const struct series *series);
 /* Why the series was skipped, or NULL. */
 const char *series_skip_reason(const struct series *series);
+/* Equal in case and params. */
+bool series_same_case(const struct series *a, const struct series *b);
 /* Equal in case, params, mode and mode_params. */
 bool series_same_key(const struct series *a, const struct series *b);
 /* "hackbench groups=4 ipc=pipe [schedstat]". The mode `none` is left out. */
