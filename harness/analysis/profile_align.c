@@ -23,8 +23,8 @@ struct alignment {
 };
 
 /* What GCC and Clang append to the copies and pieces of a function. */
-static const char *const clone_words[] = { "isra", "constprop", "cold",	    "part",
-					   "llvm", "lto_priv",	"localalias", "__uniq",
+static const char *const clone_words[] = { "isra",  "constprop",  "cold",	"part",
+					   "llvm",  "lto_priv",	  "localalias", "__uniq",
 					   "clone", "specialized" };
 
 static bool is_clone_suffix(const char *dot)

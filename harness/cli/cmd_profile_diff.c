@@ -93,8 +93,8 @@ static int load_sources(struct cli *cli, struct profile_request request,
 				 names[1], a->series_titles.items[a->series_number - 1]);
 	title = series_title(b->series);
 	if (a->series || b->series_titles.count > 1)
-		strv_take(caveats, xasprintf("B is of '%s', which may be other work than A's.",
-					     title));
+		strv_take(caveats,
+			  xasprintf("B is of '%s', which may be other work than A's.", title));
 	return 0;
 }
 
@@ -127,8 +127,8 @@ static int print_diff(struct cli *cli, struct profile_source *sources, struct er
 	view.limit = limit;
 	doc = view_profile_diff(&view);
 	/* CSV and folded stacks have no place for them. */
-	for (size_t i = 0; cli->writer->part & (PART_RECORDS | PART_STACKS) && i < doc->caveats.count;
-	     i++)
+	for (size_t i = 0;
+	     cli->writer->part & (PART_RECORDS | PART_STACKS) && i < doc->caveats.count; i++)
 		cli_say("%s", doc->caveats.items[i]);
 	return cli_print(cli, doc, err);
 }

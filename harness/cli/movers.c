@@ -103,7 +103,8 @@ static bool attach_leaders(const struct timed_side *sides, const struct series *
 	auto_profile_diff diff = { 0 };
 	struct error why;
 
-	if (!sides[0].count || !sides[1].count || profile_diff_make(profiles, &options, &diff, &why))
+	if (!sides[0].count || !sides[1].count ||
+	    profile_diff_make(profiles, &options, &diff, &why))
 		return false;
 	if (diff.caveats.count) {
 		cli_say("no functions are listed for %s. %s", title, diff.caveats.items[0]);

@@ -162,10 +162,11 @@ static void add_table(struct document *doc, const struct profile_diff_view *view
 	moved += add_group(table, view, "Lost share", -1, view->limit);
 	add_group(table, view, "Within sampling noise", 0,
 		  view->limit < MOST_NOISE_ROWS ? view->limit : MOST_NOISE_ROWS);
-	document_paragraph(doc, "%s",
-			   moved ? "Runs differ by more than sampling noise. `kgauge ab -m profile` "
-				   "tests a move against that too."
-				 : "No share moved by more than sampling noise.");
+	document_paragraph(
+		doc, "%s",
+		moved ? "Runs differ by more than sampling noise. `kgauge ab -m profile` "
+			"tests a move against that too."
+		      : "No share moved by more than sampling noise.");
 }
 
 static void json_side(const struct profile_diff_view *view, size_t side, struct json_stream *out)

@@ -1,4 +1,5 @@
-/* Shares of a profile's samples, and whether two of them differ by more than the luck of the draw. */
+/* Shares of a profile's samples, and whether two of them differ by more than the luck of the draw.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -3,7 +3,7 @@
 # shellcheck source=tests/cli/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-PROGRAM=$(dirname "$(command -v kgauge)")/tests/programs/extra-work
+PROGRAM=$BUILD/tests/programs/extra-work
 
 need_sampling() {
 	kgauge profile record -o probe.data -- true >/dev/null 2>&1 || skip 'sampling is not allowed'

@@ -57,8 +57,9 @@ static void add_event(struct fixture *f, size_t side, const char *event, const c
 	for (size_t i = 1; i < words.count; i++) {
 		bool kernel = *words.items[i] == '+';
 
-		frames[words.count - 1 - i] = profile_intern_frame(
-			profile, kernel ? "[kernel.kallsyms]" : "app", words.items[i] + kernel, kernel);
+		frames[words.count - 1 - i] =
+			profile_intern_frame(profile, kernel ? "[kernel.kallsyms]" : "app",
+					     words.items[i] + kernel, kernel);
 	}
 	entry.comm = profile_intern(profile, words.items[0]);
 	assert_int_equal(profile_intern_event(profile, event, &entry.event, &f->err), 0);
@@ -213,8 +214,10 @@ static void test_function_times_and_their_words(void **state)
 static void test_only_clone_suffixes_go(void **state)
 {
 	static const char *const pairs[][2] = {
-		{ "f.part.0.isra.0", "f" },    { "f.llvm.8127", "f" },
-		{ "f(int) [clone .cold]", "f(int)" }, { "main.partition", "main.partition" },
+		{ "f.part.0.isra.0", "f" },
+		{ "f.llvm.8127", "f" },
+		{ "f(int) [clone .cold]", "f(int)" },
+		{ "main.partition", "main.partition" },
 		{ ".cold", ".cold" },
 	};
 
