@@ -10,6 +10,9 @@
 #define SKETCH_BITS 20
 #define SKETCH_CELLS ((size_t)1 << SKETCH_BITS)
 #define SKETCH_PROBES 2
+/* One deep stack must not make the picture mostly sky. */
+#define THIN_WIDTH 0.005
+#define MOST_THIN_LEVELS 4
 
 struct builder {
 	uint64_t (*sketch)[NR_STACK_SIDES];
@@ -91,18 +94,31 @@ static void count_stack(void *state, const struct given_stack *stack)
 	flame->frames[at].self[stack->side] += stack->samples;
 }
 
+static size_t top_level(const struct builder *builder)
+{
+	size_t level = 0;
+
+	for (size_t i = 0; i < builder->flame->count; i++) {
+		const struct flame_frame *frame = &builder->flame->frames[i];
+
+		if (frame->level > level && width_of(builder, frame->samples) >= THIN_WIDTH)
+			level = frame->level;
+	}
+	return level + MOST_THIN_LEVELS;
+}
+
 /* No frame is wider than its parent, so none loses it. */
 static void drop_narrow(const struct builder *builder)
 {
 	struct flame *flame = builder->flame;
 	auto_free size_t *moved_to = xcalloc(flame->count, sizeof(size_t));
-	size_t kept = 0;
+	size_t kept = 0, top = top_level(builder);
 
 	for (size_t i = 0; i < flame->count; i++) {
 		struct flame_frame frame = flame->frames[i];
 
 		frame.width = width_of(builder, frame.samples);
-		if (frame.width < builder->least_width) {
+		if (frame.width < builder->least_width || frame.level > top) {
 			flame->pruned |= i > 0;
 			continue;
 		}

@@ -8,6 +8,7 @@
 #include "report/profile_diff.h"
 
 #define MOST_NOISE_ROWS 5
+#define MOST_SECONDS_IN_MS 100
 
 static const char *const letters[] = { "A", "B" };
 static const char *const keys[] = { "a", "b" };
@@ -21,6 +22,16 @@ static size_t repeats(const struct profile_diff_view *view, size_t side)
 static double seconds_per_run(const struct profile_diff_view *view, size_t side)
 {
 	return view->diff->sides[side].seconds / (double)repeats(view, side);
+}
+
+/* One unit for the whole table; NULL if a side's samples do not tell time. */
+static const char *time_unit(const struct profile_diff_view *view)
+{
+	double both = seconds_per_run(view, 0) + seconds_per_run(view, 1);
+
+	if (!isfinite(both))
+		return NULL;
+	return both < MOST_SECONDS_IN_MS ? "ms" : "s";
 }
 
 static void list_caveats(const struct profile_diff_view *view, struct strv *caveats)
@@ -73,7 +84,7 @@ static void add_head(struct document *doc, const struct profile_diff_view *view)
 		auto_free char *text = describe_side(view, side);
 
 		document_field(doc, letters[side], "%s", text);
-		strv_take(&doc->stacks.captions, xasprintf("%s  %s", letters[side], text));
+		strv_take(&doc->stacks.captions, xasprintf("%s = %s", letters[side], text));
 	}
 	if (first->series) {
 		auto_free char *title = series_title(first->series);
@@ -110,8 +121,10 @@ static void add_row(struct table *table, const struct profile_diff_view *view,
 		double seconds =
 			share_of(samples[side], diff->totals[side]) * seconds_per_run(view, side);
 
-		if (isfinite(diff->sides[0].seconds + diff->sides[1].seconds))
-			table_take_cell(table, number_with_unit(seconds, "s"));
+		if (text_equal(time_unit(view), "ms"))
+			table_cell(table, "%.1f", seconds * 1e3);
+		else if (time_unit(view))
+			table_cell(table, "%.3f", seconds);
 		else
 			table_cell(table, "%" PRIu64, samples[side]);
 	}
@@ -131,6 +144,8 @@ static size_t add_group(struct table *table, const struct profile_diff_view *vie
 		if (direction ? row->move == PROFILE_NOISE || row->delta * direction < 0
 			      : row->move != PROFILE_NOISE)
 			continue;
+		if (!view->diff->options.by_children && !row->self[0] && !row->self[1])
+			continue;
 		if (!count++)
 			table_group(table, "%s", title);
 		if (!limit || count <= limit)
@@ -144,7 +159,7 @@ static size_t add_group(struct table *table, const struct profile_diff_view *vie
 static void add_table(struct document *doc, const struct profile_diff_view *view)
 {
 	const struct profile_diff *diff = view->diff;
-	bool timed = isfinite(diff->sides[0].seconds + diff->sides[1].seconds);
+	auto_free char *amount = xasprintf("%s A", time_unit(view) ? time_unit(view) : "samples");
 	struct table *table = document_table(doc);
 	auto_buf title = { 0 };
 	size_t moved;
@@ -155,7 +170,7 @@ static void add_table(struct document *doc, const struct profile_diff_view *view
 	table_column(table, diff->options.by_children ? "children A" : "self A", ALIGN_RIGHT);
 	table_column(table, "B", ALIGN_RIGHT);
 	table_column(table, "points", ALIGN_RIGHT);
-	table_column(table, timed ? "time A" : "samples A", ALIGN_RIGHT);
+	table_column(table, amount, ALIGN_RIGHT);
 	table_column(table, "B", ALIGN_RIGHT);
 	table_column(table, "", ALIGN_WHOLE);
 	moved = add_group(table, view, "Gained share", 1, view->limit);
@@ -164,8 +179,8 @@ static void add_table(struct document *doc, const struct profile_diff_view *view
 		  view->limit < MOST_NOISE_ROWS ? view->limit : MOST_NOISE_ROWS);
 	document_paragraph(
 		doc, "%s",
-		moved ? "Runs differ by more than sampling noise. `kgauge ab -m profile` "
-			"tests a move against that too."
+		moved ? "Only sampling noise is allowed for. `kgauge ab -m profile` also "
+			"tests a move against the spread between runs."
 		      : "No share moved by more than sampling noise.");
 }
 

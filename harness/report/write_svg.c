@@ -14,6 +14,7 @@
 #define MARGIN_PX 10
 #define GRAPH_PX (IMAGE_PX - 2 * MARGIN_PX)
 #define ROW_PX 17
+#define BASELINE_PX 12
 #define PADDING_PX 3
 #define CHARACTER_PX 6.7 /* of an 11 px monospace font, rounded up */
 #define TITLE_CHARACTER_PX 9.1
@@ -59,7 +60,7 @@ static void put_box(struct buf *out, double x, size_t y, double width, struct co
 
 static void put_text(struct buf *out, double x, size_t y, const char *style, const char *text)
 {
-	buf_printf(out, "<text x=\"%.1f\" y=\"%zu\"", x, y + ROW_PX - 5);
+	buf_printf(out, "<text x=\"%.1f\" y=\"%zu\"", x, y + BASELINE_PX);
 	if (style)
 		buf_printf(out, " class=\"%s\"", style);
 	buf_putc(out, '>');
@@ -104,7 +105,7 @@ static void put_legend(struct canvas *canvas)
 		buf_puts(&words, "Width: share of samples. Callers are below, in order of name.");
 	}
 	if (canvas->flame->pruned)
-		buf_printf(&words, " Frames under %.2f%% are left out.", 100.0 / GRAPH_PX);
+		buf_puts(&words, " The thinnest frames are left out.");
 	put_text(&canvas->body, x, canvas->top_px, "note", words.data);
 	buf_putc(&canvas->body, '\n');
 	canvas->top_px += ROW_PX;

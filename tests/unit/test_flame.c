@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "render.h"
-#include "testing.h"
+#include "support/render.h"
+#include "support/testing.h"
 
 #define DIGITS 6
 #define MILLION 1000000
@@ -43,7 +43,7 @@ static void test_folded_sums_and_makes_names_safe(void **state)
 	auto_free char *text = draw(give_examples, examples, "folded");
 
 	(void)state;
-	assert_string_equal(text, "db;a:b  7\nThread_2 5\n");
+	assert_string_equal(text, "db;a:b_ 7\nThread_2 5\n");
 }
 
 /* The graph is 1180 px wide and starts at 10; a gap of 1 px follows each frame. */

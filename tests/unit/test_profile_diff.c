@@ -5,9 +5,9 @@
 #include "analysis/shares.h"
 #include "base/text.h"
 #include "model/catalogue.h"
-#include "render.h"
 #include "report/profile_diff.h"
-#include "testing.h"
+#include "support/render.h"
+#include "support/testing.h"
 
 struct fixture {
 	struct profile_source sources[PROFILE_NR_SIDES];
@@ -136,7 +136,7 @@ static void test_formats(void **state)
 
 	make_worked_example(f);
 	/* Its share fell while its time grew. */
-	assert_contains(show(f, "text"), "60.00%  40.00%  -20.00  600.0 ms  800.0 ms");
+	assert_contains(show(f, "text"), "60.00%  40.00%  -20.00  600.0   800.0");
 	assert_contains(f->text, "+100");
 	assert_contains(show(f, "csv"), "\nwork,600,800,600,800,0.6,0.4,-0.2,lost\n");
 	assert_contains(show(f, "folded"), "db<N>;main;wake 199 1000\n");
