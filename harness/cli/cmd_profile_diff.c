@@ -6,33 +6,29 @@
 #include "report/profile_diff.h"
 
 #define DEFAULT_LIMIT 15
-#define DEFAULT_MAX_MEMORY "1G"
-#define LEAST_MEMORY (16 << 20)
 /* Each side is held as read and as renamed, and has its rows. */
 #define MEMORY_PARTS 8
 
 static const struct option_spec diff_specs[] = {
-	{ "sort", 0, "KEYS", "what makes a row, as for `profile report` (symbol)" },
+	{ "sort", 's', "KEYS", "what makes a row, as for `profile report` (symbol)" },
 	{ "children", 0, NULL, "compare shares that include callees" },
 	{ "limit", 0, "N", "show N gains and N losses (15); 0 for every row" },
-	{ "event", 'e', "NAME", "the event to compare, where there are several" },
+	{ "event", 0, "NAME", "the event to compare, where there are several" },
 	{ "series", 0, "N", "of stored runs: A's Nth profiled series, and its like in B" },
 	{ "merge", 0, "REGEX=NAME", "give matching tasks one name" },
-	{ "max-memory", 0, "SIZE", "coarsen the profiles near this size (" DEFAULT_MAX_MEMORY ")" },
+	{ "max-memory", 0, "SIZE", "such as 500M (default: half of what is available)" },
 	{ 0 },
 };
 static const struct option_group diff_options = { "Options", diff_specs };
 
 static int read_query(const struct args *args, struct profile_query *query, struct error *err)
 {
-	const char *sort = args_text(args, "sort"), *memory = args_text(args, "max-memory");
+	const char *sort = args_text(args, "sort");
 	auto_strv rules = { 0 };
-	uint64_t bytes;
+	size_t bytes;
 
-	if (!text_to_bytes(memory ? memory : DEFAULT_MAX_MEMORY, &bytes) || bytes < LEAST_MEMORY)
-		return error_set(err, FAULT_INPUT,
-				 "--max-memory: '%s' is not a size of 16M or more, such as 500M",
-				 memory);
+	if (cli_read_max_memory(args, &bytes, err))
+		return -1;
 	query->max_bytes = bytes / MEMORY_PARTS;
 	args_all(args, "merge", &rules);
 	for (size_t i = 0; i < rules.count; i++) {
