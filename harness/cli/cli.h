@@ -97,6 +97,7 @@ int cli_report_overhead(struct cli *cli, const struct run_set *set, struct error
 /* cmd_profile_report.c */
 /* What --max-memory, or its default, leaves for profiles and all that is made from them. */
 int cli_read_max_memory(const struct args *args, size_t *bytes, struct error *err);
+
 /* movers.c */
 /* Gives the profiled samples behind changed rows their METRIC_TIME_IN metrics. False if none. */
 bool cli_attach_function_times(const struct comparison *comparison);
