@@ -86,7 +86,7 @@ static uint32_t index_probe(const struct profile *profile, struct profile_index 
 		uint32_t id = (index->slots[at] & mask) - 1;
 		struct key held;
 
-		if ((index->slots[at] ^ hash) & ~mask)
+		if (id >= next_id || ((index->slots[at] ^ hash) & ~mask))
 			continue;
 		held = key_of(profile, id);
 		if (held.len == key.len && memcmp(held.bytes, key.bytes, key.len) == 0)

@@ -74,7 +74,8 @@ static void close_elf(struct elf_file *file)
 		close(file->fd);
 	}
 	free(file->build_id);
-	*file = (struct elf_file){ 0 };
+	file->elf = NULL;
+	file->build_id = NULL;
 }
 
 static bool open_elf(struct elf_file *file, const char *path)
