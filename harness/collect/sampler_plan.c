@@ -58,13 +58,13 @@ static void describe_stacks(const struct sampler_plan *plan, const struct event 
 	event_to_attr(event, plan->user_only, attr);
 	attr->freq = true;
 	attr->sample_freq = plan->frequency_hz;
-	attr->exclude_callchain_kernel = plan->user_only;
 }
 
 static int open_on_cpu(const struct sampler_plan *plan, struct perf_event_attr *attr, pid_t task,
 		       unsigned int cpu)
 {
 	sampler_plan_layout(attr);
+	attr->exclude_callchain_kernel = plan->user_only;
 	attr->disabled = true;
 	attr->inherit = attr->enable_on_exec = !plan->system_wide;
 	return perf_calls->open(attr, plan->system_wide ? -1 : task, (int)cpu, -1);
