@@ -2,7 +2,7 @@
 #include "table.h"
 
 #define MIB (1024.0 * 1024.0)
-#define PREFIX "To stay within %.4g MiB (--max-memory), "
+#define PREFIX "To stay within %.4g MiB, the profile's part of --max-memory, "
 
 void profile_charge(struct profile *profile, int64_t bytes)
 {

@@ -5,9 +5,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "model/profile_mode.h"
 #include "profile/load.h"
-
-#define ARTIFACT "profile.data"
 
 bool profile_in_series(const struct series *series)
 {
@@ -26,7 +25,7 @@ struct merging {
 static int merge_sample(struct merging *merging, const struct run *run, const struct sample *sample,
 			struct error *err)
 {
-	const char *path = json_get_text(sample->artifacts, ARTIFACT);
+	const char *path = json_get_text(sample->artifacts, PROFILE_MODE_ARTIFACT);
 	auto_buf bytes = { 0 };
 
 	if (sample->status != SAMPLE_OK || !path) {
