@@ -39,12 +39,29 @@ test_a_function_explains_a_changed_row() {
 		  "command": ["sh", "-c", "'$PROGRAM'; echo cost 1\$EXTRA_WORK"],
 		  "metrics": [{"name": "cost", "regex": "cost ([0-9]+)", "better": "lower"}]}]}
 	END
-	expect_status 0 kgauge ab suite.json -n 8 -m none -m profile --side base --side slow \
+	expect_status 0 kgauge ab suite.json -n 8 -m profile --side base --side slow \
 		--env EXTRA_WORK=1
 	expect_in stdout 'time in extra_work: 0'
 	expect_not_in stdout 'time in usual_work'
 	expect_status 0 kgauge profile diff base slow --format json
 	expect_json stdout '.a.runs == 8 and (.rows[] | select(.symbol == "extra_work") | .self_a == 0)'
+}
+
+# profile_cases LABEL NAME...: a stored run with a case of each name.
+profile_cases() {
+	jq -n --arg program "$PROGRAM" '{cases: [$ARGS.positional[] | {name: ., command: [$program]}]}' \
+		--args "${@:2}" >suite.json
+	expect_status 0 kgauge run suite.json -n 1 -m profile --label "$1"
+}
+
+test_series_match_by_case() {
+	need_sampling
+	profile_cases old one two
+	profile_cases new three one
+	expect_status 0 kgauge profile diff old new --format json
+	expect_json stdout '[.a.series, .b.series] == ["one [profile]", "one [profile]"]'
+	expect_status 2 kgauge profile diff old new --series 2
+	expect_in stderr "'new' has no profile of 'two [profile]'"
 }
 
 run_tests

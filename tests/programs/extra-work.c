@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#define USUAL_CLOCKS (CLOCKS_PER_SEC / 25)
+#define USUAL_CLOCKS (CLOCKS_PER_SEC / 50)
 #define STEPS_BETWEEN_LOOKS 100000
 
 static volatile unsigned long sink;
