@@ -69,11 +69,12 @@ static int intern_event(struct loader *loader, size_t index, struct error *err)
 	const struct perf_file_event *event = &loader->file.events[index];
 	struct profile *profile = loader->profile;
 	size_t known = profile->nr_events;
+	uint64_t hz = event->attr.freq ? event->attr.sample_freq : 0;
 	auto_free char *numbered = xasprintf("%s#%zu", event->name, index + 1);
 
 	name_limits(profile, &event->attr);
-	if (!known && event->attr.freq)
-		profile->frequency_hz = event->attr.sample_freq;
+	/* There is one frequency only if all events share it. */
+	profile->frequency_hz = !known || profile->frequency_hz == hz ? hz : 0;
 	if (profile_intern_event(profile, event->name, &loader->events[index], err))
 		return -1;
 	if (profile->nr_events > known)

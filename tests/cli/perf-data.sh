@@ -1,0 +1,157 @@
+#!/usr/bin/env bash
+# Files that perf wrote, against what perf reports of them. $PERF chooses another perf.
+# shellcheck disable=SC2016 # jq and awk expand these
+# shellcheck source=lib.sh
+source "$(dirname "$0")/lib.sh"
+
+perf() {
+	HOME=$PWD DEBUGINFOD_URLS='' command "${PERF:-perf}" "$@"
+}
+
+build_program() {
+	cc -O0 -fno-omit-frame-pointer "$@" -o calls "$FIXTURES/perf/calls.c"
+}
+
+# record OPTION...: perf's standard output is ours.
+record() {
+	build_program
+	perf record --no-buildid-cache --no-bpf-event -F 4000 "$@" -- ./calls 2>record.log && return
+	perf record -e cpu-clock -o probe.data -- true 2>probe.log ||
+		skip "perf cannot record here: $(head -n 2 probe.log | tr '\n' ' ')"
+	fail "perf record $* failed: $(cat record.log)"
+}
+
+report() {
+	expect_status 0 kgauge profile report --format json --limit 0 "$@"
+}
+
+# perf_rows FILE OPTION...: tab-separated and trimmed, each row after its event's name.
+perf_rows() {
+	perf report --stdio -g none -t $'\t' -i "$@" 2>report.log | awk -F '\t' -v OFS='\t' '
+		/^# Samples: .* of event/ { split($0, parts, "\047"); event = parts[2] }
+		/^#/ || NF < 2 { next }
+		{
+			for (i = 1; i <= NF; i++)
+				gsub(/^ *(\[.\] )?|%? *$/, "", $i)
+			print event, $0
+		}'
+}
+
+# same_as_perf FILE [EVENT]: perf gives each unnamed address a row, and we give them all one.
+same_as_perf() {
+	perf_rows "$1" --no-children -F sample,comm,sym | awk -F '\t' -v event="${2:-}" '
+		!event || index($1, event) == 1 {
+			self[$3 " " ($4 ~ /^(0x)?0[0-9a-f]+$/ ? "[unknown]" : $4)] += $2
+		}
+		END { for (key in self) print key, self[key] }' | sort >expected
+	expect_in expected 'second leaf'
+	report "$1" --sort comm,symbol ${2:+--event "$2"}
+	jq -r '.rows[] | select(.self > 0) | "\(.comm) \(.symbol) \(.self)"' stdout | sort >actual
+	diff expected actual
+	expect_json stdout ".samples == $(awk '{ sum += $NF } END { print sum }' expected)"
+}
+
+same_children_as_perf() {
+	perf_rows "$1" --children --sort sym |
+		jq -Rn '[inputs | split("\t") | { (.[3]): (.[1] | tonumber) }] | add' >shares
+	report "$1" --sort symbol
+	expect_json stdout '.samples as $all | [.rows[] | select($perf[0][.symbol])] |
+		(map(.symbol) | contains(["main", "descend", "leaf"])),
+		(.[] | 100 * .children / $all - $perf[0][.symbol] | fabs < 0.011)' --slurpfile perf shares
+}
+
+test_file_format() {
+	record -e cpu-clock -g -o perf.data
+	same_as_perf perf.data
+	same_children_as_perf perf.data
+	jq .rows stdout >from-file
+	report <(cat perf.data) --sort symbol
+	jq .rows stdout | cmp - from-file
+}
+
+test_pipe_format() {
+	record -e cpu-clock -g -o - >piped.data
+	same_as_perf piped.data
+	jq .rows stdout >from-file
+	report - --sort comm,symbol < <(cat piped.data)
+	jq .rows stdout | cmp - from-file
+}
+
+test_compressed() {
+	record -e cpu-clock -g -z -m 16 -o perf.data
+	same_as_perf perf.data
+	same_children_as_perf perf.data
+}
+
+test_two_events_with_many_fields() {
+	record -e cpu-clock,task-clock/freq=1500/ -g -d -s --sample-cpu --user-regs -o perf.data
+	same_as_perf perf.data "$(perf evlist -i perf.data | grep ^cpu-clock)"
+	same_as_perf perf.data "$(perf evlist -i perf.data | grep ^task-clock)"
+}
+
+test_dwarf_stacks_are_named() {
+	record -e cpu-clock --call-graph dwarf,512 -o perf.data
+	same_as_perf perf.data
+	expect_json stdout 'any(.warnings[]; contains("DWARF"))'
+}
+
+test_truncated_file_gives_what_is_whole() {
+	local whole
+	record -e cpu-clock -g -o - >piped.data
+	report piped.data
+	whole=$(jq .samples stdout)
+	head -c $(($(wc -c <piped.data) * 3 / 4 | 1)) piped.data >cut.data
+	report cut.data
+	expect_json stdout ".samples > 0, .samples < $whole"', any(.warnings[]; contains("truncated"))'
+}
+
+test_rebuilt_program_gets_no_symbols() {
+	record -e cpu-clock -g -o perf.data
+	build_program -DSTEPS=99992
+	report perf.data --sort dso,symbol
+	expect_json stdout '[.rows[] | select(.dso == "calls") | .symbol] == ["[unknown]"]'
+	expect_in stdout 'build id'
+}
+
+test_threads_directory_is_named() {
+	record -e cpu-clock --threads -o spread
+	expect_status 2 kgauge profile report spread
+	expect_in stderr 'without --threads'
+}
+
+test_schedstat_fields_equal_perfs() {
+	local version
+	for version in 15 16 17; do
+		gzip -dc "$FIXTURES/perf/schedstat-v$version.report.gz" | awk '
+			/^Time elapsed/ { print "elapsed", $NF }
+			/^CPU:/ { place = $2 ~ /^[0-9]/ ? $2 (NF > 2 ? " " $5 " " $8 : "") : "" }
+			place != "" && /^[a-z_]+ +:/ { print place, $1, $3 }' | sort >expected
+		expect_status 0 kgauge schedstat report "$FIXTURES/perf/schedstat-v$version.data" --format json
+		expect_json stdout ".version == $version"
+		jq -r 'def list($place): .fields | to_entries[] | "\($place) \(.key) \(.value)";
+			"elapsed \(.elapsed_jiffies)", (.cpus[] | .cpu as $cpu | list($cpu),
+			(.domains[] | list("\($cpu) \(.name // .level) \(.cpus)")))' stdout | sort >actual
+		diff expected actual
+	done
+}
+
+test_schedstat_diff_and_chosen_cpus() {
+	expect_status 0 kgauge schedstat diff "$FIXTURES"/perf/schedstat-v1[56].data --format json
+	expect_json stdout 'any(.rows[]; .field == "busy_lb_count" and .a > 0 and .b > 0)'
+	expect_status 0 kgauge schedstat report "$FIXTURES/perf/schedstat-cpus-1-2.data" --format json
+	expect_json stdout '[.cpus[].cpu] == [1, 2], [.cpus[1].domains[].cpus] == ["2-3", "0-3"]'
+}
+
+test_schedstat_faults() {
+	local file=$FIXTURES/perf/schedstat-v17.data
+	head -c 3000 "$file" >cut.data
+	expect_status 2 kgauge schedstat report cut.data
+	expect_in stderr 'two whole snapshots'
+	head -c 5000 "$file" >no-masks.data
+	expect_status 0 kgauge schedstat report no-masks.data --format json
+	expect_json stdout '(.cpus | length == 4), (.cpus[].domains == []), any(.warnings[]; contains("span"))'
+	expect_status 2 kgauge profile report "$file"
+	expect_in stderr 'kgauge schedstat report'
+}
+
+run_tests
