@@ -130,7 +130,10 @@ static int refuse_series(const struct profile_source *source, struct error *err)
 
 static bool names_a_file(const char *name)
 {
-	return text_equal(name, "-") ||
+	/* perf record --kcore and --threads make a directory with this in it. */
+	auto_free char *perf_data = xasprintf("%s/data", name);
+
+	return text_equal(name, "-") || file_exists(perf_data) ||
 	       (file_exists(name) && !dir_exists(name) && !text_ends_with(name, ".json"));
 }
 
