@@ -6,12 +6,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-/* qsort() needs a copy of small elements, and two pointers for each large one. */
-#define ROW_BYTES (sizeof(struct profile_row) + 2 * sizeof(void *))
+/* Sorting needs room for a copy. */
+#define ROW_BYTES (2 * sizeof(struct profile_row))
 #define PICK_BYTES (2 * sizeof(struct pick))
 #define PRUNE_SLACK 4096
 
@@ -249,22 +250,46 @@ static void count_entry(struct builder *builder, const struct profile_entry *ent
 	}
 }
 
-static int by_weight(const void *a, const void *b)
+static bool comes_before(const struct profile_row *one, const struct profile_row *other)
 {
-	const struct profile_row *one = a, *other = b;
-
 	if (one->children_period != other->children_period)
-		return ORDER(other->children_period, one->children_period);
+		return one->children_period > other->children_period;
 	if (one->self_period != other->self_period)
-		return ORDER(other->self_period, one->self_period);
-	return one->task != other->task ? ORDER(one->task, other->task)
-					: ORDER(one->code, other->code);
+		return one->self_period > other->self_period;
+	return one->task != other->task ? one->task < other->task : one->code < other->code;
+}
+
+/* Merges each pair of neighbouring sorted runs of that length. */
+static void merge_runs(const struct profile_row *from, struct profile_row *to, size_t count,
+		       size_t run)
+{
+	for (size_t start = 0; start < count; start += 2 * run) {
+		size_t middle = MIN(start + run, count), end = MIN(middle + run, count);
+
+		for (size_t at = start, left = start, right = middle; at < end; at++) {
+			if (left < middle &&
+			    (right == end || comes_before(&from[left], &from[right])))
+				to[at] = from[left++];
+			else
+				to[at] = from[right++];
+		}
+	}
+}
+
+/* qsort() sorts elements of this size through pointers, and misses the cache at each step. */
+static void sort_rows(struct profile_row *rows, size_t count)
+{
+	auto_free struct profile_row *spare = xcalloc(count, sizeof(*spare));
+
+	for (size_t run = 1; run < count; run *= 4) {
+		merge_runs(rows, spare, count, run);
+		merge_runs(spare, rows, count, 2 * run);
+	}
 }
 
 static void keep_largest(struct profile_rows *out, size_t limit)
 {
-	if (out->count)
-		qsort(out->rows, out->count, sizeof(*out->rows), by_weight);
+	sort_rows(out->rows, out->count);
 	if (limit && out->count > limit)
 		out->count = limit;
 }

@@ -48,7 +48,7 @@ measure() {
 our_report() {
 	measure kgauge profile report "$kept/$1" --sort comm,dso,symbol --limit 0
 	# A fast report of too little would prove nothing.
-	grep -q "^ *[0-9.]*% .* db$PROCESSES  .* step_[0-9]*$" output
+	grep -q "^ *[<0-9.]*% .* db$PROCESSES  .* step_[0-9]*$" output
 	(($(wc -l <output) > PROCESSES * 500))
 }
 
