@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli.h"
 #include "model/catalogue.h"
+#include "model/profile_mode.h"
 #include "store/profile_source.h"
 
 /* They are picked by size and not by their move, which would bias the test that follows. */
@@ -27,7 +28,7 @@ struct timed_side {
 /* A profile that cannot be read, or has gaps, leaves its sample without times. */
 static void read_sample(struct timed_side *side, const struct run *run, struct sample *sample)
 {
-	const char *path = json_get_text(sample->artifacts, "profile.data");
+	const char *path = json_get_text(sample->artifacts, PROFILE_MODE_ARTIFACT);
 	auto_profile profile = { 0 };
 	auto_buf bytes = { 0 };
 	struct error why;

@@ -150,17 +150,7 @@ static bool try_cycles(struct sampler_plan *plan)
 
 static void check_kernel_access(struct sampler_plan *plan)
 {
-	const struct event clock = { .type = PERF_TYPE_SOFTWARE,
-				     .config = PERF_COUNT_SW_CPU_CLOCK };
-	struct perf_event_attr attr;
-	int fd;
-
-	event_to_attr(&clock, false, &attr);
-	attr.disabled = true;
-	fd = perf_calls->open(&attr, 0, -1, -1);
-	if (fd >= 0)
-		perf_calls->close(fd);
-	plan->user_only = fd == -EACCES || fd == -EPERM;
+	plan->user_only = kernel_events_denied();
 	if (plan->user_only)
 		strv_add(&plan->limits,
 			 "it samples user mode only, since the kernel is denied; run "

@@ -102,28 +102,6 @@ void suite_keep_profilers(struct suite *suite, const struct strv *mode_names)
 	suite->uses_profile = mode_names_have(&names, PROFILE_MODE);
 }
 
-static int read_param(const struct node *list, json_t *params)
-{
-	json_auto_t *values = json_array();
-
-	if (!*list->key || list->key[identifier_length(list->key)])
-		return node_fail(list,
-				 "bad parameter name '%s'; use letters, then also digits, _ and -",
-				 list->key);
-	if (!list->json)
-		return node_mismatch(list, "a value or a list of values");
-	if (node_check_list(list))
-		return -1;
-	for (size_t i = 0; i < node_count(list); i++) {
-		struct node item = node_item(list, i);
-
-		if (json_array_append_new(values, param_value(NULL, item.json, item.err)))
-			return node_blame(&item);
-	}
-	json_object_set(params, list->key, values);
-	return 0;
-}
-
 int mode_params_read(const struct node *object, const struct profiler *profiler, json_t *params)
 {
 	struct node node = node_member(object, "params");
@@ -145,7 +123,7 @@ int mode_params_read(const struct node *object, const struct profiler *profiler,
 			unknown_name("parameter", list.key, &known, list.err);
 			return node_blame(&list);
 		}
-		if (read_param(&list, params))
+		if (param_read_values(&list, NULL, params))
 			return -1;
 	}
 	return 0;

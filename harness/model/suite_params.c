@@ -136,17 +136,10 @@ void case_param_names(const struct suite_case *entry, struct strv *names)
 		strv_add(names, entry->workload->params[i].name);
 }
 
-static int read_values(const struct node *list, struct suite_case *entry)
+int param_read_values(const struct node *list, const struct workload_param *param, json_t *params)
 {
-	const struct workload_param *param = workload_find_param(entry->workload, list->key);
 	json_auto_t *values = json_array();
-	auto_strv known = { 0 };
 
-	if (entry->workload && !param) {
-		case_param_names(entry, &known);
-		unknown_name("parameter", list->key, &known, list->err);
-		return node_blame(list);
-	}
 	if (!*list->key || list->key[identifier_length(list->key)])
 		return node_fail(list,
 				 "bad parameter name '%s'; use letters, then also digits, _ and -",
@@ -161,8 +154,21 @@ static int read_values(const struct node *list, struct suite_case *entry)
 		if (json_array_append_new(values, param_value(param, item.json, item.err)))
 			return node_blame(&item);
 	}
-	json_object_set(entry->params, list->key, values);
+	json_object_set(params, list->key, values);
 	return 0;
+}
+
+static int read_values(const struct node *list, struct suite_case *entry)
+{
+	const struct workload_param *param = workload_find_param(entry->workload, list->key);
+	auto_strv known = { 0 };
+
+	if (entry->workload && !param) {
+		case_param_names(entry, &known);
+		unknown_name("parameter", list->key, &known, list->err);
+		return node_blame(list);
+	}
+	return param_read_values(list, param, entry->params);
 }
 
 int params_read(const struct node *object, struct suite_case *entry)

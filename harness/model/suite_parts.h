@@ -81,6 +81,8 @@ void workload_free(struct workload *workload);
  * `param` is NULL for a plain command's parameter.
  */
 json_t *param_value(const struct workload_param *param, const json_t *written, struct error *err);
+/* Checks a value or a list of them, and sets the list under its key. param may be NULL. */
+int param_read_values(const struct node *list, const struct workload_param *param, json_t *params);
 /* A value with a percentage turned into a count, or NULL if that is out of range. */
 json_t *param_resolve(const struct workload_param *param, json_t *value, unsigned int nr_cpus,
 		      struct error *err);

@@ -18,7 +18,7 @@ struct affinity {
 	cpu_set_t sets[CPUMASK_MAX / CPU_SETSIZE];
 };
 
-static bool kernel_is_denied(void)
+bool kernel_events_denied(void)
 {
 	struct event clock = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK };
 	struct perf_event_attr attr;
@@ -149,7 +149,7 @@ int event_plan_add(struct event_plan *plan, const struct event *events, size_t c
 
 	if (!count || (count > EVENT_GROUP_MAX && nr_shared >= EVENT_GROUP_MAX))
 		return error_set(err, FAULT_UNABLE, "a group has 1 to %d events", EVENT_GROUP_MAX);
-	if (!plan->count && kernel_is_denied())
+	if (!plan->count && kernel_events_denied())
 		plan->user_only = true;
 	for (size_t i = 0; i < count; i++) {
 		if (plan->user_only && events[i].exclude_user)

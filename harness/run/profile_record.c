@@ -1,42 +1,15 @@
 #include "run/profile_record.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/signals.h"
-#include "base/spawn.h"
+#include "foreground.h"
 
 #define STOP_GRACE_SECONDS 5
-
-/* Returns a descriptor that is readable once the command has changed state. */
-static int start_command(const struct strv *command, struct child *child, struct error *err)
-{
-	auto_close int input = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, SPAWN_MAX_FDS);
-	const struct spawn spawn = { .argv = command,
-				     .fds = { input, STDERR_FILENO, STDERR_FILENO },
-				     .uses_terminal = true };
-	sigset_t child_signal;
-	int fd;
-
-	sigemptyset(&child_signal);
-	sigaddset(&child_signal, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &child_signal, NULL);
-	fd = signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (fd < 0)
-		return error_set(err, FAULT_UNABLE, "cannot wait for a command: signalfd: %s",
-				 strerror(errno));
-	if (!child_start(&spawn, child, err))
-		return fd;
-	close(fd);
-	err->fault = FAULT_INPUT;
-	return error_append(err, "; nothing was recorded");
-}
 
 /* A failed drain is no reason to end someone's benchmark, so that is still waited for. */
 static int follow(struct sampler *sampler, struct child *child, int child_fd, struct error *err)
@@ -74,7 +47,7 @@ int profile_record(const struct profile_request *request, struct profile_outcome
 	if (sampler_start(&outcome->sampler, &request->sampling, 0, err) || signals_check(err))
 		return -1;
 	if (request->command) {
-		child_fd = start_command(request->command, &child, err);
+		child_fd = foreground_start(request->command, &child, err);
 		if (child_fd < 0)
 			return -1;
 	} else {

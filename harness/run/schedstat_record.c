@@ -12,8 +12,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/signals.h"
-#include "base/spawn.h"
 #include "base/text.h"
+#include "foreground.h"
 #include "host/identity.h"
 #include "host/schedstat_watch.h"
 
@@ -124,24 +124,8 @@ static int take_snapshot(struct watch *watch, struct error *err)
 
 static int start_command(struct watch *watch, struct error *err)
 {
-	auto_close int input = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, SPAWN_MAX_FDS);
-	const struct spawn spawn = { .argv = watch->request->command,
-				     .fds = { input, STDERR_FILENO, STDERR_FILENO },
-				     .uses_terminal = true };
-	sigset_t child_signal;
-
-	/* Polling for its end would fill the recording with our own wake-ups. */
-	sigemptyset(&child_signal);
-	sigaddset(&child_signal, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &child_signal, NULL);
-	watch->child_fd = signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (watch->child_fd < 0)
-		return error_set(err, FAULT_UNABLE, "cannot wait for a command: signalfd: %s",
-				 strerror(errno));
-	if (!child_start(&spawn, &watch->child, err))
-		return 0;
-	err->fault = FAULT_INPUT;
-	return error_append(err, "; nothing was recorded");
+	watch->child_fd = foreground_start(watch->request->command, &watch->child, err);
+	return watch->child_fd < 0 ? -1 : 0;
 }
 
 /* Returns whether the recording is over, by a signal or with the command. */

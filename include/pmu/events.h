@@ -87,6 +87,8 @@ int event_plan_add(struct event_plan *plan, const struct event *events, size_t c
 void event_plan_free(struct event_plan *plan);
 /* Fills in what to count, for a caller that opens the event in its own way. */
 void event_to_attr(const struct event *event, bool user_only, struct perf_event_attr *attr);
+/* Whether we may count and sample in user mode at most. */
+bool kernel_events_denied(void);
 /* FAULT_UNABLE with the cause and the remedy, for perf_event_open's errno (positive). */
 int event_open_error(const char *name, int errno_value, bool per_cpu, struct error *err);
 /* Raises the soft limit so that this many more descriptors can be opened, or gives the remedy. */
