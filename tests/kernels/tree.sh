@@ -35,23 +35,23 @@ check_kernel() {
 		root=perf+taskstats events=perf+taskstats user=perf
 	fi
 	load spin $root
-	check_spinners 500 1000
-	check_waits 500 1000
+	check_spinners 1000 2000
+	check_waits 1000 2000
 	load children $root
 	check_children
 	[[ $root == taskstats ]] || check_sum_is_exact
 	load heir $root
 	check_heir
 	load faults $events
-	check_spinners 500 1000
-	check_faults 500 1000
+	check_spinners 1000 2000
+	check_faults 1000 2000
 	load denied ptrace
 	expect_tree '.notes | any(contains("perf_event_paranoid"))'
-	check_spinners 500 1000
-	check_waits 500 1000
+	check_spinners 1000 2000
+	check_waits 1000 2000
 	load user $user
-	check_spinners 500 1000
-	expect_tree 'named("spin500").switches > 0'
+	check_spinners 1000 2000
+	expect_tree 'named("spin1000").switches > 0'
 	load user-children $user
 	check_children
 }

@@ -18,12 +18,12 @@ collect() {
 }
 
 echo 'root:x:0:0::/:/bin/sh' >>/etc/passwd
-collect spin root spin 500 1000
+collect spin root spin 1000 2000
 collect children root children 1000
 collect heir root exec known-tasks spin 100
-KGAUGE_TREE_EVENTS=page-faults collect faults root spin 500 1000
-collect denied nobody spin 500 1000
+KGAUGE_TREE_EVENTS=page-faults collect faults root spin 1000 2000
+collect denied nobody spin 1000 2000
 echo 1 >/proc/sys/kernel/perf_event_paranoid
-collect user nobody spin 500 1000
+collect user nobody spin 1000 2000
 collect user-children nobody children 1000
 tar cz spin children heir faults denied user user-children | base64
