@@ -27,19 +27,37 @@ static double count_at(const struct tree *tree, size_t node, size_t event)
 	return measured(tree->counts[node * tree->list->events.count + event]);
 }
 
-/* Over all core types. */
-static double event_count(const struct tree *tree, size_t node, const char *event)
+/* NaN if that core type does not count the event. */
+static double event_count(const struct tree *tree, size_t node, size_t type, const char *event)
 {
-	double total = 0;
-	bool found = false;
-
 	for (size_t i = 0; i < tree->list->events.count; i++) {
-		if (text_equal(tree->events[i].name, event)) {
-			total += count_at(tree, node, i);
-			found = true;
-		}
+		if (tree->events[i].core_type == type && text_equal(tree->events[i].name, event))
+			return count_at(tree, node, i);
 	}
-	return found ? total : NAN;
+	return NAN;
+}
+
+static bool ran_on(const struct tree *tree, size_t node, size_t type)
+{
+	for (size_t i = 0; i < tree->list->events.count; i++) {
+		if (tree->events[i].core_type == type && count_at(tree, node, i) != 0)
+			return true;
+	}
+	return false;
+}
+
+/* Every core type that the subtree ran on must have counted both events. */
+static double ipc_of(const struct tree *tree, size_t node)
+{
+	double instructions = 0, cycles = 0;
+
+	for (size_t type = 0; type < TOPDOWN_MAX_CORE_TYPES; type++) {
+		if (!ran_on(tree, node, type))
+			continue;
+		instructions += event_count(tree, node, type, "instructions");
+		cycles += event_count(tree, node, type, "cycles");
+	}
+	return instructions > 0 ? ratio(instructions, cycles) : NAN;
 }
 
 /* Returns why there is no one core type, whose formula would hold for the whole subtree. */
@@ -52,6 +70,8 @@ static const char *find_core_type(const struct tree *tree, size_t node, size_t *
 	if (!tree->cpu.nr_types)
 		return "the CPU is not known";
 	for (size_t i = 0; i < tree->list->events.count; i++) {
+		if (isnan(count_at(tree, node, i)))
+			return "a task was not counted for all of its time; stop other users of the PMU";
 		if (count_at(tree, node, i) == 0)
 			continue;
 		if (found && *type != tree->events[i].core_type)
@@ -77,6 +97,7 @@ static void compute_topdown(const struct tree *tree, size_t node, struct topdown
 			result->values[i] = NAN;
 		return;
 	}
+	/* A core type's events are one group, and a task that they missed has no counts at all. */
 	for (size_t i = 0; i < tree->list->events.count; i++) {
 		if (tree->events[i].core_type == type)
 			counts[nr_counts++] =
@@ -93,9 +114,8 @@ static void add_counted_figures(const struct tree *tree, size_t node, struct tre
 
 	compute_topdown(tree, node, &figures->topdown);
 	values[TREE_IPC] = topdown->values[TOPDOWN_IPC];
-	if (isnan(values[TREE_IPC]) && event_count(tree, node, "instructions") > 0)
-		values[TREE_IPC] = ratio(event_count(tree, node, "instructions"),
-					 event_count(tree, node, "cycles"));
+	if (isnan(values[TREE_IPC]))
+		values[TREE_IPC] = ipc_of(tree, node);
 	values[TREE_RETIRING] = topdown->values[TOPDOWN_RETIRING];
 	values[TREE_BAD_SPECULATION] = topdown->values[TOPDOWN_BAD_SPECULATION];
 	values[TREE_FRONTEND_BOUND] = topdown->values[TOPDOWN_FRONTEND_BOUND];

@@ -284,6 +284,38 @@ static void core_types_share_ipc_but_not_fractions(void **state)
 	assert_shows(f, "json", "several core types");
 }
 
+static void ipc_needs_both_events_on_every_core_type(void **state)
+{
+	static const uint64_t counts[][4] = { { 100, 400 }, { 0, 0, 300, 600 } };
+	struct fixture *f = *state;
+	struct task_list *list = &f->source.list;
+
+	list->cpuid = xstrdup("GenuineIntel-6-97-2");
+	strv_split(&list->events,
+		   "cpu_core/cycles/ cpu_core/instructions/ cpu_atom/cycles/ "
+		   "cpu_atom/topdown-retiring/",
+		   " ");
+	add(f, TASK_NO_PARENT, "both", 0, 100, 10);
+	add(f, 0, "big", 0, 100, 10);
+	memcpy(task_counts(list, 0), counts[1], sizeof(counts[1]));
+	memcpy(task_counts(list, 1), counts[0], sizeof(counts[0]));
+	assert_near(figures_of(f, 1).values[TREE_IPC], 4, 1e-9);
+	assert_true(isnan(figures_of(f, 0).values[TREE_IPC]));
+}
+
+static void a_multiplexed_task_takes_the_fractions_of_its_ancestors(void **state)
+{
+	struct fixture *f = *state;
+
+	add_skylake_threads(f, 100);
+	for (size_t i = 0; i < f->source.list.events.count; i++)
+		task_counts(&f->source.list, 2)[i] = TASK_ABSENT;
+	assert_near(figures_of(f, 1).values[TREE_RETIRING], 0.5, 1e-9);
+	assert_true(isnan(figures_of(f, 0).values[TREE_RETIRING]));
+	assert_true(isnan(figures_of(f, 0).values[TREE_IPC]));
+	assert_shows(f, "json", "not counted for all of its time");
+}
+
 static void a_deep_chain_needs_no_stack(void **state)
 {
 	const uint32_t depth = 100000;
@@ -317,6 +349,8 @@ int main(void)
 		fixture_test(fractions_come_from_summed_counts),
 		fixture_test(half_a_machine_is_not_trustworthy),
 		fixture_test(core_types_share_ipc_but_not_fractions),
+		fixture_test(ipc_needs_both_events_on_every_core_type),
+		fixture_test(a_multiplexed_task_takes_the_fractions_of_its_ancestors),
 		fixture_test(a_deep_chain_needs_no_stack),
 	};
 
