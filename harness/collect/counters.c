@@ -136,8 +136,10 @@ static const char *value_of(const struct counters *counters, const struct count 
 {
 	if (*count->event->core_type && coverage_of(counters, count) < 1)
 		return "it took turns with other events, and a core type's count cannot be scaled; count fewer events";
-	if (count->event->bare_code && count->running_ns && !count->raw)
-		return "unavailable: it read 0, as does a code that the CPU lacks; give the event by name";
+	/* Not even an alias in sysfs proves that a virtual PMU counts the event. */
+	if (count->event->on_core_pmu && !count->event->never_zero && count->running_ns &&
+	    !count->raw)
+		return "unavailable: it read 0, as does an event that the PMU lacks; if it is only rare, run for longer";
 	return count_estimate(count, value);
 }
 

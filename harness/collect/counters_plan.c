@@ -1,6 +1,7 @@
 #include "counters_plan.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -11,6 +12,11 @@
 #define DEFAULT_EVENTS                                                                             \
 	"context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses,"  \
 	"cache-references,cache-misses"
+
+/* Intel's slots, and the eight topdown-* events that are fields of its metrics register. */
+#define SLOTS_CONFIG 0x400
+#define FIRST_METRIC_CONFIG 0x8000
+#define METRIC_FIELD_MASK UINT64_C(0x700)
 
 struct wishes {
 	struct event_list events;
@@ -138,6 +144,50 @@ static int plan_event(struct event_plan *plan, const struct event_list *events,
 	return event_plan_add(plan, event, 1, 1, err);
 }
 
+static bool needs_slots(const struct event *event)
+{
+	return event->on_core_pmu && (event->config & ~METRIC_FIELD_MASK) == FIRST_METRIC_CONFIG &&
+	       pmu_has_alias(*event->core_type ? event->core_type : "cpu", "slots");
+}
+
+/* The kernel refuses them unless slots leads their group. One group, as slots has one counter. */
+static int plan_with_slots(struct event_plan *plan, const struct event_list *events,
+			   const struct event *first, struct error *err)
+{
+	struct event_group group = { .events = { *first }, .count = 1 };
+	struct event *slots = &group.events[0];
+
+	slots->config = SLOTS_CONFIG;
+	slots->scale = 1;
+	snprintf(slots->name, sizeof(slots->name), "slots%s",
+		 first->exclude_kernel || plan->user_only ? ":u"
+		 : first->exclude_user			  ? ":k"
+							  : "");
+	for (size_t i = 0; i < events->count && group.count < EVENT_GROUP_MAX; i++) {
+		const struct event *event = &events->items[i];
+
+		if (needs_slots(event) && event->type == first->type &&
+		    event->exclude_kernel == first->exclude_kernel &&
+		    event->exclude_user == first->exclude_user && !is_planned(plan, event) &&
+		    !find_event(group.events, group.count, event->name, event->core_type))
+			group.events[group.count++] = *event;
+	}
+	return event_plan_add(plan, group.events, group.count, group.count, err);
+}
+
+/* Before the other events, of which slots may be one. */
+static int plan_metrics(struct event_plan *plan, const struct event_list *events, struct error *err)
+{
+	for (size_t i = 0; i < events->count; i++) {
+		const struct event *event = &events->items[i];
+
+		if (needs_slots(event) && !is_planned(plan, event) &&
+		    plan_with_slots(plan, events, event, err))
+			return -1;
+	}
+	return 0;
+}
+
 int counting_plan(struct counting *counting, const json_t *params, struct error *err)
 {
 	const char *requested = json_get_text(params, COUNTERS_EVENTS_PARAM);
@@ -147,7 +197,8 @@ int counting_plan(struct counting *counting, const json_t *params, struct error 
 	if (event_list_add(&wishes.events, FIRST_EVENT, err) ||
 	    event_plan_add(&counting->plan, wishes.events.items, 1, 1, err) ||
 	    add_wishes(counting, &wishes, DEFAULT_EVENTS, false, err) ||
-	    (requested && add_wishes(counting, &wishes, requested, true, err)))
+	    (requested && add_wishes(counting, &wishes, requested, true, err)) ||
+	    plan_metrics(&counting->plan, &wishes.events, err))
 		return -1;
 	for (size_t i = 0; i < wishes.events.count; i++) {
 		const struct event *event = &wishes.events.items[i];

@@ -80,7 +80,9 @@ void event_names_split(const char *text, struct strv *names)
 struct event event_raw(const struct core_pmus *pmus, const struct core_pmu *pmu, const char *name,
 		       uint64_t config)
 {
-	struct event event = { .type = pmu->type, .config = config, .scale = 1 };
+	struct event event = {
+		.type = pmu->type, .config = config, .scale = 1, .on_core_pmu = true
+	};
 
 	snprintf(event.name, sizeof(event.name), "%s", name);
 	if (pmus->count > 1)
@@ -131,7 +133,8 @@ static void push(struct naming *naming, const struct encoding *encoding, const s
 				 .config1 = encoding->config[1],
 				 .config2 = encoding->config[2],
 				 .scale = encoding->scale,
-				 .bare_code = encoding->bare_code,
+				 .on_core_pmu = pmu || encoding->type == PERF_TYPE_RAW ||
+						is_generic_hardware(encoding->type),
 				 .exclude_user = encoding->exclude_user,
 				 .exclude_kernel = encoding->exclude_kernel };
 	snprintf(event->name, sizeof(event->name), "%s", naming->written);
@@ -180,7 +183,6 @@ static bool encode_raw(const char *name, struct encoding *encoding)
 		return false;
 	encoding->type = PERF_TYPE_RAW;
 	encoding->config[0] = strtoull(digits, NULL, 16);
-	encoding->bare_code = true;
 	return true;
 }
 

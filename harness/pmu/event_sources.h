@@ -11,7 +11,6 @@ struct encoding {
 	uint64_t config[3];
 	double scale;
 	bool exclude_user, exclude_kernel;
-	bool bare_code;
 };
 
 /* Takes "ALIAS", "TERM=VALUE" and "FLAG", separated by commas. */

@@ -40,8 +40,8 @@ struct event {
 	uint32_t type;
 	bool exclude_user, exclude_kernel; /* from ":k" and ":u" */
 	bool never_zero;		   /* as cycles: a count of 0 means that it does not work */
-	bool bare_code;			   /* given as rNNN, so nothing says that the CPU has it */
-	bool kernel_only;		   /* as context-switches: always 0 in user mode */
+	bool on_core_pmu; /* where an event that the CPU lacks may open and read 0 */
+	bool kernel_only; /* as context-switches: always 0 in user mode */
 };
 
 struct event_list {

@@ -1,6 +1,7 @@
 /* The counters mode on a played PMU. */
 #include <math.h>
 
+#include "../../harness/collect/counters_plan.h"
 #include "collect/collect.h"
 #include "model/catalogue.h"
 #include "model/counters.h"
@@ -9,11 +10,12 @@
 
 #define auto_sample CLEANUP(sample_free) struct sample
 
-static void collect(struct sample *sample, double user_seconds)
+static void collect_events(struct sample *sample, double user_seconds, const char *events)
 {
 	const struct collector *collector = collector_find("counters");
 	CLEANUP(artifacts_free) struct artifacts artifacts = { 0 };
-	struct collection collection = { .workload = 77 };
+	json_auto_t *params = json_pack("{ss*}", COUNTERS_EVENTS_PARAM, events);
+	struct collection collection = { .workload = 77, .params = params };
 	json_auto_t *ratios = json_object();
 	struct error err;
 
@@ -26,6 +28,11 @@ static void collect(struct sample *sample, double user_seconds)
 	assert_int_equal(artifacts.count, 1);
 	counters_derive(sample->metrics, ratios, NULL);
 	json_object_update(sample->metrics, ratios);
+}
+
+static void collect(struct sample *sample, double user_seconds)
+{
+	collect_events(sample, user_seconds, NULL);
 }
 
 static void assert_absent(const struct sample *sample, const char *name, const char *why)
@@ -133,10 +140,56 @@ static void test_events_that_lost_the_workload_give_no_count(void **state)
 	assert_true(isnan(sample_metric(&sample, "counters.task-clock")));
 }
 
+static uint64_t only_generic_events_and_the_clock(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_HARDWARE ||
+	       (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+static void test_only_software_events_may_read_zero(void **state)
+{
+	auto_sample sample = { 0 };
+
+	fake_pmu_file("armv8_pmuv3_0/type", "8\n");
+	fake_pmu_file("armv8_pmuv3_0/cpus", "0-1\n");
+	fake_pmu_file("armv8_pmuv3_0/format/event", "config:0-15\n");
+	fake_pmu_file("armv8_pmuv3_0/events/stall_frontend", "event=0x0023\n");
+	fake_pmu.value = only_generic_events_and_the_clock;
+	collect_events(&sample, 0, "stall_frontend,r24,LLC-loads,armv8_pmuv3_0/event=0x3f/");
+	assert_absent(&sample, "counters.stall_frontend", "it read 0");
+	assert_absent(&sample, "counters.r24", "it read 0");
+	assert_absent(&sample, "counters.LLC-loads", "it read 0");
+	assert_absent(&sample, "counters.armv8_pmuv3_0/event=0x3f/", "it read 0");
+	assert_near(sample_metric(&sample, "counters.cpu-migrations"), 0, 0);
+}
+
+static void test_slots_leads_the_metric_events(void **state)
+{
+	json_auto_t *params =
+		json_pack("{ss}", COUNTERS_EVENTS_PARAM, "slots,topdown-retiring,r8300");
+	CLEANUP(counting_free) struct counting counting = { 0 };
+	const struct event_group *group;
+	struct error err;
+
+	fake_pmu_file("cpu/type", "4\n");
+	fake_pmu_file("cpu/events/slots", "config=0x400\n");
+	fake_pmu_file("cpu/events/topdown-retiring", "config=0x8000\n");
+	assert_int_equal(counting_plan(&counting, params, &err), 0);
+	group = &counting.plan.groups[1];
+	assert_int_equal(group->count, 3);
+	assert_int_equal(group->events[0].config, 0x400);
+	assert_int_equal(group->events[1].config, 0x8000);
+	assert_int_equal(group->events[2].config, 0x8300);
+	for (size_t i = 2; i < counting.plan.count; i++)
+		assert_int_not_equal(counting.plan.groups[i].events[0].type, PERF_TYPE_RAW);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		fake_pmu_test(test_multiplexed_counts_are_scaled_by_group),
+		fake_pmu_test(test_only_software_events_may_read_zero),
+		fake_pmu_test(test_slots_leads_the_metric_events),
 		fake_pmu_test(test_no_ratio_spans_two_groups),
 		fake_pmu_test(test_user_mode_counts_have_their_own_names),
 		fake_pmu_test(test_core_types_add_up_unscaled),
