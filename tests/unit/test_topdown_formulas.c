@@ -276,6 +276,77 @@ static void test_variants_without_published_counts(void **state)
 			    cases[i].value, 1e-9);
 }
 
+static void test_e_core_level_2(void **state)
+{
+	/* Five slots wide and six, so 3000 slots each. */
+	static const char *const cores[][2] = { { "GenuineIntel-6-BE-0", "600" },
+						{ "GenuineIntel-6-AF-3", "500" } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cores); i++) {
+		auto_free char *counts = xasprintf(
+			"cycles=%s topdown-retiring=1200 topdown-bad-spec=300 topdown-fe-bound=600 "
+			"topdown-be-bound=900 TOPDOWN_FE_BOUND.FRONTEND_LATENCY=420 "
+			"TOPDOWN_FE_BOUND.FRONTEND_BANDWIDTH=180 TOPDOWN_BAD_SPECULATION.MISPREDICT=240 "
+			"TOPDOWN_BAD_SPECULATION.MACHINE_CLEARS=60 TOPDOWN_BE_BOUND.ALLOC_RESTRICTIONS=150",
+			cores[i][1]);
+		struct topdown_result result = compute(cores[i][0], 0, counts);
+
+		assert_near(result.values[TOPDOWN_BAD_SPECULATION], 0.10, 1e-9);
+		assert_near(result.values[TOPDOWN_FETCH_LATENCY], 0.14, 1e-9);
+		assert_near(result.values[TOPDOWN_FETCH_BANDWIDTH], 0.06, 1e-9);
+		assert_near(result.values[TOPDOWN_BRANCH_MISPREDICTS], 0.08, 1e-9);
+		assert_near(result.values[TOPDOWN_MACHINE_CLEARS], 0.02, 1e-9);
+		assert_near(result.values[TOPDOWN_CORE_BOUND], 0.05, 1e-9);
+		assert_near(result.values[TOPDOWN_RESOURCE_BOUND], 0.25, 1e-9);
+		assert_true(isnan(result.values[TOPDOWN_MEMORY_BOUND]));
+	}
+}
+
+static void test_ice_lake_level_2(void **state)
+{
+	/* The second group saw half as many slots. */
+	struct topdown_result result = compute(
+		"GenuineIntel-6-7E-5", 0,
+		"slots=10000 topdown-retiring=3000 topdown-bad-spec=1000 topdown-fe-bound=2500 "
+		"topdown-be-bound=3500 INT_MISC.UOP_DROPPING=200 INT_MISC.CLEARS_COUNT=20 | "
+		"slots=5000 IDQ_UOPS_NOT_DELIVERED.CYCLES_0_UOPS_DELIV.CORE=150 "
+		"BR_MISP_RETIRED.ALL_BRANCHES=30 MACHINE_CLEARS.COUNT=10");
+
+	/* The front end has 0.25 - 0.02, the back end 0.35 + 0.01, so bad speculation 0.11. */
+	assert_near(result.values[TOPDOWN_FETCH_LATENCY], 0.15 - 0.02, 1e-9);
+	assert_near(result.values[TOPDOWN_FETCH_BANDWIDTH], 0.10, 1e-9);
+	assert_near(result.values[TOPDOWN_BRANCH_MISPREDICTS], 0.11 * 3 / 4, 1e-9);
+	assert_near(result.values[TOPDOWN_MACHINE_CLEARS], 0.11 / 4, 1e-9);
+}
+
+static void test_starved_cycles_are_capped_through_haswell(void **state)
+{
+	static const char counts[] = "cycles=1000 UOPS_ISSUED.ANY=10 UOPS_RETIRED.RETIRE_SLOTS=10 "
+				     "INT_MISC.RECOVERY_CYCLES=0 IDQ_UOPS_NOT_DELIVERED.CORE=3980 "
+				     "IDQ_UOPS_NOT_DELIVERED.CYCLES_0_UOPS_DELIV.CORE=1010";
+
+	assert_near(compute("GenuineIntel-6-3C-3", 0, counts).values[TOPDOWN_FETCH_LATENCY], 1,
+		    1e-9);
+	assert_near(compute("GenuineIntel-6-3D-4", 0, counts).values[TOPDOWN_FETCH_LATENCY], 1.01,
+		    1e-9);
+}
+
+static void test_smt_without_the_any_bit(void **state)
+{
+	/* Alone for half of its time: 4 * 1000 / 2 * 1.5 = 3000 slots. */
+	struct topdown_result result =
+		compute(SKYLAKE, 0,
+			"cycles=1000 UOPS_ISSUED.ANY=1350 UOPS_RETIRED.RETIRE_SLOTS=1200 "
+			"INT_MISC.RECOVERY_CYCLES=30 | cycles=1000 IDQ_UOPS_NOT_DELIVERED.CORE=600 "
+			"CPU_CLK_UNHALTED.ONE_THREAD_ACTIVE=50 CPU_CLK_UNHALTED.REF_XCLK=100");
+
+	assert_non_null(result.estimate);
+	assert_near(result.values[TOPDOWN_RETIRING], 0.40, 1e-9);
+	assert_near(result.values[TOPDOWN_BAD_SPECULATION], (150 + 4 * 30) / 3000.0, 1e-9);
+	assert_near(result.values[TOPDOWN_FRONTEND_BOUND], 0.20, 1e-9);
+	assert_near(result.values[TOPDOWN_BACKEND_BOUND], 0.31, 1e-9);
+}
+
 static void test_this_machine(void **state)
 {
 	struct topdown_cpu cpu;
@@ -309,6 +380,10 @@ int main(void)
 		cmocka_unit_test(test_every_plan_feeds_its_formula),
 		cmocka_unit_test(test_bad_counts_give_a_reason_and_no_values),
 		cmocka_unit_test(test_variants_without_published_counts),
+		cmocka_unit_test(test_e_core_level_2),
+		cmocka_unit_test(test_ice_lake_level_2),
+		cmocka_unit_test(test_starved_cycles_are_capped_through_haswell),
+		cmocka_unit_test(test_smt_without_the_any_bit),
 		scratch_test(test_this_machine),
 	};
 
