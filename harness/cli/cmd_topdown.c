@@ -3,9 +3,6 @@
 #include "cli.h"
 #include "store/topdown_source.h"
 
-#define LEAST_INTERVAL_SECONDS 0.01
-#define MOST_INTERVAL_SECONDS 86400.0
-
 static const struct option_group topdown_options = {
 	"Options",
 	(const struct option_spec[]){
@@ -48,7 +45,7 @@ static int read_params(const struct args *args, json_t *params, struct error *er
 
 	if (args_seconds(args, "interval", &seconds, err))
 		return -1;
-	if (seconds < LEAST_INTERVAL_SECONDS || seconds > MOST_INTERVAL_SECONDS)
+	if (seconds < TOPDOWN_LEAST_INTERVAL_SECONDS || seconds > TOPDOWN_MOST_INTERVAL_SECONDS)
 		return error_set(err, FAULT_INPUT, "--interval: '%s' is not from 10ms to 1d",
 				 args_text(args, "interval"));
 	if (args_text(args, "per-core"))

@@ -182,6 +182,7 @@ void suite_free(struct suite *suite)
 		free(suite->modes[i].name);
 		free(suite->modes[i].place);
 		free(suite->modes[i].events);
+		json_decref(suite->modes[i].topdown);
 		json_decref(suite->modes[i].params);
 	}
 	for (size_t i = 0; i < suite->nr_profilers; i++)

@@ -1,4 +1,5 @@
 /* A suite's modes, the profilers that they name, and their parameters. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,7 +7,10 @@
 #include "base/text.h"
 #include "model/counters.h"
 #include "model/profile_mode.h"
+#include "model/topdown_mode.h"
 #include "suite_parts.h"
+
+#define TOPDOWN_KEYS TOPDOWN_PARAM_PER_CORE " " TOPDOWN_PARAM_INTERVAL
 
 void mode_name_parts(const char *name, struct strv *parts)
 {
@@ -161,15 +165,58 @@ static int read_events(const struct node *item, struct suite_mode *mode)
 	struct node list = node_member(item, COUNTERS_EVENTS_PARAM);
 	auto_strv parts = { 0 }, events = { 0 };
 
+	if (!list.json)
+		return 0;
 	mode_name_parts(mode->name, &parts);
 	if (!strv_has(&parts, COUNTERS_MODE))
 		return node_fail(&list, "'%s' counts no events; name the mode " COUNTERS_MODE,
 				 mode->name);
-	if (node_check_keys(item, "name params " COUNTERS_EVENTS_PARAM) ||
-	    member_texts(item, COUNTERS_EVENTS_PARAM, &events))
+	if (member_texts(item, COUNTERS_EVENTS_PARAM, &events))
 		return -1;
 	mode->events = strv_join(&events, ",");
 	return 0;
+}
+
+static bool sets_topdown(const struct node *item)
+{
+	return node_member(item, TOPDOWN_PARAM_PER_CORE).json ||
+	       node_member(item, TOPDOWN_PARAM_INTERVAL).json;
+}
+
+static int read_topdown(const struct node *item, struct suite_mode *mode)
+{
+	struct node interval = node_member(item, TOPDOWN_PARAM_INTERVAL);
+	auto_strv parts = { 0 };
+	double seconds = NAN;
+	bool per_core = false;
+
+	if (!sets_topdown(item))
+		return 0;
+	mode_name_parts(mode->name, &parts);
+	if (!strv_has(&parts, TOPDOWN_MODE))
+		return node_fail(item,
+				 "'%s' has no per_core or interval; name the mode " TOPDOWN_MODE,
+				 mode->name);
+	if (member_flag(item, TOPDOWN_PARAM_PER_CORE, &per_core) ||
+	    member_number(item, TOPDOWN_PARAM_INTERVAL, &seconds))
+		return -1;
+	if (seconds < TOPDOWN_LEAST_INTERVAL_SECONDS || seconds > TOPDOWN_MOST_INTERVAL_SECONDS)
+		return node_fail(&interval, "%g is not from %g to %g seconds", seconds,
+				 TOPDOWN_LEAST_INTERVAL_SECONDS, TOPDOWN_MOST_INTERVAL_SECONDS);
+	mode->topdown = json_object();
+	if (per_core)
+		json_object_set_new(mode->topdown, TOPDOWN_PARAM_PER_CORE, json_true());
+	if (interval.json)
+		json_set_number(mode->topdown, TOPDOWN_PARAM_INTERVAL, seconds);
+	return 0;
+}
+
+static int read_counting(const struct node *item, struct suite_mode *mode)
+{
+	if (node_check_keys(item, "name params " COUNTERS_EVENTS_PARAM " " TOPDOWN_KEYS) ||
+	    read_events(item, mode))
+		return -1;
+	return read_topdown(item, mode);
 }
 
 static int read_mode(const struct node *item, struct suite *suite)
@@ -189,8 +236,9 @@ static int read_mode(const struct node *item, struct suite *suite)
 	for (const struct suite_mode *other = suite->modes; other < mode; other++)
 		if (text_equal(other->name, mode->name))
 			return node_fail(item, "mode '%s' is listed twice; keep one", mode->name);
-	if (json_is_object(item->json) && node_member(item, COUNTERS_EVENTS_PARAM).json)
-		return read_events(item, mode);
+	if (json_is_object(item->json) &&
+	    (node_member(item, COUNTERS_EVENTS_PARAM).json || sets_topdown(item)))
+		return read_counting(item, mode);
 	if (json_is_object(item->json) && !only_sets_params(item))
 		return add_profiler(suite, item, mode->name);
 	return 0;
@@ -203,7 +251,8 @@ static int link_mode(const struct node *item, struct suite *suite, struct suite_
 
 	if (suite_add_shipped_profilers(suite, mode->name, item->err))
 		return -1;
-	if (mode->events ? !node_member(item, "params").json : !only_sets_params(item))
+	if (mode->events || mode->topdown ? !node_member(item, "params").json
+					  : !only_sets_params(item))
 		return 0;
 	mode_name_parts(mode->name, &parts);
 	for (size_t i = 0; i < parts.count && !profiler; i++)
@@ -325,14 +374,29 @@ json_t *suite_profile_sweep(const struct suite *suite, const char *mode_name)
 		&(struct profiler){ .name = name, .params = suite->profile_params });
 }
 
-const char *suite_mode_events(const struct suite *suite, const char *mode_name)
+static const struct suite_mode *closest_mode(const struct suite *suite, const char *mode_name,
+					     const char *plain_name)
 {
 	auto_free char *first_series = xstrndup(mode_name, strcspn(mode_name, "#"));
-	const char *const closest_first[] = { mode_name, first_series, COUNTERS_MODE };
+	const char *const closest_first[] = { mode_name, first_series, plain_name };
 
 	for (size_t i = 0; i < ARRAY_SIZE(closest_first); i++)
 		for (size_t j = 0; j < suite->nr_modes; j++)
 			if (text_equal(suite->modes[j].name, closest_first[i]))
-				return suite->modes[j].events;
+				return &suite->modes[j];
 	return NULL;
+}
+
+const char *suite_mode_events(const struct suite *suite, const char *mode_name)
+{
+	const struct suite_mode *mode = closest_mode(suite, mode_name, COUNTERS_MODE);
+
+	return mode ? mode->events : NULL;
+}
+
+json_t *suite_mode_topdown(const struct suite *suite, const char *mode_name)
+{
+	const struct suite_mode *mode = closest_mode(suite, mode_name, TOPDOWN_MODE);
+
+	return mode ? mode->topdown : NULL;
 }

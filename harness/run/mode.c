@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "model/counters.h"
 #include "model/profile_mode.h"
+#include "model/topdown_mode.h"
 
 #define DEFAULT_DISK_BYTES ((uint64_t)4 << 30)
 #define DEFAULT_REPORT_SECONDS 600
@@ -184,6 +185,16 @@ static void add_profile_params(const struct suite *suite, const struct mode *mod
 		json_object_update_new(sweep, suite_profile_sweep(suite, mode->name));
 }
 
+static void add_topdown_params(const struct suite *suite, const struct mode *mode, json_t *sweep)
+{
+	auto_strv parts = { 0 };
+
+	mode_name_parts(mode->name, &parts);
+	if (strv_has(&parts, TOPDOWN_MODE))
+		json_object_update_new(sweep,
+				       sweep_of_one_point(suite_mode_topdown(suite, mode->name)));
+}
+
 static int add_mode(const struct request *request, struct modes *modes, char *name, bool required,
 		    struct error *err)
 {
@@ -204,6 +215,7 @@ static int add_mode(const struct request *request, struct modes *modes, char *na
 			       : sweep_of_one_point(request->collector_params);
 	add_events(request, &model, sweep);
 	add_profile_params(request->suite, &model, sweep);
+	add_topdown_params(request->suite, &model, sweep);
 	return add_points(modes, &model, sweep, err);
 }
 

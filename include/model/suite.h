@@ -16,10 +16,11 @@
 #define SUITE_MAX_POINTS 10000 /* of all sweeps together */
 
 struct suite_mode {
-	char *name;	/* as written, such as "schedstat" or "a+b"; not resolved here */
-	char *place;	/* "FILE:LINE: modes[1]", to start an error with */
-	json_t *params; /* {name: [value, ...]}, in place of its profiler's defaults */
-	char *events;	/* for its counters, separated by commas; NULL if none */
+	char *name;	 /* as written, such as "schedstat" or "a+b"; not resolved here */
+	char *place;	 /* "FILE:LINE: modes[1]", to start an error with */
+	json_t *params;	 /* {name: [value, ...]}, in place of its profiler's defaults */
+	char *events;	 /* for its counters, separated by commas; NULL if none */
+	json_t *topdown; /* {name: value}, for its topdown; NULL if none */
 };
 
 struct workload;
@@ -99,6 +100,8 @@ json_t *suite_mode_sweep(const struct suite *suite, const char *mode_name,
 
 /* The events that the suite lists for that mode, or else for plain "counters"; or NULL. */
 const char *suite_mode_events(const struct suite *suite, const char *mode_name);
+/* Likewise the parameters of "topdown", which stay the suite's. */
+json_t *suite_mode_topdown(const struct suite *suite, const char *mode_name);
 
 /* One point of a case's sweep. For run/plan.h, which describes the members. */
 struct suite_point {

@@ -6,12 +6,10 @@
 #pragma once
 
 #include "model/run.h"
+#include "model/topdown_mode.h"
 #include "pmu/topdown.h"
 
-#define TOPDOWN_MODE "topdown"
 #define TOPDOWN_ARTIFACT "topdown.json"
-#define TOPDOWN_PARAM_PER_CORE "per_core"
-#define TOPDOWN_PARAM_INTERVAL "interval"
 /* Above this, the missing time is that of moving between counters, and no multiplexing. */
 #define TOPDOWN_FULL_COVERAGE 0.995
 

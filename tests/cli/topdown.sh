@@ -51,6 +51,19 @@ test_no_pmu() {
 	expect_json stdout '.topdown == null and (.reason | test("no PMU"))'
 }
 
+test_suite_sets_scope_and_interval() {
+	echo '{"modes": ["none", {"name": "topdown", "per_core": true, "interval": 0.5}, {"name": "topdown#2",
+		"per_core": false}], "cases": [{"name": "a", "command": ["true"]}]}' >suite.json
+	expect_status 0 kgauge run suite.json -n 1 --format json
+	expect_json stdout '[.series[].mode_params] == [{}, {per_core: true, interval: 0.5}, {}]'
+	sed 's/0\.5/0.001/' suite.json >short.json
+	expect_status 2 kgauge run short.json
+	expect_in stderr 'interval: 0.001 is not from 0.01 to 86400 seconds'
+	sed 's/topdown#2/tree/' suite.json >tree.json
+	expect_status 2 kgauge run tree.json
+	expect_in stderr "'tree' has no per_core or interval"
+}
+
 test_agrees_with_perf_stat() {
 	local loop='BEGIN { for (i = 0; i < 20000000; i++) sum += i }'
 	kgauge topdown --format json -- awk "$loop" >ours.json 2>stderr || skip "no usable PMU"
