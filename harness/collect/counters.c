@@ -6,10 +6,10 @@
 #include "base/text.h"
 #include "collect/collect.h"
 #include "counters_plan.h"
+#include "model/cost.h"
 #include "model/counters.h"
 
 #define ARTIFACT "counters.json"
-#define MULTIPLEXED "cost.multiplexed"
 /* The core types' times never add up exactly. */
 #define FULL_HYBRID_COVERAGE 0.99
 /* Below this share of a CPU time that is long enough to trust, the events were taken off. */
@@ -205,7 +205,7 @@ static int finish(struct collection *collection, struct sample *sample, struct a
 {
 	struct counting *counting = collection->state;
 	const struct counters *counters = &counting->counters;
-	double uncounted = fmax(0, sample_metric(sample, MULTIPLEXED));
+	double uncounted = fmax(0, sample_metric(sample, COST_MULTIPLEXED));
 	const char *name;
 	json_t *reason;
 
@@ -228,7 +228,7 @@ static int finish(struct collection *collection, struct sample *sample, struct a
 		add_count(sample, counters, &counters->counts[i]);
 		uncounted = fmax(uncounted, 1 - coverage_of(counters, &counters->counts[i]));
 	}
-	json_set_number(sample->metrics, MULTIPLEXED, uncounted);
+	json_set_number(sample->metrics, COST_MULTIPLEXED, uncounted);
 	return 0;
 }
 

@@ -4,10 +4,10 @@
 #include "base/text.h"
 #include "collect/collect.h"
 #include "collect/sampler.h"
+#include "model/cost.h"
 #include "model/profile_mode.h"
 
 #define KERNEL_SHARE "profile.kernel_share"
-#define COST_LOST "cost.lost"
 /* With fewer than this share of enough samples that were due, the events were taken off. */
 #define LEAST_FOLLOWED_SHARE 0.1
 #define LEAST_TRUSTED_SAMPLES 800

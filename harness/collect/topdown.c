@@ -7,6 +7,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "collect/collect.h"
+#include "model/cost.h"
 #include "pmu/topdown_open.h"
 #include "pmu/topdown_record.h"
 
@@ -264,13 +265,13 @@ static void add_details(const struct counting *counting, struct artifacts *artif
 static void add_multiplexing(struct sample *sample, const json_t *record)
 {
 	CLEANUP(topdown_rows_free) struct topdown_rows rows = { 0 };
-	double missed = sample_metric(sample, "cost.multiplexed");
+	double missed = sample_metric(sample, COST_MULTIPLEXED);
 
 	topdown_record_rows(record, json_object_get(record, "counts"), NULL, NAN, &rows);
 	for (size_t i = 0; i < rows.count; i++)
 		missed = fmax(missed, 1 - rows.items[i].coverage);
 	if (isfinite(missed))
-		json_set_number(sample->metrics, "cost.multiplexed", missed);
+		json_set_number(sample->metrics, COST_MULTIPLEXED, missed);
 }
 
 static int finish(struct collection *collection, struct sample *sample, struct artifacts *artifacts,

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "collect/collect.h"
+#include "model/cost.h"
 #include "tree_perf.h"
 #include "tree_ptrace.h"
 #include "tree_taskstats.h"
@@ -100,13 +101,6 @@ static void describe(const struct tree_plan *plan, struct task_list *list)
 	}
 }
 
-/* Another collector of the same mode may have its share in already. */
-static void add_cost(struct sample *sample, const char *name, double value)
-{
-	json_set_number(sample->metrics, name,
-			json_number_value(json_object_get(sample->metrics, name)) + value);
-}
-
 static int finish(struct collection *collection, struct sample *sample, struct artifacts *artifacts,
 		  struct error *err)
 {
@@ -115,7 +109,7 @@ static int finish(struct collection *collection, struct sample *sample, struct a
 
 	describe(&tree->plan, &list);
 	if (tree->tracer)
-		add_cost(sample, "cost.cpu_time",
+		cost_add(sample, COST_CPU_TIME,
 			 ns_to_seconds(tree_ptrace_finish(tree->tracer, &list.notes)));
 	tree_log_replay(&tree->log, collection->workload, &list);
 	tree_log_free(&tree->log);
@@ -129,7 +123,7 @@ static int finish(struct collection *collection, struct sample *sample, struct a
 	}
 	tree_audit(&list, &tree->log, tree->plan.uses_taskstats);
 	tree_add_metrics(&list, &tree->log, sample);
-	add_cost(sample, "cost.lost", (double)list.lost);
+	cost_add(sample, COST_LOST, (double)list.lost);
 	task_list_write(&list, artifacts_add(artifacts, TASKS_ARTIFACT));
 	return 0;
 }

@@ -11,19 +11,17 @@
 
 #define SPARE_DESCRIPTORS 32
 
-static int explain_denial(bool per_cpu, struct error *err)
+char *event_denial_remedy(bool per_cpu)
 {
 	auto_free char *level = sysroot_read("/proc/sys/kernel/perf_event_paranoid");
 	long needed = per_cpu ? 0 : 1;
 
 	if (level && strtol(level, NULL, 10) > needed)
-		return error_append(
-			err,
+		return xasprintf(
 			"kernel.perf_event_paranoid is %s; run `sysctl kernel.perf_event_paranoid=%ld`, or %s",
 			level, needed,
 			geteuid() ? "run as root" : "give the container CAP_SYS_ADMIN");
-	return error_append(
-		err, "allow perf_event_open in the container or security policy (CAP_PERFMON)");
+	return xstrdup("allow perf_event_open in the container or security policy (CAP_PERFMON)");
 }
 
 static const char *explain(int errno_value)
@@ -55,10 +53,12 @@ static const char *explain(int errno_value)
 
 int event_open_error(const char *name, int errno_value, bool per_cpu, struct error *err)
 {
+	auto_free char *remedy = NULL;
+
 	error_format(err, FAULT_UNABLE, "cannot count '%s'%s: ", name, per_cpu ? " by CPU" : "");
 	if (errno_value == EACCES || errno_value == EPERM)
-		return explain_denial(per_cpu, err);
-	return error_append(err, "%s", explain(errno_value));
+		remedy = event_denial_remedy(per_cpu);
+	return error_append(err, "%s", remedy ? remedy : explain(errno_value));
 }
 
 int descriptors_reserve(size_t count, struct error *err)

@@ -1,14 +1,11 @@
 #include "pmu/probe.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <perfmon/pfmlib.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#include "base/paths.h"
+#include "pmu/events.h"
 
 #define TRIAL_LOOPS 20000
 
@@ -33,37 +30,25 @@ static char *find_core_pmu(void)
 /* Returns 0 if the event counted, -ENODATA if it opened and did not, or else -errno. */
 static int try_event(uint32_t type, uint64_t config, bool user_only)
 {
-	struct perf_event_attr attr = {
-		.size = sizeof(attr),
-		.type = type,
-		.config = config,
-		.exclude_kernel = user_only,
-		.exclude_hv = user_only,
-	};
-	auto_close int fd =
-		(int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	struct perf_event_attr attr;
 	uint64_t count = 0;
+	ssize_t got;
+	int fd;
 
+	event_to_attr(&(struct event){ .type = type, .config = config }, user_only, &attr);
+	fd = perf_calls->open(&attr, 0, -1, -1);
 	if (fd < 0)
-		return -errno;
+		return fd;
 	for (volatile unsigned int i = 0; i < TRIAL_LOOPS; i++)
 		continue;
-	return read(fd, &count, sizeof(count)) == sizeof(count) && count ? 0 : -ENODATA;
+	got = perf_calls->read(fd, &count, sizeof(count));
+	perf_calls->close(fd);
+	return got == sizeof(count) && count ? 0 : -ENODATA;
 }
 
 static bool is_denial(int ret)
 {
 	return ret == -EACCES || ret == -EPERM;
-}
-
-static char *remedy_for_denied(void)
-{
-	auto_free char *level = sysroot_read("/proc/sys/kernel/perf_event_paranoid");
-
-	if (geteuid() && level && strtol(level, NULL, 10) > 1)
-		return xasprintf("kernel.perf_event_paranoid is %s; set it to 1, or run as root",
-				 level);
-	return xstrdup("allow perf_event_open in the container or security policy (CAP_PERFMON)");
 }
 
 static struct event_support probe_event(uint32_t type, uint64_t config, const char *if_absent)
@@ -78,11 +63,11 @@ static struct event_support probe_event(uint32_t type, uint64_t config, const ch
 		ret = try_event(type, config, true);
 	if (!ret)
 		return (struct event_support){ EVENTS_USER_ONLY, xstrdup("count in user mode only"),
-					       remedy_for_denied() };
+					       event_denial_remedy(false) };
 	if (is_denial(ret))
 		return (struct event_support){ EVENTS_DENIED,
 					       xasprintf("denied (%s)", strerror(-ret)),
-					       remedy_for_denied() };
+					       event_denial_remedy(false) };
 	if (ret == -ENODATA)
 		return (struct event_support){
 			EVENTS_IDLE, xstrdup("open, but count nothing"),

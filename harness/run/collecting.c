@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "cost.h"
+#include "model/cost.h"
 
 static uint64_t own_cpu_ns(void)
 {

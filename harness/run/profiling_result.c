@@ -9,8 +9,8 @@
 #include "base/file.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "cost.h"
 #include "findings.h"
+#include "model/cost.h"
 #include "profiling.h"
 
 #define MEMORY_LOOK_SECONDS 0.02

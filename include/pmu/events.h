@@ -91,6 +91,8 @@ void event_to_attr(const struct event *event, bool user_only, struct perf_event_
 bool kernel_events_denied(void);
 /* FAULT_UNABLE with the cause and the remedy, for perf_event_open's errno (positive). */
 int event_open_error(const char *name, int errno_value, bool per_cpu, struct error *err);
+/* What to do about EACCES or EPERM. The caller frees it. */
+char *event_denial_remedy(bool per_cpu);
 /* Raises the soft limit so that this many more descriptors can be opened, or gives the remedy. */
 int descriptors_reserve(size_t count, struct error *err);
 

@@ -47,9 +47,9 @@ static void bad_rules_are_refused(void **state)
 		{ "worker", "'worker' is not REGEX=NAME" },
 		{ "=x", "not REGEX=NAME" },
 		{ "x=", "not REGEX=NAME" },
-		{ "(a=x", "'(a' is not a POSIX extended regex" },
+		{ "(a=x", "bad regex '(a'" },
 		{ "db\\d+=x", "has no \\d" },
-		{ "(a{999}){999}=x", "limit of 4096" },
+		{ "(a{999}){999}=x", "limit of 2048" },
 	};
 	auto_fold_rules rules = { 0 };
 	struct error err;
