@@ -68,7 +68,7 @@ test_bad_options_are_refused_before_anything_runs() {
 	expect_status 2 kgauge tree --sort spread -- touch ran
 	expect_in stderr "no column 'spread' to sort by"
 	expect_status 2 kgauge tree --merge '(=x' -- touch ran
-	expect_in stderr "--merge: '('"
+	expect_in stderr "--merge: bad regex '('"
 	expect_status 2 kgauge tree --full --summary -- touch ran
 	[[ ! -e ran ]] || fail "the command ran"
 	expect_status 0 kgauge run -n 1 -- true
