@@ -6,15 +6,13 @@
 #include "base/text.h"
 #include "collect/collect.h"
 #include "counters_plan.h"
+#include "lost_workload.h"
 #include "model/cost.h"
 #include "model/counters.h"
 
 #define ARTIFACT "counters.json"
 /* The core types' times never add up exactly. */
 #define FULL_HYBRID_COVERAGE 0.99
-/* Below this share of a CPU time that is long enough to trust, the events were taken off. */
-#define LEAST_FOLLOWED_SHARE 0.1
-#define LEAST_TRUSTED_SECONDS 0.2
 
 static int probe(struct buf *limits, struct error *err)
 {
@@ -190,16 +188,6 @@ static void add_count(struct sample *sample, const struct counters *counters,
 	put(sample, "", event->name, value, why_not);
 }
 
-/* The kernel takes all events off a task that executes a set-user-ID program. */
-static bool lost_the_workload(const struct counters *counters, const struct sample *sample)
-{
-	double cpu_seconds =
-		sample_metric(sample, "user_time") + sample_metric(sample, "system_time");
-
-	return cpu_seconds > LEAST_TRUSTED_SECONDS &&
-	       (double)counters->counts[0].enabled_ns / 1e9 < cpu_seconds * LEAST_FOLLOWED_SHARE;
-}
-
 static int finish(struct collection *collection, struct sample *sample, struct artifacts *artifacts,
 		  struct error *err)
 {
@@ -216,10 +204,8 @@ static int finish(struct collection *collection, struct sample *sample, struct a
 		return 0;
 	}
 	write_artifact(counting, artifacts_add(artifacts, ARTIFACT));
-	if (lost_the_workload(counters, sample)) {
-		json_set_text(
-			sample->absent, COUNTERS_MODE,
-			"the events missed most of the CPU time, as after a set-user-ID program such as sudo; run kgauge as that user");
+	if (events_lost_workload(counters, sample)) {
+		json_set_text(sample->absent, COUNTERS_MODE, LOST_WORKLOAD_REASON);
 		return 0;
 	}
 	json_object_foreach(counting->absent, name, reason)

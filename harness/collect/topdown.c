@@ -7,6 +7,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "collect/collect.h"
+#include "lost_workload.h"
 #include "model/cost.h"
 #include "pmu/topdown_open.h"
 #include "pmu/topdown_record.h"
@@ -284,6 +285,10 @@ static int finish(struct collection *collection, struct sample *sample, struct a
 	(void)err; /* counts that say nothing take nothing from the workload's score */
 	if (sample->status != SAMPLE_OK)
 		return 0;
+	if (!counting->per_core && events_lost_workload(&counting->counters, sample)) {
+		json_set_text(sample->absent, TOPDOWN_MODE, LOST_WORKLOAD_REASON);
+		return 0;
+	}
 	record = json_pack("{so sb sb sb so so}", "cpuid", json_text(events->cpu.id), "per_core",
 			   counting->per_core, "smt", events->setting.smt, "user_only",
 			   events->plan.user_only, "core_types", describe_types(events), "counts",

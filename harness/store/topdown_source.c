@@ -98,6 +98,8 @@ static int measure(const struct run_set *set, struct topdown_measurement *out, s
 	if (!sums.record) {
 		const char *reason = series->nr_samples ? series->samples[0].reason : NULL;
 
+		if (!reason && series->nr_samples)
+			reason = json_get_text(series->samples[0].absent, TOPDOWN_MODE);
 		out->reason = xasprintf("no sample has counts%s%s", reason ? ": " : "",
 					reason ? reason : "");
 		return 0;

@@ -497,6 +497,21 @@ static void test_zero_counts_are_unavailable(void **state)
 	assert_non_null(json_get_text(out.sample->absent, "topdown"));
 }
 
+static void test_events_that_lost_the_workload_give_no_fractions(void **state)
+{
+	CLEANUP(artifacts_free) struct artifacts artifacts = { 0 };
+	CLEANUP(sample_free) struct sample sample = { 0 };
+	struct collection collection = { .workload = 1234 };
+
+	play_intel(0x5e, skylake, false);
+	sample_init(&sample);
+	json_set_number(sample.metrics, "user_time", 60);
+	json_set_number(sample.metrics, "system_time", 0);
+	collect(&collection, 0, &sample, &artifacts);
+	assert_true(isnan(sample_metric(&sample, "topdown.retiring")));
+	assert_contains(json_get_text(sample.absent, "topdown"), "set-user-ID");
+}
+
 static void test_paranoid(void **state)
 {
 	const struct collector *collector = collector_find("topdown");
@@ -571,6 +586,7 @@ int main(void)
 		scratch_test(test_a_pmu_without_topdown_counts_what_it_can),
 		scratch_test(test_a_guest_without_slots_counts_generic_events),
 		scratch_test(test_zero_counts_are_unavailable),
+		scratch_test(test_events_that_lost_the_workload_give_no_fractions),
 		scratch_test(test_paranoid),
 		cmocka_unit_test(test_a_fraction_explains_a_change),
 		cmocka_unit_test(test_every_metric_is_in_the_catalogue),
