@@ -58,9 +58,9 @@ static void ratios(struct sheet *sheet)
 	values[TOPDOWN_OP_QUEUE_EMPTY_CYCLES] = sheet_ratio(sheet, SYM_QUEUE_EMPTY, SYM_CYCLES);
 	values[TOPDOWN_FRONTEND_STALL_CYCLES] = sheet_ratio(sheet, SYM_FRONTEND, SYM_CYCLES);
 	values[TOPDOWN_BACKEND_STALL_CYCLES] = sheet_ratio(sheet, SYM_BACKEND, SYM_CYCLES);
-	/* No real core runs without a stall, but an emulated one reads 0 for both. */
-	if (values[TOPDOWN_FRONTEND_STALL_CYCLES] == 0 && values[TOPDOWN_BACKEND_STALL_CYCLES] == 0)
-		values[TOPDOWN_FRONTEND_STALL_CYCLES] = values[TOPDOWN_BACKEND_STALL_CYCLES] = NAN;
+	/* No real core runs without these, but an event that a virtual PMU lacks reads 0. */
+	for (size_t i = TOPDOWN_OPS_PER_CYCLE; i < TOPDOWN_NR_METRICS; i++)
+		values[i] = values[i] == 0 ? NAN : values[i];
 	if (values[TOPDOWN_IPC] == 0)
 		sheet_invalid(
 			sheet,

@@ -470,6 +470,8 @@ static void test_a_pmu_without_topdown_counts_what_it_can(void **state)
 	assert_contains(buf_str(&out.limits), "no top-down");
 	assert_true(json_is_null(json_object_get(out.doc->json, "topdown")));
 	assert_near(sample_metric(out.sample, "topdown.ipc"), 1.5, 1e-12);
+	assert_true(isnan(sample_metric(out.sample, "topdown.ops_per_cycle")));
+	assert_true(isnan(sample_metric(out.sample, "topdown.op_queue_empty_cycles")));
 }
 
 static void test_a_guest_without_slots_counts_generic_events(void **state)
