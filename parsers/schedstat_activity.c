@@ -9,6 +9,7 @@ void schedstat_activity_free(struct schedstat_activity *activity)
 	free(activity->intervals);
 	schedstat_delta_free(&activity->delta);
 	schedstat_free(&activity->snapshot);
+	free((void *)activity->samples);
 	free(activity->title);
 	free(activity->release);
 	free(activity->build_id);

@@ -13,7 +13,7 @@
 
 struct sample_copy {
 	const struct sample *stored;
-	bool whole;	     /* no CPU or level is missing from its metrics */
+	bool whole; /* it is in the sums, and no CPU or level is missing from its metrics */
 	struct sample *copy; /* owns only its metrics */
 	uint64_t values[SS_NR_DOMAIN_FIELDS > (int)SS_NR_CPU_FIELDS ? SS_NR_DOMAIN_FIELDS
 								    : SS_NR_CPU_FIELDS];
@@ -98,16 +98,28 @@ static bool is_whole(const struct sample *sample, const struct schedstat_delta *
 	return !isnan(sample_metric(sample, "schedstat.pcount"));
 }
 
-/* False if the sums leave out samples that their metrics do not set apart, as with fewer CPUs. */
+static bool is_summed(const struct sample *sample, const struct schedstat_activity *activity)
+{
+	for (size_t i = 0; i < activity->nr_samples; i++) {
+		if (activity->samples[i] == sample)
+			return true;
+	}
+	return false;
+}
+
+/* False unless the intervals can rest on the very samples that the sums do. */
 static bool mark_whole_samples(struct side_copy *side, const struct schedstat_activity *activity)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < side->nr_samples; i++) {
-		side->samples[i].whole = is_whole(side->samples[i].stored, &activity->delta);
+		const struct sample *stored = side->samples[i].stored;
+
+		side->samples[i].whole =
+			is_summed(stored, activity) && is_whole(stored, &activity->delta);
 		count += side->samples[i].whole;
 	}
-	return count <= activity->nr_samples;
+	return count == activity->nr_samples;
 }
 
 /* The level is NULL for the sums over CPUs. */
@@ -253,7 +265,7 @@ static void judge_family(struct schedstat_diff *diff, struct family *family, enu
 
 static void withhold_intervals(struct diff_pair *pair)
 {
-	const char *why = "the samples of a side are not all alike";
+	const char *why = "CPUs or domains changed during the samples of a side";
 
 	strv_take(&pair->caveats, xasprintf("no intervals: %s", why));
 	for (size_t s = 0; s < pair->nr_scopes; s++) {
@@ -266,20 +278,12 @@ void schedstat_diff_time_runs(struct schedstat_source *source)
 {
 	for (size_t a = 0; source->runs.count && a < source->count; a++) {
 		struct schedstat_activity *activity = &source->activities[a];
-		double seconds = 0, count = 0;
-		struct side_copy side;
+		double seconds = 0;
 
-		copy_side(&side, &source->runs, activity->series);
-		mark_whole_samples(&side, activity);
-		for (size_t i = 0; i < side.nr_samples; i++) {
-			if (!side.samples[i].whole)
-				continue;
-			seconds += sample_metric(side.samples[i].stored, METRIC_WALL_TIME);
-			count++;
-		}
+		for (size_t i = 0; i < activity->nr_samples; i++)
+			seconds += sample_metric(activity->samples[i], METRIC_WALL_TIME);
 		if (seconds > 0)
-			activity->seconds = seconds / count * diff_repeats(activity);
-		side_copy_free(&side);
+			activity->seconds = seconds;
 	}
 }
 

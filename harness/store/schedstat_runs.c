@@ -1,5 +1,6 @@
 /* The scheduler activity of stored runs: each series' samples, summed from their snapshots. */
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -18,6 +19,7 @@ struct group {
 	struct schedstat_delta delta;
 	bool disturbed; /* by hotplug or a reset */
 	struct schedstat_sum sum;
+	const struct sample **samples; /* one for each part of the sum */
 };
 
 struct tally {
@@ -33,6 +35,18 @@ static void group_free(struct group *group)
 	schedstat_free(&group->after);
 	schedstat_delta_free(&group->delta);
 	schedstat_sum_free(&group->sum);
+	free((void *)group->samples);
+}
+
+static void group_add(struct group *group, const struct sample *sample,
+		      const struct schedstat_delta *delta)
+{
+	size_t count = group->sum.nr_parts;
+
+	group->samples = (const struct sample **)array_make_room((void *)group->samples, count,
+								 sizeof(const struct sample *));
+	group->samples[count] = sample;
+	schedstat_sum_add(&group->sum, delta);
 }
 
 static void tally_free(struct tally *tally)
@@ -102,9 +116,9 @@ static void add_sample(struct tally *tally, struct run *run, const struct sample
 	while (i < tally->nr_groups && !belong_together(&tally->groups[i], &one))
 		i++;
 	if (i < tally->nr_groups) {
-		schedstat_sum_add(&tally->groups[i].sum, &one.delta);
+		group_add(&tally->groups[i], sample, &one.delta);
 	} else if (i < MAX_GROUPS) {
-		schedstat_sum_add(&one.sum, &one.delta);
+		group_add(&one, sample, &one.delta);
 		tally->groups[tally->nr_groups++] = one;
 		one = (struct group){ 0 };
 	}
@@ -200,6 +214,8 @@ static int load_series(const struct series *series, const struct cpumask *only,
 	activity = schedstat_add_activity(source, title, &group->after, &group->delta);
 	activity->series = series;
 	activity->nr_samples = group->sum.nr_parts;
+	activity->samples = group->samples;
+	group->samples = NULL;
 	describe_run(group->run, activity);
 	warn_of_left_out(&tally, activity);
 	return 0;

@@ -3,6 +3,7 @@
 
 #include "parsers/schedstat.h"
 
+struct sample;
 struct series;
 
 /* One step of a recording's timeline. */
@@ -14,9 +15,10 @@ struct schedstat_interval {
 
 /* It owns all that it points to, but the series. An unknown string is NULL. */
 struct schedstat_activity {
-	char *title;		     /* the file names, or the series' title */
-	const struct series *series; /* of a run (the first of the set that has it); else NULL */
-	size_t nr_samples;	     /* of a run: the ok samples that were summed; else 0 */
+	char *title;		       /* the file names, or the series' title */
+	const struct series *series;   /* of a run (the first of the set that has it); else NULL */
+	size_t nr_samples;	       /* of a run: the ok samples that were summed; else 0 */
+	const struct sample **samples; /* those, which belong to their runs */
 
 	/*
 	 * Sums over all samples or intervals, elapsed_jiffies too. It holds the warnings. Every

@@ -180,16 +180,21 @@ test_separate_runs_match_by_params_and_are_provisional() {
 	expect_json stdout '.rows[] | .change == 0'
 }
 
-test_a_run_that_gained_a_cpu_between_samples_has_no_intervals() {
+test_a_sample_that_the_sums_leave_out_is_in_no_figure() {
+	local seconds
 	fake_scheduler
 	export WAKEUPS=1000 PULLS=1
 	expect_status 0 kgauge run -n 3 -m schedstat --label steady -- bash work
-	expect_status 0 kgauge run -n 3 -m schedstat --label mixed -- bash work
+	expect_status 0 kgauge run -n 3 -m schedstat --label mixed --format json -- bash work
+	seconds=$(jq '[.series[0].samples[].metrics.wall_time] | add' stdout)
 	sed -i 's/cpu in 0 1/cpu in 0 1 2/; s/MC 3/MC 7/' work
 	bash work
 	expect_status 0 kgauge run -n 1 -m schedstat --label mixed -- bash work
 	diff_json steady mixed
-	expect_row total pcount '[.b, .b_n, .interval] == [2000, 3, null]'
+	expect_row total pcount '[.b, .b_n, .interval] == [2000, 3, [0, 0]]'
+	expect_json stdout '.warnings | any(test("left out 1 of 4"))'
+	diff_json steady mixed -C 0
+	expect_row total pcount "(.b_rate * $seconds / 3000 - 1 | fabs) < 1e-6"
 }
 
 run_tests
