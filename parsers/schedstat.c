@@ -253,10 +253,20 @@ static int parse_line(struct parser *p)
 	return 0;
 }
 
+/* Lines may end in CR alone, and an editor may have put one LF after the last of them. */
+static const char *line_end(const char *at, const char *end, bool by_cr)
+{
+	const char *found = by_cr ? memchr(at, '\r', (size_t)(end - at)) : NULL;
+
+	return found ? found : memchr(at, '\n', (size_t)(end - at));
+}
+
 static int parse_lines(struct parser *p, const char *at, const char *end)
 {
+	bool by_cr = at < end && !memchr(at, '\n', (size_t)(end - at) - 1);
+
 	while (at < end) {
-		const char *newline = memchr(at, '\n', (size_t)(end - at));
+		const char *newline = line_end(at, end, by_cr);
 
 		p->line_number++;
 		p->unterminated = !newline && !is_blank(end[-1]);

@@ -66,6 +66,46 @@ test_around_a_command() {
 	expect_json stdout '.total.fields.run_delay == 20'
 }
 
+test_lines_may_end_in_cr_alone() {
+	local captures=$FIXTURES/schedstat/v17-7.3-8cpu
+	tr '\n' '\r' <"$captures/before.txt" >before.txt
+	paste -sd $'\r' "$captures/after.txt" >after.txt
+	report "$captures"/{before,after}.txt
+	mv stdout plain.json
+	report before.txt after.txt
+	expect_json stdout '.total.fields.pcount > 0, [.total, .levels, .cpus, .warnings] ==
+		($plain[0] | [.total, .levels, .cpus, .warnings])' --slurpfile plain plain.json
+}
+
+# Like the kernel's file, a pipe gives less than was asked for, long before its end.
+# Each reader gets a pipe of its own.
+serve_line_by_line() {
+	local line
+	while :; do
+		{
+			mkfifo next
+			mv next root/proc/schedstat
+			while read -r line; do
+				echo "$line"
+				[[ $line != cpu[04]* ]] || sleep 0.02
+			done <served.txt
+		} >root/proc/schedstat
+	done
+}
+
+test_short_reads_give_every_cpu() {
+	local captures=$FIXTURES/schedstat/v17-7.3-8cpu
+	machine 1
+	rm root/proc/schedstat
+	mkfifo root/proc/schedstat
+	cat "$captures/before.txt" >served.txt
+	serve_line_by_line &
+	expect_status 0 kgauge schedstat record -- cp "$captures/after.txt" served.txt
+	report schedstat.data
+	expect_json stdout '[.cpus[].fields.pcount] == [$perf[0].cpus[].fields.pcount]' \
+		--slurpfile perf "$captures/expected.json"
+}
+
 test_a_refused_recording_leaves_the_old_file() {
 	local words
 	machine 0
