@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "describe.h"
@@ -54,13 +55,32 @@ void remarks_free(struct remarks *remarks)
 	free(remarks->items);
 }
 
+/* The CV of "noisy (CV 24%); cause" goes with the subject, so that one cause takes one line. */
+static void add_diagnosis(struct remarks *diagnoses, const char *subject,
+			  const struct summary *summary)
+{
+	const char *text = summary->diagnosis;
+	const char *size = text && summary->symptom == SYMPTOM_NOISY ? strstr(text, " (") : NULL;
+	const char *cause = size ? strstr(size, "; ") : NULL;
+	auto_free char *sized = NULL;
+	auto_free char *common = NULL;
+
+	if (!cause) {
+		remarks_add(diagnoses, subject, text);
+		return;
+	}
+	sized = xasprintf("%s%.*s", subject, (int)(cause - size), size);
+	common = xasprintf("%.*s%s", (int)(size - text), text, cause);
+	remarks_add(diagnoses, sized, common);
+}
+
 void doubts_add(struct doubts *doubts, const char *subject, const struct summary *summary,
 		const char *unit)
 {
 	auto_free char *value = NULL;
 	double farthest = summary->value;
 
-	remarks_add(&doubts->diagnoses, subject, summary->diagnosis);
+	add_diagnosis(&doubts->diagnoses, subject, summary);
 	if (!summary->nr_outliers)
 		return;
 	for (size_t i = 0; i < summary->nr_outliers; i++) {

@@ -72,6 +72,11 @@ static char *describe_bound(double fraction)
 	return xasprintf("%.2f%%", fmax(ceil(percent * 100), 1) / 100);
 }
 
+static double shown_bound(const struct slowdown *slowdown)
+{
+	return slowdown->mode->is_floor ? slowdown->floor : slowdown->bound;
+}
+
 char *describe_slowdown(const struct slowdown *slowdown)
 {
 	static const char *const faults[] = {
@@ -89,7 +94,7 @@ char *describe_slowdown(const struct slowdown *slowdown)
 	if (slowdown->kind == SLOWDOWN_IDENTICAL)
 		return xstrdup("none seen");
 	if (slowdown->kind == SLOWDOWN_BOUND) {
-		double bound = slowdown->mode->is_floor ? slowdown->floor : slowdown->bound;
+		double bound = shown_bound(slowdown);
 
 		if (bound > WIDEST_BOUND)
 			return xstrdup("too noisy");
@@ -216,7 +221,8 @@ static void add_legend(struct document *doc, const struct overhead *overhead)
 
 	for (size_t i = 0; i < overhead->nr_rows; i++) {
 		by_boot |= overhead->rows[i].stat_unit == UNIT_BOOT;
-		too_noisy |= overhead->slowdowns[i].bound > WIDEST_BOUND;
+		too_noisy |= overhead->slowdowns[i].kind == SLOWDOWN_BOUND &&
+			     shown_bound(&overhead->slowdowns[i]) > WIDEST_BOUND;
 	}
 	document_note(doc,
 		      "Slowdown is how much worse the score is than under none, paired by %s; + is "

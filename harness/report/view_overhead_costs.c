@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "describe.h"
 #include "model/catalogue.h"
+#include "model/profiler.h"
 #include "overhead_view.h"
 #include "remarks.h"
 #include "report/number.h"
@@ -86,9 +87,11 @@ static void note_absence(struct remarks *absent, struct strv *told, const char *
 			 enum cost cost, const struct summary *summary)
 {
 	const char *why = summary->n ? NULL : text_after(summary->reason, "not measured: ");
-	auto_free char *subject = xasprintf("%s (%s)", mode, titles[cost]);
+	auto_free char *subject =
+		xasprintf("%s (%s)", mode, cost == COST_LOST ? "lost events" : titles[cost]);
 
-	if (!why || cost == COST_BYTES_PER_SECOND || strv_has(told, subject))
+	if (!why || text_equal(why, PROFILER_NO_SUCH_FIGURE) || cost == COST_BYTES_PER_SECOND ||
+	    strv_has(told, subject))
 		return;
 	strv_add(told, subject);
 	remarks_add(absent, subject, why);

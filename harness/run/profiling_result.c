@@ -171,7 +171,7 @@ static double figure_value(const struct profiling *profiling, const char *name,
 	const char *reason = NULL;
 
 	if (!figure->regexes.count)
-		reason = "the profiler's definition has no regex for it";
+		reason = PROFILER_NO_SUCH_FIGURE;
 	else if (profiling->profiler->direct)
 		reason = DIRECT_REASON;
 	else if (isnan(found) && !figure->silence_means_none)

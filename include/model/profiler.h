@@ -16,6 +16,9 @@ struct profiler_limits {
 	double report_seconds;
 };
 
+/* Why a figure is absent for a profiler that has no such thing to tell. */
+#define PROFILER_NO_SUCH_FIGURE "the profiler's definition has no regex for it"
+
 /*
  * How to read a figure from what a profiler prints. Each regex is POSIX extended, is matched on
  * each line, and has the number as its first group. With no regex, the figure is not known.

@@ -105,6 +105,31 @@ test_an_interrupted_run_is_resumed() {
 	expect_row costly '.n == 6 and .limit == "over"'
 }
 
+test_noisy_rows_with_one_cause_share_a_line() {
+	local file
+	write_overhead_suite
+	expect_status 0 kgauge overhead suite.json -n 5 --env STEP=300 --seed 1
+	# What else the machine did would be a cause of its own.
+	for file in results/*/*/run.json; do
+		jq 'del(.series[].samples[].noise)' "$file" >quiet.json
+		mv quiet.json "$file"
+	done
+	expect_status 0 kgauge show last --format markdown
+	expect_equal "$(grep -c CV stdout)" 1
+	expect_in stdout '(CV 22%) and 1 more: noisy; no cause was recorded'
+	expect_in stdout '| too noisy |'
+	expect_in stdout 'Rows that are too noisy need more rounds'
+}
+
+test_only_figures_that_a_profiler_could_give_are_missed() {
+	# shellcheck disable=SC2016 # the wrapper's shell expands it
+	write_overhead_suite '.modes = [{name: "mute", wrap: ["sh", "-c", "echo >$0; exec \"$@\"", "{{out}}"],
+		lost: "lost ([0-9]+)"}]'
+	expect_status 0 kgauge overhead suite.json -n 2
+	expect_in stdout 'mute (lost events): the profiler printed no such figure'
+	expect_not_in stdout multiplexed
+}
+
 test_bad_usage() {
 	expect_status 2 kgauge overhead -m none -- true
 	expect_in stderr "a mode other than 'none'"
