@@ -16,10 +16,15 @@
 
 struct ssh {
 	struct ssh_client client;
-	struct buf tarball;
 	struct ssh_visit visit;
 	bool unresponsive; /* so there is no point in waiting for it to clean up */
 };
+
+/* The sides of a campaign have one request, and so one bundle. */
+static struct {
+	struct buf tarball;
+	size_t nr_sides;
+} shared;
 
 static int check_host(const struct side *side, const struct ssh_host *host, struct error *err)
 {
@@ -53,12 +58,16 @@ static int ssh_prepare(struct connection *connection, struct error *err)
 	auto_ssh_host host = { 0 };
 
 	connection->state = ssh;
+	shared.nr_sides++;
 	if (ssh_client_init(&ssh->client, connection->side->ssh, request->boot_timeout_seconds,
 			    err) ||
-	    ssh_look(&ssh->client, &host, err) || check_host(connection->side, &host, err) ||
-	    bundle_add_portable(bundle, request, err))
+	    ssh_look(&ssh->client, &host, err) || check_host(connection->side, &host, err))
 		return -1;
-	return bundle_write_tarball(bundle, &ssh->tarball, err);
+	if (shared.tarball.len)
+		return 0;
+	if (bundle_add_portable(bundle, request, err))
+		return -1;
+	return bundle_write_tarball(bundle, &shared.tarball, err);
 }
 
 static int ssh_connect(struct connection *connection, struct error *err)
@@ -72,7 +81,7 @@ static int ssh_connect(struct connection *connection, struct error *err)
 	if (connection->side->boot && ssh_reboot(&ssh->client, connection, err))
 		return -1;
 	connection->sink->activity(connection->sink->context, doing);
-	return ssh_visit_begin(&ssh->client, &ssh->tarball, directory, &ssh->visit, link, err);
+	return ssh_visit_begin(&ssh->client, &shared.tarball, directory, &ssh->visit, link, err);
 }
 
 /* After a panic and a restart, the first keep-alive finds the connection gone and the host up. */
@@ -147,7 +156,8 @@ static void ssh_release(struct connection *connection)
 	struct ssh *ssh = connection->state;
 
 	strv_free(&ssh->client.argv);
-	buf_free(&ssh->tarball);
+	if (!--shared.nr_sides)
+		buf_free(&shared.tarball);
 	free(ssh);
 	connection->state = NULL;
 }

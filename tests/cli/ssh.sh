@@ -124,6 +124,16 @@ test_schedstat_is_read_on_the_host() {
 	expect_equal "$(<$BOX/root/proc/sys/kernel/sched_schedstats)" 0
 }
 
+test_a_profiler_wraps_the_workload_on_the_host() {
+	set_up 'score=${SCORE:-100}'
+	jq '.modes = [{name: "mock", wrap: ["sh", "-c", "printf 12345 >$0; SCORE=80 \"$@\"", "{{out}}"],
+		report: ["cat", "{{out}}"]}]' suite.json >wrapped.json
+	expect_status 0 kgauge overhead wrapped.json --ssh box --keep --format json
+	expect_json stdout '.rows[1] | .mode == "mock", (.slowdown - 0.2 | fabs) < 1e-9, .costs.bytes.min == 5'
+	expect_equal "$(gzip -dcf results/*/*/artifacts/*recording*)" 1234512345
+	host_is_clean
+}
+
 test_each_side_boots_once_a_round_in_seeded_order() {
 	local order
 	set_up '[ $release = 6.1.0 ] || score=50; score=$((score * 10 + call % 3))'
