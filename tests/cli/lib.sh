@@ -140,3 +140,32 @@ run_tests() {
 	done
 	((test_failures == 0 && ${#test_names[@]} > 0))
 }
+
+# In place of run_tests, for a file whose tests mostly wait. As background jobs they ignore SIGINT.
+run_tests_overlapped() {
+	local test_names test_index all_records test_failures=0 at_once=3
+	set +e
+	mapfile -t test_names < <(compgen -A function test_ | grep -E -- "${ONLY:-.}")
+	unset ONLY
+	all_records=$(mktemp -d) || exit
+	# shellcheck disable=SC2064 # the variable is gone by then
+	trap "TEST_RECORDS=${all_records@Q} remove_test_records" EXIT
+	chmod 755 "$all_records"
+	echo "1..${#test_names[@]}"
+	for test_index in "${!test_names[@]}"; do
+		while (($(jobs -pr | wc -l) >= at_once)); do wait -n; done
+		TEST_RECORDS=$all_records/$test_index
+		mkdir -m 755 "$TEST_RECORDS"
+		{
+			run_one_test "${test_names[test_index]}" </dev/null >>"$TEST_RECORDS/log" 2>&1 9>&1
+			echo $? >"$TEST_RECORDS/status"
+		} &
+	done
+	wait
+	for test_index in "${!test_names[@]}"; do
+		TEST_RECORDS=$all_records/$test_index
+		report_test $((test_index + 1)) "${test_names[test_index]}" "$(<"$TEST_RECORDS/status")" ||
+			test_failures=$((test_failures + 1))
+	done
+	((test_failures == 0 && ${#test_names[@]} > 0))
+}

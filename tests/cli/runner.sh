@@ -50,6 +50,19 @@ test_every_helper_and_shell_fault_fails() {
 	expect_equal "$(tail -n 1 stdout)" "0 passed, 14 failed, 0 skipped"
 }
 
+test_overlapped_tests_meet_and_keep_their_own_outcomes() {
+	write_case some <<-END
+		test_a() { wait_until test -e '$PWD/met'; }
+		test_b() { touch '$PWD/met'; false; true; }
+		test_c() { skip "no such device"; }
+		test_d() { (fail "in a subshell") || true; }
+	END
+	sed -i 's/^run_tests$/&_overlapped/' cases/some.sh
+	expect_status 1 run_cases "$BUILD"
+	expect_in stdout "not ok 2 - test_b"
+	expect_equal "$(tail -n 1 stdout)" "1 passed, 2 failed, 1 skipped"
+}
+
 test_broken_files_fail() {
 	write_case empty </dev/null
 	echo 'echo 1..1; echo "ok 1 - a"; kill -KILL $$' >cases/crash.sh

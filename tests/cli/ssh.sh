@@ -289,4 +289,4 @@ test_killing_kgauge_leaves_nothing_on_the_host() {
 	done
 }
 
-run_tests
+run_tests_overlapped

@@ -180,4 +180,4 @@ test_perf() {
 	expect_json stdout "$SAMPLE"'.metrics | ."cost.bytes" > 0, ."cost.max_rss" > .max_rss'
 }
 
-run_tests
+run_tests_overlapped
