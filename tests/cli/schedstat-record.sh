@@ -79,6 +79,7 @@ test_lines_may_end_in_cr_alone() {
 
 # Like the kernel's file, a pipe gives less than was asked for, long before its end.
 # Each reader gets a pipe of its own.
+# shellcheck disable=SC2094 # the open pipe is replaced on purpose
 serve_line_by_line() {
 	local line
 	while :; do
