@@ -154,7 +154,9 @@ static void read_against_floor(struct slowdown *slowdown, const struct slowdown 
 		slowdown->kind = SLOWDOWN_IDENTICAL;
 	} else {
 		slowdown->kind = SLOWDOWN_BOUND;
-		slowdown->bound = fmax(slowdown->high, stray);
+		/* A mode that read fast by luck must not get a bound finer than was measured. */
+		slowdown->bound =
+			fmax(fmax(slowdown->high, (slowdown->high - slowdown->low) / 2), stray);
 	}
 }
 

@@ -132,6 +132,8 @@ static void the_printed_bound_covers_the_interval(void **state)
 		assert_non_null(bound);
 		assert_true(strtod(bound + strlen(" under "), NULL) >=
 			    100 * overhead.slowdowns[MODE].high);
+		assert_true(2 * overhead.slowdowns[MODE].bound >=
+			    overhead.slowdowns[MODE].high - overhead.slowdowns[MODE].low);
 		bounds++;
 	}
 	assert_true(bounds > 40);
