@@ -111,8 +111,8 @@ struct profile_row {
 struct profile_rows {
 	struct profile_row *rows; /* by children_period, then self_period, falling; then by name */
 	size_t count;
-	size_t nr_found;	  /* before the limit */
-	uint64_t samples, period; /* of the whole event, whatever the filters */
+	size_t nr_found;			  /* before the limit */
+	uint64_t samples, period;		  /* of the whole event, whatever the filters */
 	uint64_t matched_samples, matched_period; /* that passed them, and have the target */
 	uint64_t target_self_period;
 	struct profile_task *tasks;
