@@ -18,10 +18,14 @@ attempt() {
 	"${as[@]}" kgauge run suite.json >stdout 2>stderr || status=$?
 }
 
+# perf's task-clock runs on while a hypervisor steals the CPU, so such a sample is taken again.
 collect() {
-	attempt "$@"
-	((status == 0)) || fail "exit status $status"$'\n'"$(show_file stderr)"
-	load_tree results
+	for _ in 1 2 3 4; do
+		attempt "$@"
+		((status == 0)) || fail "exit status $status"$'\n'"$(show_file stderr)"
+		load_tree results
+		[[ $(jq '.noise.steal_time > 0' tree) == true ]] || break
+	done
 }
 
 use_method() {
@@ -45,14 +49,14 @@ has_waits() {
 
 check_method() {
 	use_method "$1"
-	collect known-tasks spin 150 300
+	collect known-tasks spin 250 400
 	expect_tree '.method | startswith($method)' --arg method "$1"
-	expect_tree '.tasks[0].command == "known-tasks spin 150 300", .tasks[1].cpu == $cpu' \
+	expect_tree '.tasks[0].command == "known-tasks spin 250 400", .tasks[1].cpu == $cpu' \
 		--argjson cpu "$(cat results/*/*/"$(jq -r '.artifacts["stdout.txt"]' tree)")"
-	check_spinners 150 300
+	check_spinners 250 400
 	if has_waits; then
-		check_waits 150 300
-		expect_tree 'named("spin300") | .user_ns > .system_ns'
+		check_waits 250 400
+		expect_tree 'named("spin400") | .user_ns > .system_ns'
 		collect known-tasks nap 20
 		expect_tree 'named("nap").switches | . >= 20 and . < 40'
 	fi
@@ -108,14 +112,14 @@ test_ptrace_passes_on_signals_and_stops() {
 test_an_ordinary_user_is_told_what_is_missing() {
 	become_ordinary
 	use_method perf
-	collect known-tasks spin 150 300
-	check_spinners 150 300
+	collect known-tasks spin 250 400
+	check_spinners 250 400
 	expect_in stderr "no user, system or wait times"
 	expect_tree '.method == "perf", (.tasks[] | .wait_ns == null and .user_ns == null and .switches != 0),
 		.metrics."tree.wait_time" == null, (.absent."tree.wait_time" | contains("taskstats"))'
 	use_method ptrace
-	collect known-tasks spin 150 300
-	check_waits 150 300
+	collect known-tasks spin 250 400
+	check_waits 250 400
 }
 
 test_lost_records_are_counted() {

@@ -25,7 +25,8 @@ check_spinners() {
 	expect_tree '.metrics | ."tree.tasks" == 3, ."tree.processes" == 1, ."cost.lost" == 0,
 		."tree.on_core" > 0, ."tree.on_core" < 1.05'
 	expect_tree '.metrics."tree.cpu_time" as $total | [.tasks[].cpu_ns] | add / 1e9 | near($total; 0.05)'
-	expect_tree '$ms[] as $each | named("spin\($each)").cpu_ns | near($each * 1e6; 0.05)' \
+	expect_tree '((.noise.steal_time // 0) * 1e9) as $stolen | $ms[] as $each
+		| named("spin\($each)").cpu_ns | . >= $each * 0.95e6 and . <= $each * 1.05e6 + $stolen' \
 		--argjson ms "[$1, $2]"
 }
 
