@@ -14,17 +14,20 @@ void error_format(struct error *err, enum fault fault, const char *format, ...)
 	va_end(args);
 	memcpy(err->text, text, strlen(text) + 1);
 	err->fault = fault;
+	err->by_kernel = false;
 }
 
 void error_format_prefix(struct error *err, const char *format, ...)
 {
 	char prefix[sizeof(err->text)];
+	bool by_kernel = err->by_kernel;
 	va_list args;
 
 	va_start(args, format);
 	vsnprintf(prefix, sizeof(prefix), format, args);
 	va_end(args);
 	error_format(err, err->fault, "%s%s", prefix, err->text);
+	err->by_kernel = by_kernel;
 }
 
 void error_format_suffix(struct error *err, const char *format, ...)

@@ -31,9 +31,10 @@ static unsigned int rounds_per_step(const struct request *request)
 static int open_targets(struct schedule *schedule, struct error *err)
 {
 	const struct request *request = schedule->request;
+	const struct steering *steering = schedule->campaign->steering;
 	bool any_guest = false, any_local = false;
 
-	schedule->one_target = !request->boots;
+	schedule->one_target = !request->boots && !(steering && steering->enter);
 	for (size_t side = 0; side < request->nr_sides; side++) {
 		const struct side *options = &request->sides[side];
 		size_t owner = 0;
@@ -96,7 +97,10 @@ static bool has_rounds(const struct run *run, unsigned int count)
 static int run_job(struct schedule *schedule, struct job job, struct error *err)
 {
 	json_auto_t *next_rounds = list_next_rounds(schedule->campaign);
+	const struct steering *steering = schedule->campaign->steering;
 
+	if (steering && steering->enter && steering->enter(steering->context, job.first_side, err))
+		return -1;
 	job.next_rounds = next_rounds;
 	schedule->recorder.visit = job.visit;
 	return target_run(schedule->targets[schedule->owners[job.first_side]], &job, err);
@@ -165,10 +169,18 @@ static bool is_settled(const struct campaign *campaign)
 	return settled;
 }
 
+static bool is_enough(const struct campaign *campaign, unsigned int steps)
+{
+	if (campaign->steering)
+		return campaign->steering->is_enough(campaign->steering->context, campaign);
+	return steps >= SEQUENTIAL_MIN_UNITS && is_settled(campaign);
+}
+
 static void tell_budget_spent(struct schedule *schedule, unsigned int steps)
 {
 	auto_free char *budget = text_from_seconds(schedule->request->budget_seconds);
 
+	schedule->campaign->out_of_budget = true;
 	recorder_notice(&schedule->recorder,
 			"the budget of %s ran out after %u %s; --budget gives more", budget, steps,
 			schedule->request->boots ? "boots a side" : "rounds");
@@ -181,7 +193,7 @@ static int take_until_settled(struct schedule *schedule, unsigned int next, uint
 	unsigned int most = SUITE_MAX_ROUNDS / rounds_per_step(schedule->request);
 
 	schedule->recorder.planned_rounds = 0;
-	while (next < most && (next < SEQUENTIAL_MIN_UNITS || !is_settled(schedule->campaign))) {
+	while (next < most && !is_enough(schedule->campaign, next)) {
 		/* A look costs more as samples pile up, so it comes after every 2% more of them. */
 		unsigned int look_at = next + 1 + next / 50;
 
@@ -234,6 +246,7 @@ int campaign_run(struct campaign *campaign, const struct observer *observer, str
 
 	if (request_check(&campaign->request, err))
 		return -1;
+	campaign->out_of_budget = false;
 	recorder_init(&schedule.recorder, campaign, observer);
 	schedule.sink = recorder_sink(&schedule.recorder);
 	ret = take_all(&schedule, err);

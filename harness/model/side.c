@@ -76,6 +76,7 @@ static const struct side_option {
 	{ "knob", offsetof(struct side, knobs), true, NULL },
 	{ "policy", offsetof(struct side, policy), false, check_policy },
 	{ "cpus", offsetof(struct side, cpus), false, check_cpus },
+	{ "commit", offsetof(struct side, commit), false, check_filled },
 	{ "kernel", offsetof(struct side, kernel), false, check_filled },
 	{ "append", offsetof(struct side, append), false, NULL },
 	{ "smp", offsetof(struct side, smp), false, check_filled },

@@ -185,7 +185,7 @@ static void describe_options(const struct side *side, json_t *described)
 	} plain[] = { { "policy", side->policy }, { "cpus", side->cpus },
 		      { "append", side->append }, { "smp", side->smp },
 		      { "numa", side->numa },	  { "memory", side->memory },
-		      { "boot", side->boot } };
+		      { "boot", side->boot },	  { "commit", side->commit } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(plain); i++) {
 		if (plain[i].value)

@@ -107,6 +107,7 @@ static int fail(struct channel *channel, enum link_fault fault, struct error *er
 	if (signals_check(err))
 		return -1;
 	channel->kernel_at_fault = channel->transport->explain(&channel->connection, fault, err);
+	err->by_kernel = channel->kernel_at_fault;
 	last_lines = text_last_lines(log->data, log->len, QUOTED_LINES, "  | ");
 	return *last_lines ? error_append(err, "\n%s", last_lines) : -1;
 }

@@ -60,11 +60,14 @@ static int fail_waiting(const struct reboot *reboot, const struct error *last_at
 	auto_free char *limit = text_from_seconds(reboot->client->timeout_seconds);
 	const char *host = reboot->client->destination, *command = reboot->connection->side->boot;
 
-	if (last_attempt)
-		return error_set(err, FAULT_UNABLE,
-				 "'%s' never came back within %s of --boot '%s'; look at its "
-				 "console for a panic or a hang, or raise --boot-timeout\n%s",
-				 host, limit, command, last_attempt->text);
+	if (last_attempt) {
+		error_format(err, FAULT_UNABLE,
+			     "'%s' never came back within %s of --boot '%s'; look at its "
+			     "console for a panic or a hang, or raise --boot-timeout\n%s",
+			     host, limit, command, last_attempt->text);
+		err->by_kernel = true;
+		return -1;
+	}
 	if (reboot->command.timed_out)
 		error_format(err, FAULT_UNABLE,
 			     "'%s' never went down: --boot '%s' was still running after %s; "

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 /* The values are the exit statuses. */
 enum fault {
 	FAULT_NONE = 0,
@@ -16,6 +18,7 @@ enum fault {
 
 struct error {
 	enum fault fault;
+	bool by_kernel;	 /* the kernel under test did not boot, or died */
 	char text[4096]; /* names the cause, then the remedy; no final newline */
 };
 

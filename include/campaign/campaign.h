@@ -19,11 +19,24 @@ struct observer {
 	void (*progress)(const struct progress *progress);
 };
 
+struct campaign;
+
+/* For a command that has a question of its own to decide. */
+struct steering {
+	void *context;
+	/* With a precision above 0: asked once the planned steps are taken, and after each look. */
+	bool (*is_enough)(void *context, const struct campaign *campaign);
+	/* If not NULL, the sides take turns, and this readies one for its turn. */
+	int (*enter)(void *context, size_t side, struct error *err);
+};
+
 struct campaign {
 	char *id;
 	struct request request;
 	struct store *store;
-	struct run **runs; /* one for each side; NULL until that side has begun */
+	struct run **runs;		 /* one for each side; NULL until that side has begun */
+	const struct steering *steering; /* borrowed; NULL for the usual stopping rule */
+	bool out_of_budget;		 /* the budget ended the last campaign_run() */
 };
 
 /* Takes over the request's content. Nothing is stored before measuring begins. */

@@ -16,6 +16,7 @@ struct side {
 	struct strv knobs; /* arguments of --knob, set in this order */
 	char *policy;
 	char *cpus;
+	char *commit; /* of the build that a bisect measures; no command line sets it */
 
 	/* A guest in QEMU: */
 	char *kernel; /* relative to the request's directory, as modules is */
