@@ -37,27 +37,51 @@ perf_rows() {
 		}'
 }
 
-# same_as_perf FILE [EVENT]: perf gives each unnamed address a row, and we give them all one.
-same_as_perf() {
-	perf_rows "$1" --no-children -F sample,comm,sym | awk -F '\t' -v event="${2:-}" '
-		!event || index($1, event) == 1 {
-			self[$3 " " ($4 ~ /^(0x)?0[0-9a-f]+$/ ? "[unknown]" : $4)] += $2
-		}
-		END { for (key in self) print key, self[key] }' | sort >expected
-	expect_in expected 'second leaf'
-	report "$1" --sort comm,symbol ${2:+--event "$2"}
-	jq -r '.rows[] | select(.self > 0) | "\(.comm) \(.symbol) \(.self)"' stdout | sort >actual
-	diff expected actual
-	expect_json stdout ".samples == $(awk '{ sum += $NF } END { print sum }' expected)"
+readonly OWN_FUNCTIONS='^(main|descend|leaf|enter_kernel)$'
+# Outside them, this many samples may have another name: perf chooses among aliases in its own way.
+readonly STRAY_SAMPLES=3
+
+# Sums "COMM SYMBOL SAMPLES" lines. perf gives each unnamed address a row, and we give them all one.
+# It also stretches the start-up code's sizeless symbols over what follows, such as the PLT.
+sum_by_symbol() {
+	awk -F '\t' -v OFS='\t' '
+		$2 ~ /^(0x)?0[0-9a-f]+$|@plt$|^(_init|_fini|frame_dummy|__do_global_dtors_aux)$/ ||
+			$2 ~ /^(de)?register_tm_clones$/ { $2 = "[unknown]" }
+		{ self[$1 OFS $2] += $3 }
+		END { for (key in self) print key, self[key] }' | sort
 }
 
+# same_as_perf FILE [EVENT]
+same_as_perf() {
+	perf_rows "$1" --no-children -F sample,comm,sym |
+		awk -F '\t' -v OFS='\t' -v event="${2:-}" '!event || index($1, event) == 1 { print $3, $4, $2 }' |
+		sum_by_symbol >expected
+	expect_in expected $'second\tleaf'
+	report "$1" --sort comm,symbol ${2:+--event "$2"}
+	jq -r '.rows[] | select(.self > 0) | [.comm, .symbol, .self] | @tsv' stdout | sum_by_symbol >actual
+	expect_json stdout ".samples == $(awk '{ sum += $NF } END { print sum }' expected)"
+	awk -F '\t' -v own="$OWN_FUNCTIONS" -v allowed="$STRAY_SAMPLES" '
+		{ samples = FILENAME == "expected" ? $3 : -$3; by_comm[$1] += samples }
+		$2 ~ own { exact[$1 FS $2] += samples; next }
+		{ rest[$1 FS $2] += samples }
+		END {
+			for (key in by_comm) if (by_comm[key]) exit 1
+			for (key in exact) if (exact[key]) exit 1
+			for (key in rest) if (rest[key] > 0) strays += rest[key]
+			exit strays > allowed
+		}' expected actual || fail "perf (<) and kgauge (>) differ:"$'\n'"$(diff expected actual)"
+}
+
+# perf rounds to 0.01%, and gives functions that share a name a row each: those are left out.
 same_children_as_perf() {
-	perf_rows "$1" --children --sort sym |
-		jq -Rn '[inputs | split("\t") | { (.[3]): (.[1] | tonumber) }] | add' >shares
+	perf_rows "$1" --children --sort sym | jq -Rn '[inputs | split("\t")] | group_by(.[3]) |
+		map(select(length == 1)[0] | { (.[3]): (.[1] | tonumber) }) | add' >shares
 	report "$1" --sort symbol
 	expect_json stdout '.samples as $all | [.rows[] | select($perf[0][.symbol])] |
 		(map(.symbol) | contains(["main", "descend", "leaf"])),
-		(.[] | 100 * .children / $all - $perf[0][.symbol] | fabs < 0.011)' --slurpfile perf shares
+		(.[] | (100 * .children / $all - $perf[0][.symbol] | fabs) <
+			0.011 + (if .symbol | test($own) then 0 else 100 * $strays / $all end))' \
+		--slurpfile perf shares --arg own "$OWN_FUNCTIONS" --argjson strays "$STRAY_SAMPLES"
 }
 
 test_file_format() {
