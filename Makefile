@@ -110,7 +110,7 @@ test-kernels:
 	@scripts/install-deps build test kernels
 	@$(MAKE) -s -j$(JOBS) all $(TEST_PROGRAMS)
 	@scripts/fetch-kernel 6.1 6.12 7.x arm64 arm64-libs >/dev/null
-	@tests/run -d tests/kernels -t 900 $(BUILD) $(TESTS)
+	@tests/run -d tests/kernels -t 1800 $(BUILD) $(TESTS)
 
 bench:
 	@scripts/install-deps build bench

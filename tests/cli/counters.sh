@@ -57,6 +57,7 @@ test_descendants_faults_and_switches_are_counted() {
 
 # agrees_with_perf EVENT FACTOR: perf runs inside the workload, so both see the same execution.
 agrees_with_perf() {
+	may_be_disturbed
 	need_event "$1"
 	build_work
 	once -m counters -- perf stat -x, -o perf.csv -e "$1" ./work 0 0 1500000000
@@ -126,9 +127,13 @@ test_show_derives_ratios_and_marks_multiplexing() {
 test_counts_explain_a_change() {
 	need_event page-faults
 	build_work
-	# shellcheck disable=SC2016
-	expect_status 0 kgauge ab -n 8 -m counters --format json --side few --env PAGES=100 \
-		--side many --env PAGES=5000 -- sh -c './work $PAGES 0 0'
+	# The score is fixed, so that the row changes however busy the machine is.
+	cat >suite.json <<-'END'
+		{"cases": [{"name": "touch", "command": ["sh", "-c", "./work $PAGES 0 0; echo cost $PAGES"],
+		 "metrics": [{"name": "cost", "regex": "cost ([0-9]+)", "better": "lower"}]}]}
+	END
+	expect_status 0 kgauge ab suite.json -n 8 -m counters --format json --side few --env PAGES=100 \
+		--side many --env PAGES=5000
 	expect_json stdout '.explain[] | select(.metric == "counters.page-faults") | .value - .baseline |
 		. > 4850 and . < 4950'
 }

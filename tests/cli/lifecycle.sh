@@ -177,6 +177,7 @@ write_spinner() {
 }
 
 expect_time_of_one_spinner() {
+	may_be_disturbed
 	expect_json stdout "$SAMPLE"'.metrics | (.user_time + .system_time | . >= 0.2 and . < 0.39)
 		and .user_time > .system_time and .wall_time >= 0.19'
 }

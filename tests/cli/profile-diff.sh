@@ -41,6 +41,7 @@ test_a_function_explains_a_changed_row() {
 	END
 	expect_status 0 kgauge ab suite.json -n 8 -m profile --side base --side slow \
 		--env EXTRA_WORK=1
+	may_be_disturbed
 	expect_in stdout 'time in extra_work: 0'
 	expect_not_in stdout 'time in usual_work'
 	expect_status 0 kgauge profile diff base slow --format json

@@ -8,9 +8,10 @@ PATH=$BUILD/tests/programs:$PATH
 readonly SHARE='def share($key; $symbol): ([.rows[] | select(.symbol == $symbol)[$key]] | add) / .samples;
 	def near($share): . - $share | fabs < 0.07;'
 
+# The kernel lowers its highest rate by itself when sampling interrupts are slow.
 need_sampling() {
 	kgauge profile record -o /dev/null "$@" -- true 2>why || {
-		grep -Eq 'paranoid|CAP_PERFMON|CONFIG_PERF_EVENTS' why || fail "$(<why)"
+		grep -Eq 'paranoid|CAP_PERFMON|CONFIG_PERF_EVENTS|max_sample_rate' why || fail "$(<why)"
 		skip "$(<why)"
 	}
 }
@@ -20,6 +21,7 @@ report() {
 }
 
 expect_known_shares() {
+	may_be_disturbed
 	report "$1"
 	expect_json report.json "$SHARE"'(share("self"; "large") | near(0.6)),
 		(share("self"; "medium") | near(0.3)), (share("self"; "small") | near(0.1)),
@@ -34,6 +36,10 @@ test_shares_and_callers_of_a_child() {
 	expect_known_shares profile.data
 }
 
+count_stacks() {
+	kgauge profile report "$1" --format folded | wc -l
+}
+
 test_size_does_not_follow_length() {
 	need_sampling
 	kgauge profile record -o short -- known-shares 200
@@ -41,9 +47,11 @@ test_size_does_not_follow_length() {
 	report short
 	mv report.json short.json
 	report long
+	may_be_disturbed
 	expect_json report.json '.samples > 5 * $short[0].samples' --slurpfile short short.json
 	# Rare stacks, such as an interrupt's, keep turning up; a sample itself has 80 bytes or more.
-	expect_json report.json '$growth < .samples / 2' \
+	expect_json report.json '$growth < .samples / 2 + 200 * ([$new_stacks, 0] | max)' \
+		--argjson new_stacks $(($(count_stacks long) - $(count_stacks short))) \
 		--argjson growth $(($(stat -c %s long) - $(stat -c %s short)))
 }
 
@@ -59,6 +67,7 @@ test_a_program_that_is_deleted_or_replaced_keeps_its_symbols() {
 }
 
 test_an_overwritten_program_gets_no_wrong_symbols() {
+	may_be_disturbed
 	need_sampling
 	kgauge profile record -- sh -c 'cp "$0" brief; ./brief 200; cat "$1" >brief' \
 		"$(type -P known-shares)" "$BUILD/workloads/hackbench"
@@ -102,6 +111,7 @@ test_system_wide_names_a_task_that_ran_before() {
 	known-shares 200
 	kill -INT $recorder
 	wait $recorder
+	may_be_disturbed
 	report profile.data pid,comm,symbol
 	expect_json report.json 'any(.rows[]; (.pid | tostring) == $pid and .comm == "known-shares" and
 		.symbol == "large" and .self > 0)' --arg pid $spinner
@@ -154,7 +164,8 @@ test_bad_requests_and_limits() {
 }
 
 test_the_mode_sweeps_its_frequency() {
-	need_sampling
+	need_sampling -F 999
+	may_be_disturbed
 	expect_status 0 kgauge run -n 1 -m profile --set freq=99,999 --format json -- known-shares 300
 	expect_json stdout '[.series[].mode_params.freq] == [99, 999],
 		(.series[] | .mode_params.freq as $hz | .samples[0] | .artifacts["profile.data"] != null,

@@ -206,10 +206,10 @@ test_console_names_the_cause() {
 test_silent_guest_is_ended() {
 	make_image k
 	fake_qemu "echo \$\$ >'$PWD/pid'; exec sleep 100"
-	refused 3 'no serial console' --kernel k --boot-timeout 0.5
+	refused 3 'no serial console' --kernel k --boot-timeout "$(patience 0.5)"
 	[[ ! -e /proc/$(<pid) ]] || fail "QEMU outlived kgauge"
 	fake_qemu 'echo Booting; exec sleep 100'
-	refused 3 'hangs while booting' --kernel k --boot-timeout 1
+	refused 3 'hangs while booting' --kernel k --boot-timeout "$(patience 1)"
 	expect_in stderr Booting
 }
 

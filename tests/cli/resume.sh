@@ -20,8 +20,8 @@ prepare() {
 		mapfile calls <calls
 		echo "score ${#calls[@]}"
 		((${#calls[@]} == $(<hold_at))) || exit 0
+		setsid sleep 100 & # before the trap, which would swallow a signal that comes early
 		trap 'exit 0' INT TERM HUP
-		setsid sleep 100 &
 		echo $$ $! >held
 		wait
 	END

@@ -98,7 +98,8 @@ test_sides_on_one_host_interleave_by_round_with_their_options() {
 
 test_precision_adds_rounds_and_two_hosts_take_turns() {
 	set_up 'score=$((1000 + call * 7 % 5 * 10))'
-	expect_status 0 kgauge ab suite.json -n 2 --precision 3 --ssh box --side a --side b --format json
+	expect_status 0 kgauge ab suite.json -n 2 --precision 3 --seed 1 --ssh box --side a --side b \
+		--format json
 	expect_json stdout '.rows[0] | .n > 2, .interval[1] - .interval[0] <= 0.061'
 	make_host other
 	rm $BOX/calls
@@ -153,7 +154,8 @@ test_each_side_boots_once_a_round_in_seeded_order() {
 
 test_precision_adds_boots() {
 	set_up 'score=$((1000 + call * 7 % 5))'
-	expect_status 0 kgauge ab suite.json --boots 2 -n 1 --precision 1.5 "${TWO_KERNELS[@]}" --format json
+	expect_status 0 kgauge ab suite.json --boots 2 -n 1 --precision 1.5 --seed 1 "${TWO_KERNELS[@]}" \
+		--format json
 	show new
 	expect_json new.json '[.series[0].samples[].boot_id] | length > 2, length == (unique | length)'
 	expect_json stdout '.rows[0].verdict == "same"'
@@ -194,8 +196,8 @@ test_a_reboot_that_fails_is_named() {
 	set_up
 	expect_refusal "exit status 4" --boot 'echo no such entry | tr a-z A-Z; exit 4'
 	expect_in stderr "NO SUCH ENTRY"
-	expect_refusal "never went down" --boot true --boot-timeout 2
-	expect_refusal "never came back" --boot 'echo 999 >../down' --boot-timeout 2
+	expect_refusal "never went down" --boot true --boot-timeout "$(patience 2)"
+	expect_refusal "never came back" --boot 'echo 999 >../down' --boot-timeout "$(patience 2)"
 	expect_in stderr "Connection refused"
 	rm $BOX/down
 	KGAUGE_SYSROOT=$PWD/$BOX/root expect_status 2 kgauge run suite.json --ssh box --boot 'touch ran'
@@ -259,7 +261,7 @@ test_finished_samples_outlive_a_broken_stream() {
 	expect_refusal "truncated or damaged" -n 5
 	expect_two_samples_kept
 	fail_at_third_sample 'exec cat 3>&1 >/dev/null'
-	expect_refusal "silent" -n 5 --boot-timeout 4
+	expect_refusal "silent" -n 5 --boot-timeout "$(patience 4)"
 	expect_two_samples_kept
 }
 

@@ -65,6 +65,7 @@ test_suite_sets_scope_and_interval() {
 }
 
 test_agrees_with_perf_stat() {
+	may_be_disturbed
 	local loop='BEGIN { for (i = 0; i < 20000000; i++) sum += i }'
 	kgauge topdown --format json -- awk "$loop" >ours.json 2>stderr || skip "no usable PMU"
 	jq -e '.status == "ok" and .topdown != null' ours.json >/dev/null || skip "no plain top-down"

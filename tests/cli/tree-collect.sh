@@ -20,6 +20,7 @@ attempt() {
 
 # perf's task-clock runs on while a hypervisor steals the CPU, so such a sample is taken again.
 collect() {
+	may_be_disturbed
 	for _ in 1 2 3 4; do
 		attempt "$@"
 		((status == 0)) || fail "exit status $status"$'\n'"$(show_file stderr)"
@@ -40,7 +41,8 @@ become_ordinary() {
 	cp -r "$BUILD"/{kgauge,workloads,tests/programs/known-tasks} bin
 	PATH=$PWD/bin:$PATH
 	chmod -R a+rwX .
-	as=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+	# Each user has one allowance for rings, and other files run meanwhile as 65534.
+	as=(setpriv --reuid 65533 --regid 65533 --clear-groups)
 }
 
 has_waits() {
@@ -67,7 +69,7 @@ check_method() {
 	check_heir
 	collect sh -c 'mkfifo ready; (sh -c "echo >ready; exec sleep 60" &); read -r _ <ready; rm ready'
 	expect_tree '[.tasks[].parent] == [null, 0, 0, 2, 0], (.tasks[] | .end_ns < 30e9 and .end_ns != null)'
-	LIMIT=0.3 attempt sh -c 'sleep 60 & sleep 60'
+	LIMIT=$(patience 0.3) attempt sh -c 'sleep 60 & sleep 60'
 	expect_equal "$status" 1
 	load_tree results
 	expect_tree '.status == "timeout", (.tasks[1:] | any(.command == "sleep 60"))'

@@ -48,6 +48,7 @@ artifact() {
 }
 
 test_each_cost_is_charged_to_its_own_metric() {
+	may_be_disturbed
 	WORKLOAD='echo score 7; echo lost 900; echo broken' run_mock 0 wrap \
 		'sleep 0.1; "$@" <&- >&- 2>&-; echo score 1; printf "lost 2\nlost 3\n(75.00%%)\n" >&2
 		 printf 12345 >$0; printf 678 >$0.more; sleep 0.3' \
@@ -63,6 +64,7 @@ test_each_cost_is_charged_to_its_own_metric() {
 }
 
 test_memory_and_cpu_time_stay_with_their_owner() {
+	may_be_disturbed
 	WORKLOAD="$HOG; echo score 7" run_mock 0 wrap '"$@"; true' '{"report": ["true"]}'
 	expect_json stdout "$SAMPLE"' | (.metrics | .max_rss > 6e7, ."cost.max_rss" < 5e7,
 		."cost.report_max_rss" < 5e7, ."cost.cpu_time" < .user_time + .system_time),
@@ -96,8 +98,9 @@ test_faults_of_a_wrapper() {
 }
 
 test_a_wrapper_that_hangs() {
-	TIMEOUT=2 expect_fault failed "still running 2 s after" wrap '"$@"; echo $$ >>pids; exec sleep 100'
-	TIMEOUT=2 expect_fault failed "did not start the workload within 2 s" wrap \
+	TIMEOUT=$(patience 2)
+	expect_fault failed "still running $TIMEOUT s after" wrap '"$@"; echo $$ >>pids; exec sleep 100'
+	expect_fault failed "did not start the workload within $TIMEOUT s" wrap \
 		'echo $$ >>pids; exec sleep 100'
 }
 
@@ -157,7 +160,7 @@ test_nothing_survives_a_signal() {
 }
 
 test_a_time_out_lets_the_profiler_clean_up() {
-	TIMEOUT=0.5 WORKLOAD='[[ ! -e on ]] || exec sleep 100; echo score 7' \
+	TIMEOUT=$(patience 0.5) WORKLOAD='[[ ! -e on ]] || exec sleep 100; echo score 7' \
 		expect_fault timeout "timed out" wrap 'trap "rm on" EXIT; touch on; "$@"'
 	[[ ! -e on ]] || fail "the wrapper was given no time"
 }

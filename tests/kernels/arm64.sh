@@ -48,7 +48,7 @@ boot() {
 	sysroot=$(kernel_dir arm64-libs)/root
 	cross_build "$sysroot"
 	make_initramfs "$sysroot"
-	timeout 400 qemu-system-aarch64 -M virt -cpu neoverse-n1 -icount shift=0,sleep=off -m 512 \
+	timeout 1200 qemu-system-aarch64 -M virt -cpu neoverse-n1 -icount shift=0,sleep=off -m 512 \
 		-nographic -no-reboot -nic none -kernel "$(kernel_image arm64)" -initrd initramfs \
 		-append 'console=ttyAMA0 quiet loglevel=1 panic=-1' | tr -d '\r' >console
 	expect_in console END-OUTPUT

@@ -22,7 +22,7 @@ test_panic_is_quoted_and_samples_stay() {
 # Without throttling, a real-time loop on the only CPU starves everything else.
 test_hang_is_named_and_samples_stay() {
 	third_sample_runs 'while :; do :; done' --kernel "$(kernel_image 6.1)" --policy fifo:99 \
-		--smp 1 --knob sysctl:kernel.sched_rt_runtime_us=-1 --boot-timeout 30 --timeout 5
+		--smp 1 --knob sysctl:kernel.sched_rt_runtime_us=-1 --boot-timeout "$(patience 30)" --timeout 5
 	expect_in stderr 'the guest hangs: nothing came from it'
 }
 
@@ -62,6 +62,7 @@ test_kill_leaves_nothing_and_resume_repeats_no_boot() {
 		-- true >/dev/null &
 	pid=$!
 	wait_until second_guest_is_up $pid
+	may_be_disturbed # if the guest ends first
 	# Stopped, it cannot end by itself.
 	kill -STOP "$guest"
 	kill -9 $pid

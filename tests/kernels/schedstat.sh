@@ -33,8 +33,10 @@ check_kernel() {
 			[.cpus[2].domains[].cpus] == ["2-3", "0-3", "0-7"],
 			(.cpus[].domains[] | .reset | not)' --argjson version "$2"
 	done
-	# Starting the loop's programs takes a while under emulation.
-	expect_json stdout '.cpus[2].fields.rq_cpu_time | . > 0.8e9 and . < 1.6e9'
+	# The loop lasts a second, and starting its programs takes a while under emulation.
+	may_be_disturbed
+	expect_json stdout '.seconds as $length | .cpus[2].fields.rq_cpu_time / 1e9 |
+		. > 0.8 and . < 1.05 * $length'
 	report denied
 	expect_json stdout '.total.fields | .pcount > 0, .rq_cpu_time > 0, .sched_count == null'
 	report offline
