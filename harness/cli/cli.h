@@ -11,7 +11,8 @@ struct cli {
 	char *command_line; /* quoted for a shell */
 	struct store store;
 	const struct writer *writer;
-	bool failed; /* exit 1, though the command did its work */
+	bool failed;	  /* exit 1, though the command did its work */
+	bool cannot_tell; /* of `check`: exit 125 */
 };
 
 struct command {
@@ -31,6 +32,7 @@ struct command {
 extern const struct command run_command, ab_command, resume_command, list_command, show_command,
 	compare_command, doctor_command, bundle_command, agent_command;
 extern const struct command overhead_command;
+extern const struct command check_command;
 extern const struct command topdown_command;
 extern const struct command tree_command;
 extern const struct command profile_record_command;

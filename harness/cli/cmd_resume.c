@@ -1,3 +1,5 @@
+#include "analysis/check.h"
+#include "base/text.h"
 #include "cli.h"
 
 static int run_resume(struct cli *cli, struct error *err)
@@ -8,6 +10,12 @@ static int run_resume(struct cli *cli, struct error *err)
 	if (args_percent(&cli->args, "margin", &margin, err) ||
 	    campaign_load(&campaign, &cli->store, cli->args.operands.items[0], err))
 		return -1;
+	/* By now the tree may be at another commit, and our exit status is not the one git reads.
+	 */
+	if (text_equal(campaign.request.kind, CHECK_KIND))
+		return error_set(err, FAULT_INPUT,
+				 "%s is a check, which is not resumed; run it again: %s",
+				 campaign.id, campaign.request.command);
 	return cli_finish_campaign(cli, &campaign, err);
 }
 

@@ -10,10 +10,15 @@
 #include "host/knobs.h"
 #include "run/keeper.h"
 
+/* As `git bisect run` reads them. */
+#define STATUS_SKIP 125
+#define STATUS_ABORT 128
+
 const struct command *const commands[] = {
 	&run_command,
 	&ab_command,
 	&overhead_command,
+	&check_command,
 	&compare_command,
 	&show_command,
 	&list_command,
@@ -261,15 +266,29 @@ static char *quote_command_line(char **words)
 	return text_shell_join(&line);
 }
 
+/* A line that names `check` is meant for git, even if it is too garbled to find the command in. */
+static bool answers_git(const struct cli *cli, char **words)
+{
+	if (cli->command)
+		return cli->command == &check_command;
+	for (; *words; words++) {
+		if (text_equal(*words, check_command.name))
+			return true;
+	}
+	return false;
+}
+
 int main(int argc, char **argv)
 {
 	char **words = argv + (argc > 0);
 	struct cli cli = { .command_line = quote_command_line(words) };
 	struct error err = { 0 };
+	bool faulted;
 	int status;
 
 	occupy_standard_descriptors();
-	if (dispatch(&cli, words, &err))
+	faulted = dispatch(&cli, words, &err) != 0;
+	if (faulted)
 		status = (int)err.fault;
 	else
 		status = cli.failed ? FAULT_FAILED : FAULT_NONE;
@@ -285,7 +304,9 @@ int main(int argc, char **argv)
 		/* Die of the signal, so that a shell loop around us ends too. */
 		signals_reset();
 		raise(signals_received());
-		status += signals_received();
+		return status + signals_received();
 	}
+	if (answers_git(&cli, words))
+		return faulted ? STATUS_ABORT : cli.cannot_tell ? STATUS_SKIP : status;
 	return status;
 }

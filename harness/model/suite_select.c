@@ -149,3 +149,17 @@ int suite_select(struct suite *suite, const struct strv *only, const struct strv
 			return error_prefix(err, "--set %.200s: ", set->items[i]);
 	return suite_check_size(suite, err);
 }
+
+void suite_keep_point(struct suite *suite, size_t index, json_t *params)
+{
+	const char *name;
+	json_t *value;
+
+	for (size_t i = 0; i < suite->nr_cases; i++)
+		if (i != index)
+			case_free(&suite->cases[i]);
+	suite->cases[0] = suite->cases[index];
+	suite->nr_cases = 1;
+	json_object_foreach(params, name, value)
+		json_object_set_new(suite->cases[0].params, name, json_pack("[O]", value));
+}

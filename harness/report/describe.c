@@ -3,6 +3,8 @@
 #include <math.h>
 #include <time.h>
 
+#include "analysis/check.h"
+#include "base/text.h"
 #include "report/number.h"
 
 #define LAST_PRINTABLE_TIME 253402300799.0 /* the end of the year 9999 */
@@ -170,6 +172,7 @@ void add_resume_commands(struct document *doc, const struct run_set *sets, size_
 			const char *campaign = run->campaign.id ? run->campaign.id : run->id;
 
 			if (run->status != RUN_INTERRUPTED || !run->campaign.request ||
+			    text_equal(run->campaign.kind, CHECK_KIND) ||
 			    strv_has(&campaigns, campaign))
 				continue;
 			strv_add(&campaigns, campaign);

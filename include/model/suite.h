@@ -69,6 +69,8 @@ int suite_from_command(const struct strv *argv, struct suite **suite, struct err
  */
 int suite_select(struct suite *suite, const struct strv *only, const struct strv *set,
 		 struct error *err);
+/* Keeps only that case, and of its sweep only these {name: scalar}, unless they are NULL. */
+void suite_keep_point(struct suite *suite, size_t index, json_t *params);
 /* A form that needs no other file, with the selection and the present `rounds` folded in. */
 json_t *suite_to_json(const struct suite *suite);
 int suite_from_json(const json_t *json, struct suite **suite, struct error *err);

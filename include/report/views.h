@@ -25,6 +25,12 @@ struct document *view_compare(const struct comparison *comparison) NEVER_NULL;
 /* Of the set's newest run, which `overhead` made. */
 struct document *view_overhead(const struct run_set *set) NEVER_NULL;
 
+struct check;
+
+#define VIEW_CHECK PARTS_BASIC
+/* After check_describe(). */
+struct document *view_check(const struct check *check) NEVER_NULL;
+
 enum doctor_state {
 	DOCTOR_OK,
 	DOCTOR_INFO,	/* worth knowing, neither good nor bad */

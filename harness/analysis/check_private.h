@@ -1,0 +1,28 @@
+/* What the files behind analysis/check.h share. */
+#pragma once
+
+#include "analysis/check.h"
+#include "describe.h"
+
+/* check_decide.c */
+/*
+ * The difference from good to bad in standard errors, or NaN without an error. *usable says
+ * whether they lie far enough apart to judge by, as the clearest of that many rows.
+ */
+double check_separation(const struct readings *good, const struct readings *bad, size_t nr_rows,
+			bool *usable);
+/* Whether the readings have a standard error. */
+bool check_has_error(const struct readings *readings);
+/* Sets verdict, settled and reason from readings that are not empty. */
+void check_decide(struct check *check, const struct readings *now);
+
+/* check_alike.c */
+/* Each fails with FAULT_INPUT if what is compared was not measured alike. */
+int check_same_host(const struct check_question *question, const struct run *run,
+		    struct error *err);
+int check_same_workload(const struct series_ref *reference, const struct series_ref *other,
+			const char *metric, struct error *err);
+int check_same_guest(const struct check_question *question, const struct side *side,
+		     struct error *err);
+/* Adds a warning for whatever else could have moved the result of check->run. */
+void check_warn_of_differences(struct check *check, struct run *run);

@@ -1,0 +1,345 @@
+/* The decisions of `check`: on made-up values, and their error rates in seeded simulation. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/check.h"
+#include "support/synthetic.h"
+#include "support/testing.h"
+
+#define COMMITS 64
+#define MOST_SAMPLES 400 /* stands for the budget */
+
+struct bench {
+	struct run_set good, bad;
+	struct request request;
+	struct check check;
+	struct error err;
+	struct rng rng;
+	double noise, wild_share, boot_noise;
+	unsigned int per_boot; /* 0 if nothing boots */
+	size_t nr_taken;
+};
+
+#define auto_bench CLEANUP(bench_free) struct bench
+
+static void bench_free(struct bench *bench)
+{
+	check_free(&bench->check);
+	request_free(&bench->request);
+	run_set_free(&bench->good);
+	run_set_free(&bench->bad);
+	bench->good = bench->bad = (struct run_set){ 0 };
+	bench->request = (struct request){ 0 };
+	bench->check = (struct check){ 0 };
+}
+
+static struct series *add_series(const struct bench *bench, struct run_set *set)
+{
+	struct run *run = synthetic_run(set, NULL);
+
+	run->campaign.by_boot = bench->per_boot > 0;
+	return synthetic_case(run, "command");
+}
+
+/* One sample, or one boot's. */
+static void add_unit(struct bench *bench, struct series *series, double level)
+{
+	size_t boot = series->nr_samples;
+
+	level *= 1 + bench->boot_noise * random_normal(&bench->rng);
+	do {
+		double value = level * (1 + bench->noise * random_normal(&bench->rng));
+		bool wild = rng_uniform(&bench->rng) < bench->wild_share;
+		struct sample *sample = synthetic_sample(series, wild ? 2 * value : value);
+
+		if (bench->per_boot)
+			sample->boot_id = xasprintf("boot-%zu", boot);
+	} while (series->nr_samples < boot + bench->per_boot);
+}
+
+static void add_reference(struct bench *bench, struct run_set *set, double level, size_t units)
+{
+	struct series *series = add_series(bench, set);
+
+	while (units--)
+		add_unit(bench, series, level);
+}
+
+static int prepare(struct bench *bench, struct check_question question)
+{
+	auto_strv argv = { 0 };
+
+	strv_add(&argv, "true");
+	assert_int_equal(suite_from_command(&argv, &bench->request.suite, &bench->err), 0);
+	(void)array_push(bench->request.sides, bench->request.nr_sides);
+	bench->request.boots = bench->per_boot > 0;
+	question.good = bench->good.count ? &bench->good : NULL;
+	question.bad = bench->bad.count ? &bench->bad : NULL;
+	question.metric = "time";
+	return check_prepare(&bench->check, &question, &bench->request, &bench->err);
+}
+
+static enum check_verdict measure(struct bench *bench, double level)
+{
+	CLEANUP(run_set_free) struct run_set now = { 0 };
+	struct series *series = add_series(bench, &now);
+
+	do {
+		add_unit(bench, series, level);
+		assert_int_equal(check_look(&bench->check, now.runs[0], &bench->err), 0);
+	} while (!bench->check.settled && series->nr_samples < MOST_SAMPLES);
+	bench->nr_taken += series->nr_samples;
+	return bench->check.verdict;
+}
+
+static enum check_verdict judge(struct bench *bench, const double *values, size_t count)
+{
+	CLEANUP(run_set_free) struct run_set now = { 0 };
+
+	synthetic_values(synthetic_run(&now, NULL), "command", values, count);
+	assert_int_equal(check_look(&bench->check, now.runs[0], &bench->err), 0);
+	return bench->check.verdict;
+}
+
+static void set_references(struct bench *bench, double good, double bad)
+{
+	add_reference(bench, &bench->good, good, 20);
+	add_reference(bench, &bench->bad, bad, 20);
+	assert_int_equal(prepare(bench, (struct check_question){ 0 }), 0);
+}
+
+static void test_a_result_beyond_a_reference_is_like_it(void **state)
+{
+	auto_bench bench = { .noise = 0.01 };
+
+	set_references(&bench, 100, 110);
+	assert_int_equal(measure(&bench, 1), CHECK_GOOD);
+	assert_int_equal(measure(&bench, 100), CHECK_GOOD);
+	assert_int_equal(measure(&bench, 110), CHECK_BAD);
+	assert_int_equal(measure(&bench, 10000), CHECK_BAD);
+}
+
+static void test_bad_may_be_the_better_one(void **state)
+{
+	auto_bench bench = { .noise = 0.01 };
+
+	set_references(&bench, 110, 100);
+	assert_true(bench.check.improvement);
+	assert_int_equal(measure(&bench, 110), CHECK_GOOD);
+	assert_int_equal(measure(&bench, 100), CHECK_BAD);
+}
+
+static void test_constants_and_zero(void **state)
+{
+	auto_bench bench = { 0 };
+
+	set_references(&bench, 0, 10);
+	assert_int_equal(judge(&bench, VALUES(0, 0, 0, 0)), CHECK_UNKNOWN);
+	assert_false(bench.check.settled);
+	assert_int_equal(measure(&bench, 0), CHECK_GOOD);
+	assert_int_equal(measure(&bench, -3), CHECK_GOOD);
+	assert_int_equal(measure(&bench, 9), CHECK_BAD);
+	assert_int_equal(measure(&bench, 5), CHECK_UNKNOWN);
+	assert_true(bench.check.settled);
+}
+
+static void test_one_wild_sample_does_not_decide(void **state)
+{
+	auto_bench bench = { .noise = 0.01 };
+
+	set_references(&bench, 100, 110);
+	assert_int_not_equal(judge(&bench, VALUES(100.2, 99.1, 900, 100.9, 99.7)), CHECK_BAD);
+	assert_int_equal(judge(&bench, VALUES(100.2, 99.1, 900, 100.9, 99.7, 100.4, 99.5)),
+			 CHECK_GOOD);
+}
+
+static void test_a_failed_sample_leaves_no_verdict(void **state)
+{
+	auto_bench bench = { .noise = 0.01 };
+
+	set_references(&bench, 100, 110);
+	assert_int_equal(judge(&bench, VALUES(110, 111, 109, 110.5, 109.5, NAN)), CHECK_UNKNOWN);
+	assert_true(bench.check.settled);
+	assert_contains(bench.check.reason, "it hung");
+}
+
+static void test_a_result_midway_is_given_up_before_the_budget(void **state)
+{
+	auto_bench bench = { 0 };
+
+	synthetic_values(synthetic_run(&bench.good, NULL), "command",
+			 VALUES(97, 103, 99, 101, 100));
+	synthetic_values(synthetic_run(&bench.bad, NULL), "command",
+			 VALUES(117, 123, 119, 121, 120));
+	assert_int_equal(prepare(&bench, (struct check_question){ 0 }), 0);
+	assert_int_equal(measure(&bench, 109.5), CHECK_UNKNOWN);
+	assert_contains(bench.check.reason, "between the references");
+}
+
+/* The good runs lie 3% apart, so one more run that is 4.5% up shows nothing, however steady. */
+static void test_one_run_strays_as_the_references_runs_do(void **state)
+{
+	auto_bench bench = { .noise = 0.0001 };
+
+	for (int i = 0; i < 20; i++)
+		add_reference(&bench, &bench.good, 97 + 3 * (i % 3), 3);
+	assert_int_equal(prepare(&bench, (struct check_question){ .margin = 0.02 }), 0);
+	assert_int_equal(measure(&bench, 104.5), CHECK_UNKNOWN);
+	assert_int_equal(measure(&bench, 115), CHECK_BAD);
+}
+
+static void test_boots_are_the_unit(void **state)
+{
+	auto_bench bench = { .noise = 0.001, .per_boot = 10 };
+
+	set_references(&bench, 100, 200);
+	assert_int_equal(measure(&bench, 200), CHECK_BAD);
+	assert_int_equal(bench.nr_taken, 3 * 10);
+	bench_free(&bench);
+	add_reference(&bench, &bench.good, 100, 1);
+	assert_int_equal(prepare(&bench, (struct check_question){ 0 }), -1);
+	assert_contains(bench.err.text, "only one boot");
+}
+
+static unsigned int count_trials(unsigned int trials)
+{
+	const char *factor = getenv("KGAUGE_TRIALS_FACTOR");
+
+	return trials * (factor ? (unsigned int)strtoul(factor, NULL, 10) : 1);
+}
+
+struct tally {
+	double bisects, refused, found, blamed_another, steps, wrong, unknown;
+};
+
+/* As git does it, but that a step without a verdict ends the search. */
+static void bisect(struct bench *bench, struct tally *tally)
+{
+	unsigned int culprit = 1 + (unsigned int)(rng_next(&bench->rng) % COMMITS);
+	unsigned int good = 0, bad = COMMITS;
+
+	while (bad - good > 1) {
+		unsigned int commit = (good + bad) / 2;
+		enum check_verdict verdict = measure(bench, commit >= culprit ? 105 : 100);
+
+		tally->steps++;
+		if (verdict == CHECK_UNKNOWN) {
+			tally->unknown++;
+			return;
+		}
+		tally->wrong += (verdict == CHECK_BAD) != (commit >= culprit);
+		*(verdict == CHECK_BAD ? &bad : &good) = commit;
+	}
+	tally->found += bad == culprit;
+	tally->blamed_another += bad != culprit;
+}
+
+static struct tally simulate(struct bench *bench, size_t reference_units, unsigned int trials)
+{
+	struct tally tally = { .bisects = count_trials(trials) };
+	double begun;
+
+	for (unsigned int i = 0; i < count_trials(trials); i++) {
+		add_reference(bench, &bench->good, 100, reference_units);
+		add_reference(bench, &bench->bad, 105, reference_units);
+		if (prepare(bench, (struct check_question){ 0 }))
+			tally.refused++;
+		else
+			bisect(bench, &tally);
+		bench_free(bench);
+	}
+	begun = tally.bisects - tally.refused;
+	print_message("references of %zu %s, %.0f trials: %.1f%% refused\n"
+		      "  steps: %.2f%% wrong, %.2f%% cannot tell, %.1f samples\n"
+		      "  bisects: %.1f%% find the culprit, %.1f%% blame another\n",
+		      reference_units, bench->per_boot ? "boots" : "samples", tally.bisects,
+		      100 * tally.refused / tally.bisects, 100 * tally.wrong / tally.steps,
+		      100 * tally.unknown / tally.steps, (double)bench->nr_taken / tally.steps,
+		      100 * tally.found / begun, 100 * tally.blamed_another / begun);
+	return tally;
+}
+
+static void test_a_noisy_bisect_finds_the_culprit(void **state)
+{
+	auto_bench bench = { .rng = { 8 }, .noise = 0.05, .wild_share = 0.02 };
+	struct tally tally = simulate(&bench, 100, 100);
+
+	assert_true(tally.found >= 0.95 * tally.bisects);
+	assert_true(tally.wrong <= 0.005 * tally.steps);
+	assert_true((double)bench.nr_taken <= 40 * tally.steps);
+}
+
+static void test_short_references_cost_verdicts_but_seldom_mislead(void **state)
+{
+	auto_bench bench = { .rng = { 9 }, .noise = 0.05, .wild_share = 0.02 };
+	struct tally tally = simulate(&bench, 30, 50);
+
+	assert_true(tally.refused > 0 && tally.found > 0);
+	assert_true(tally.wrong <= 0.02 * tally.steps);
+}
+
+static void test_a_bisect_by_boots(void **state)
+{
+	auto_bench bench = {
+		.rng = { 10 }, .noise = 0.02, .wild_share = 0.02, .boot_noise = 0.015, .per_boot = 5
+	};
+	struct tally tally = simulate(&bench, 10, 50);
+
+	assert_true(tally.found >= 0.7 * tally.bisects);
+	assert_true(tally.wrong <= 0.01 * tally.steps);
+}
+
+static void test_equal_references_are_refused(void **state)
+{
+	auto_bench bench = { .rng = { 11 }, .noise = 0.05, .wild_share = 0.02 };
+	unsigned int accepted = 0, trials = count_trials(300);
+
+	for (unsigned int i = 0; i < trials; i++) {
+		add_reference(&bench, &bench.good, 100, 30);
+		add_reference(&bench, &bench.bad, 100, 30);
+		accepted += prepare(&bench, (struct check_question){ 0 }) == 0;
+		bench_free(&bench);
+	}
+	print_message("equal references: %.1f%% of %u accepted\n", 100.0 * accepted / trials,
+		      trials);
+	assert_true(accepted <= trials / 50);
+}
+
+/* The limit lies halfway up a 5% regression. */
+static void test_a_threshold_in_noise(void **state)
+{
+	auto_bench bench = { .rng = { 12 }, .noise = 0.05, .wild_share = 0.02 };
+	unsigned int wrong = 0, right = 0, trials = count_trials(50);
+
+	assert_int_equal(prepare(&bench, (struct check_question){ .threshold = 102.5 }), 0);
+	for (unsigned int i = 0; i < trials; i++) {
+		enum check_verdict verdict = measure(&bench, i % 2 ? 105 : 100);
+
+		right += verdict == (i % 2 ? CHECK_BAD : CHECK_GOOD);
+		wrong += verdict == (i % 2 ? CHECK_GOOD : CHECK_BAD);
+	}
+	print_message("threshold, %u steps: %u right, %u wrong, %.1f samples\n", trials, right,
+		      wrong, (double)bench.nr_taken / trials);
+	assert_true(wrong <= trials / 200 && right >= 0.95 * trials);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_a_result_beyond_a_reference_is_like_it),
+		cmocka_unit_test(test_bad_may_be_the_better_one),
+		cmocka_unit_test(test_constants_and_zero),
+		cmocka_unit_test(test_one_wild_sample_does_not_decide),
+		cmocka_unit_test(test_a_failed_sample_leaves_no_verdict),
+		cmocka_unit_test(test_a_result_midway_is_given_up_before_the_budget),
+		cmocka_unit_test(test_one_run_strays_as_the_references_runs_do),
+		cmocka_unit_test(test_boots_are_the_unit),
+		cmocka_unit_test(test_a_noisy_bisect_finds_the_culprit),
+		cmocka_unit_test(test_short_references_cost_verdicts_but_seldom_mislead),
+		cmocka_unit_test(test_a_bisect_by_boots),
+		cmocka_unit_test(test_equal_references_are_refused),
+		cmocka_unit_test(test_a_threshold_in_noise),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
