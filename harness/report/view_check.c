@@ -3,6 +3,7 @@
 
 #include "analysis/check.h"
 #include "describe.h"
+#include "incidents.h"
 #include "report/number.h"
 #include "report/views.h"
 
@@ -144,11 +145,15 @@ static void add_data(struct document *doc, const struct check *check)
 struct document *view_check(const struct check *check)
 {
 	struct document *doc = document_new("check");
+	struct run *run = check->run;
 
-	if (check->run && run_emulated(check->run))
+	if (run && run_emulated(run))
 		warn_emulated(doc);
+	if (run)
+		warn_incidents(doc, &(struct run_set){ .runs = &run, .count = 1 }, NULL);
 	strv_extend(&doc->caveats, &check->warnings);
 	add_text(doc, check);
 	add_data(doc, check);
+	add_caveats_to_records(doc);
 	return doc;
 }

@@ -47,7 +47,7 @@ struct check {
 	char *reason; /* why the verdict is unknown; NULL if it only needs more samples */
 
 	/* From check_describe(): */
-	const struct run *run; /* NULL if nothing was measured */
+	struct run *run; /* NULL if nothing was measured */
 	struct summary summary;
 	struct strv warnings;
 };

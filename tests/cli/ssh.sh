@@ -291,4 +291,15 @@ test_killing_kgauge_leaves_nothing_on_the_host() {
 	done
 }
 
+test_check_judges_by_boots_and_skips_a_missing_file() {
+	local target=(suite.json --ssh box --settle 0 --boot)
+	set_up 'case $release in 6.12*) score=50 ;; esac'
+	expect_status 0 kgauge run "${target[@]}" './boot-into 6.1' --boots 2 --label old
+	expect_status 1 kgauge check "${target[@]}" './boot-into 6.12' --good old --format json
+	expect_json stdout '.value == 50, .n == 6'
+	rm bench
+	expect_status 125 kgauge check "${target[@]}" './boot-into 6.12' --good old
+	expect_in stdout "'bench' does not exist"
+}
+
 run_tests_overlapped
