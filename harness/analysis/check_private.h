@@ -4,6 +4,16 @@
 #include "analysis/check.h"
 #include "describe.h"
 
+/* check_row.c */
+/* Those from -m, or else the suite's. */
+void check_list_modes(const struct request *request, struct strv *modes);
+/* Sets the check's key and metric, and leaves the request only that mode. Declared may be NULL. */
+void check_set_row(struct check *check, struct request *request, const struct series *series,
+		   const char *metric, const struct metric *declared);
+
+/* check_threshold.c */
+int check_choose_from_suite(struct check *check, struct request *request, struct error *err);
+
 /* check_decide.c */
 /*
  * The difference from good to bad in standard errors, or NaN without an error. *usable says

@@ -35,15 +35,15 @@ static void choice_free(struct choice *choice)
 	free(choice->options);
 }
 
-static void list_modes(const struct request *request, struct strv *modes)
+void check_list_modes(const struct request *request, struct strv *modes)
 {
 	strv_extend(modes, &request->modes);
 	for (size_t i = 0; !request->modes.count && i < request->suite->nr_modes; i++)
 		strv_add(modes, request->suite->modes[i].name);
 }
 
-static void set_row(struct check *check, struct request *request, const struct series *series,
-		    const char *metric, const struct metric *declared)
+void check_set_row(struct check *check, struct request *request, const struct series *series,
+		   const char *metric, const struct metric *declared)
 {
 	const struct metric_entry *entry = catalogue_find(metric);
 	enum better better = check->question.better;
@@ -65,81 +65,6 @@ static void set_row(struct check *check, struct request *request, const struct s
 	strv_free(&request->modes);
 	strv_add(&request->modes, series->mode);
 	suite_keep_profilers(request->suite, &request->modes);
-}
-
-static const struct metric *find_spec(const struct metric_specs *specs, const char *name)
-{
-	for (size_t i = 0; i < specs->count; i++) {
-		if (!name || text_equal(specs->items[i].metric.name, name))
-			return &specs->items[i].metric;
-	}
-	return NULL;
-}
-
-/* The one case that declares the metric, or else the only case. */
-static int choose_case(const struct suite *suite, const char *metric, size_t *index,
-		       struct error *err)
-{
-	size_t all = 0, declaring = 0;
-
-	for (size_t i = 0; i < suite->nr_cases; i++) {
-		CLEANUP(suite_point_free) struct suite_point point = { 0 };
-
-		if (suite_case_point(&suite->cases[i], 0, 1, &point, err))
-			return -1;
-		all += suite_case_count_points(&suite->cases[i]);
-		if (metric && find_spec(&point.metrics, metric)) {
-			declaring += suite_case_count_points(&suite->cases[i]);
-			*index = i;
-		}
-	}
-	if (all == 1 || declaring == 1)
-		return 0;
-	return error_set(
-		err, FAULT_INPUT,
-		"--threshold is for one row, and the suite has %zu; choose one with --only "
-		"and --set",
-		declaring ? declaring : all);
-}
-
-static int choose_from_suite(struct check *check, struct request *request, struct error *err)
-{
-	CLEANUP(suite_point_free) struct suite_point point = { 0 };
-	const char *metric = check->question.metric;
-	const char *needed = metric ? metric_mode(metric) : NULL;
-	json_auto_t *none = json_object();
-	struct series series = { .params = none, .mode_params = none };
-	const struct metric *declared;
-	auto_strv modes = { 0 };
-	size_t index = 0;
-
-	if (choose_case(request->suite, metric, &index, err) ||
-	    suite_case_point(&request->suite->cases[index], 0, 1, &point, err))
-		return -1;
-	if (!metric && point.metrics.count > 1)
-		return error_set(err, FAULT_INPUT,
-				 "--threshold is for one metric, and the case has %zu; choose one, "
-				 "as in --metric %s",
-				 point.metrics.count, point.metrics.items[0].metric.name);
-	declared = find_spec(&point.metrics, metric);
-	list_modes(request, &modes);
-	for (size_t i = 0; i < modes.count && !series.mode; i++) {
-		if (!needed || declared ||
-		    mode_names_have(&(struct strv){ &modes.items[i], 1 }, needed))
-			series.mode = modes.items[i];
-	}
-	if (!series.mode)
-		return error_set(err, FAULT_INPUT, "--metric '%s' needs -m %s", metric, needed);
-	suite_keep_point(request->suite, index, NULL);
-	series.case_name = request->suite->cases[0].name;
-	set_row(check, request, &series,
-		declared ? declared->name
-		: metric ? metric
-			 : METRIC_WALL_TIME,
-		declared);
-	check->nr_rows = 1;
-	check->limit = check->question.threshold;
-	return 0;
 }
 
 /* The target is the references' host, so percentages come to what they did then. */
@@ -212,7 +137,7 @@ static void list_options(struct choice *choice, const struct request *request)
 {
 	auto_strv modes = { 0 };
 
-	list_modes(request, &modes);
+	check_list_modes(request, &modes);
 	/* With nothing to choose a mode by, the first that has the metric is meant. */
 	for (size_t m = 0; m < modes.count && (choice->question->bad || !choice->nr_options); m++) {
 		for (size_t i = 0; i < choice->lineup.nr_matches; i++) {
@@ -333,7 +258,8 @@ static int take_option(struct check *check, const struct option *option, struct 
 	const struct series *series = good->items[0].series;
 	double allowed;
 
-	set_row(check, request, series, option->metric, headline_find(series, option->metric));
+	check_set_row(check, request, series, option->metric,
+		      headline_find(series, option->metric));
 	suite_keep_point(request->suite, option->case_index, series->params);
 	if (take_reference(&check->good, good, question->good->name, option->metric, request, err))
 		return -1;
@@ -382,5 +308,5 @@ int check_prepare(struct check *check, const struct check_question *question,
 	*check = (struct check){ .question = *question, .limit = NAN };
 	if (question->good)
 		return choose_from_references(check, request, err);
-	return choose_from_suite(check, request, err);
+	return check_choose_from_suite(check, request, err);
 }

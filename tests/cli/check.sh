@@ -74,6 +74,14 @@ test_only_the_clearest_regression_is_run() {
 	expect_fault 'the suite has 4' check suite.json --threshold 1
 }
 
+test_a_threshold_runs_one_case_in_one_mode() {
+	write_suite '.modes = ["none", "none#2"] | .cases[0] as $c | .cases = [
+		{name: "other", command: ["false"]}, $c + {params: {size: 1}}, $c + {params: {size: 2}}]'
+	check_score 0 1000 --threshold 900 --metric ops --set size=3
+	expect_status 0 kgauge show last --format json
+	expect_json stdout '[.series[] | [.case, .params.size, .mode]] == [["mine", 3, "none"]]'
+}
+
 test_cannot_tell() {
 	store_references
 	check_score 125 5 --good old --bad new --env FAILURES=9 --format json
