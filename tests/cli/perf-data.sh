@@ -14,8 +14,11 @@ build_program() {
 
 # record OPTION...: perf's standard output is ours.
 record() {
+	local options=(--no-buildid-cache --no-bpf-event -F 4000)
 	build_program
-	perf record --no-buildid-cache --no-bpf-event -F 4000 "$@" -- ./calls 2>record.log && return
+	# Newer kernels refuse an ordinary user the kernel's call chains, and perf does not fall back.
+	((EUID == 0)) || options+=(--user-callchains)
+	perf record "${options[@]}" "$@" -- ./calls 2>record.log && return
 	perf record -e cpu-clock -o probe.data -- true 2>probe.log ||
 		skip "perf cannot record here: $(head -n 2 probe.log | tr '\n' ' ')"
 	fail "perf record $* failed: $(cat record.log)"

@@ -7,8 +7,8 @@ workload=$BUILD/tests/programs/numbered-stacks
 
 # record PROCESSES CPU_MS_EACH [PERF_OPTION...]
 record() {
-	perf record -q -N -g -e cpu-clock:u -F 10000 "${@:3}" -o perf.data -- "$workload" "$1" "$2" ||
-		skip "perf cannot record here"
+	perf record -q -N -g --user-callchains -e cpu-clock:u -F 10000 "${@:3}" -o perf.data -- \
+		"$workload" "$1" "$2" || skip "perf cannot record here"
 }
 
 report() {

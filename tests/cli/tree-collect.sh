@@ -12,10 +12,10 @@ as=()
 # attempt COMMAND...: one sample, with no warm-up. Leaves the exit status in $status.
 attempt() {
 	rm -rf results
-	jq -n '{rounds: 1, warmup: 0, modes: ["tree"], cases: [{name: "tasks", timeout: ($ENV.LIMIT // "60" | tonumber),
+	jq -n '{rounds: 1, warmup: 0, cases: [{name: "tasks", timeout: ($ENV.LIMIT // "60" | tonumber),
 		command: $ARGS.positional}]}' --args -- "$@" >suite.json
 	status=0
-	"${as[@]}" kgauge run suite.json >stdout 2>stderr || status=$?
+	"${as[@]}" kgauge run suite.json -m tree >stdout 2>stderr || status=$?
 }
 
 # perf's task-clock runs on while a hypervisor steals the CPU, so such a sample is taken again.
