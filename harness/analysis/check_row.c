@@ -100,9 +100,11 @@ static int line_up(struct choice *choice, struct error *err)
 	lineup->nr_sides = ARRAY_SIZE(sides);
 	lineup->runs = xcalloc(lineup->nr_sides, sizeof(*lineup->runs));
 	for (size_t side = 0; side < lineup->nr_sides; side++) {
-		for (size_t i = 0; i < sides[side].count; i++)
-			*array_push(lineup->runs[side].items, lineup->runs[side].count) =
-				sides[side].runs[i];
+		struct run_list *runs = &lineup->runs[side];
+
+		runs->items = xcalloc(sides[side].count + 1, sizeof(const struct run *));
+		for (; runs->count < sides[side].count; runs->count++)
+			runs->items[runs->count] = sides[side].runs[runs->count];
 	}
 	return lineup_match(lineup, sides, err);
 }
