@@ -127,9 +127,11 @@ test_show_derives_ratios_and_marks_multiplexing() {
 test_counts_explain_a_change() {
 	need_event page-faults
 	build_work
-	# The score is fixed, so that the row changes however busy the machine is.
+	# The score is fixed, so that the row changes however busy the machine is. A count must also
+	# move per second, so both sides sleep for most of their time.
+	may_be_disturbed
 	cat >suite.json <<-'END'
-		{"cases": [{"name": "touch", "command": ["sh", "-c", "./work $PAGES 0 0; echo cost $PAGES"],
+		{"cases": [{"name": "touch", "command": ["sh", "-c", "sleep 0.04; ./work $PAGES 0 0; echo cost $PAGES"],
 		 "metrics": [{"name": "cost", "regex": "cost ([0-9]+)", "better": "lower"}]}]}
 	END
 	expect_status 0 kgauge ab suite.json -n 8 -m counters --format json --side few --env PAGES=100 \
