@@ -218,6 +218,25 @@ void units_make(struct units *units, const struct readings *readings, const stru
 	}
 }
 
+void units_pair(struct units *pairs, const struct readings *base, const struct readings *side,
+		const struct scale *scale, enum grouping grouping)
+{
+	auto_units from = { 0 };
+	size_t count = 0;
+
+	units_make(&from, base, scale, grouping);
+	units_make(pairs, side, scale, grouping);
+	for (size_t b = 0, s = 0; b < from.count && s < pairs->count;) {
+		int order = unit_order(&from.items[b], &pairs->items[s]);
+
+		if (order == 0)
+			pairs->items[count++].value = pairs->items[s].value - from.items[b].value;
+		b += order <= 0;
+		s += order >= 0;
+	}
+	pairs->count = count;
+}
+
 void units_free(struct units *units)
 {
 	free(units->items);

@@ -72,6 +72,9 @@ struct units {
 
 void units_make(struct units *units, const struct readings *readings, const struct scale *scale,
 		enum grouping grouping);
+/* Of the units that both sides have, only the values: the side's less the base's. */
+void units_pair(struct units *pairs, const struct readings *base, const struct readings *side,
+		const struct scale *scale, enum grouping grouping);
 void units_free(struct units *units);
 /* Zero for the two halves of a pair. */
 int unit_order(const struct unit *a, const struct unit *b);

@@ -115,27 +115,15 @@ static struct selection select_series(const struct series_list *all_base,
 
 static void estimate_paired(struct row *row, const struct inputs *in, enum grouping grouping)
 {
-	auto_units base = { 0 };
-	auto_units side = { 0 };
-	size_t pairs = 0;
+	auto_units pairs = { 0 };
 
-	units_make(&base, in->base, &in->scale, grouping);
-	units_make(&side, in->side, &in->scale, grouping);
-	for (size_t b = 0, s = 0; b < base.count && s < side.count;) {
-		int order = unit_order(&base.items[b], &side.items[s]);
-
-		if (order == 0)
-			side.items[pairs++].value = side.items[s].value - base.items[b].value;
-		b += order <= 0;
-		s += order >= 0;
-	}
-	side.count = pairs;
+	units_pair(&pairs, in->base, in->side, &in->scale, grouping);
 	/* One boot a side still has samples to compare, if only provisionally. */
-	if (pairs < (grouping == BY_VISIT ? 2U : 1U))
+	if (pairs.count < (grouping == BY_VISIT ? 2U : 1U))
 		return;
 	row->paired = true;
 	row->stat_unit = grouping == BY_VISIT ? UNIT_BOOT : UNIT_ROUND;
-	row->estimate = units_estimate(&side, NULL, in->min_error);
+	row->estimate = units_estimate(&pairs, NULL, in->min_error);
 }
 
 static bool mixed_in_time(const struct units *a, const struct units *b)

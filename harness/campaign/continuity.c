@@ -65,6 +65,9 @@ int continuity_check_distinct(const struct campaign *campaign, size_t side,
 {
 	const struct side *sides = campaign->request.sides;
 
+	/* A bisect knows which build should have come up, and skips the commit if it did not. */
+	if (sides[side].commit)
+		return 0;
 	for (size_t other = 0; other < campaign->request.nr_sides && sides[side].boot; other++) {
 		const struct run *run = campaign->runs[other];
 
@@ -84,6 +87,7 @@ int continuity_check(const struct side *side, const struct run *run, const struc
 		     json_t *changed, struct error *err)
 {
 	if (check_same_boot(run, description, err)) {
+		err->by_kernel = side->commit && side->boot;
 		if (side->boot)
 			return error_append(
 				err,

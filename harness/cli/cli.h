@@ -3,6 +3,7 @@
 
 #include "args.h"
 #include "campaign/campaign.h"
+#include "model/bisect.h"
 #include "report/views.h"
 
 struct cli {
@@ -25,6 +26,7 @@ struct command {
 	size_t least_operands, most_operands;
 	bool takes_command; /* after "--" */
 	bool measures;	    /* it starts workloads */
+	bool open_ended;    /* the data always decide when it stops */
 	unsigned int parts; /* of its report; they decide the formats */
 	int (*run)(struct cli *cli, struct error *err);
 };
@@ -32,7 +34,7 @@ struct command {
 extern const struct command run_command, ab_command, resume_command, list_command, show_command,
 	compare_command, doctor_command, bundle_command, agent_command;
 extern const struct command overhead_command;
-extern const struct command check_command;
+extern const struct command check_command, bisect_command;
 extern const struct command topdown_command;
 extern const struct command tree_command;
 extern const struct command profile_record_command;
@@ -92,6 +94,11 @@ int cli_select_or_run(struct cli *cli, const char *mode, const json_t *params, s
 /* Fails if an option was given that only means something with a command. */
 int cli_refuse_run_options(const struct cli *cli, struct error *err);
 
+/* cmd_bisect.c */
+int cli_report_bisect(struct cli *cli, const struct bisect *bisect, struct error *err);
+/* Takes the steps that it still lacks, prints its report, and decides the exit status. */
+int cli_finish_bisect(struct cli *cli, struct bisect *bisect, struct error *err);
+
 /* cmd_overhead.c */
 /* Prints the report of a finished overhead campaign, and decides the exit status. */
 int cli_report_overhead(struct cli *cli, const struct run_set *set, struct error *err);
@@ -109,6 +116,11 @@ bool cli_attach_function_times(const struct comparison *comparison);
 int cli_start_campaign(struct cli *cli, struct error *err);
 /* Takes what the campaign still lacks, and prints its report. */
 int cli_finish_campaign(struct cli *cli, struct campaign *campaign, struct error *err);
+/* Adds to the error how to carry on, and returns -1. */
+int cli_advise_resume(const struct cli *cli, const char *id, struct error *err);
+/* comparison_make(), with the configs and profiles that lie beside the runs. */
+int cli_compare(const struct run_set *sides, size_t nr_sides, const struct compare_options *options,
+		struct comparison *comparison, struct error *err);
 /* Prints the comparison. `margin` holds unless --margin was given. */
 int cli_print_comparison(struct cli *cli, const struct run_set *sides, size_t nr_sides,
 			 double margin, struct error *err);

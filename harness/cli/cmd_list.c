@@ -1,19 +1,26 @@
 #include "cli.h"
+#include "report/bisect.h"
+#include "store/bisects.h"
 
 static int run_list(struct cli *cli, struct error *err)
 {
 	CLEANUP(run_set_free) struct run_set set = { 0 };
+	CLEANUP(bisect_list_free) struct bisect_list bisects = { 0 };
+	struct document *doc;
 
 	if (store_load_all(&cli->store, &set, err))
 		return -1;
-	return cli_print(cli, view_list(&set), err);
+	store_load_bisects(&cli->store, &bisects);
+	doc = view_list(&set);
+	view_list_bisects(doc, bisects.items, bisects.count);
+	return cli_print(cli, doc, err);
 }
 
 const struct command list_command = {
 	.name = "list",
 	.summary = "list the stored runs, by kernel build",
 	.usage = "list [OPTIONS]",
-	.description = "Lists the stored runs, by kernel build.",
+	.description = "Lists the stored runs, by kernel build, and then the bisects.",
 	.examples = "kgauge list --results /srv/results",
 	.parts = VIEW_LIST,
 	.run = run_list,

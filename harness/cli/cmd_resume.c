@@ -1,15 +1,24 @@
 #include "analysis/check.h"
 #include "base/text.h"
 #include "cli.h"
+#include "store/bisects.h"
 
 static int run_resume(struct cli *cli, struct error *err)
 {
 	CLEANUP(campaign_free) struct campaign campaign = { 0 };
+	auto_bisect bisect = { 0 };
 	double margin;
 
 	if (args_percent(&cli->args, "margin", &margin, err) ||
-	    campaign_load(&campaign, &cli->store, cli->args.operands.items[0], err))
+	    store_find_bisect(&cli->store, cli->args.operands.items[0], &bisect, err))
 		return -1;
+	if (bisect.id)
+		return cli_finish_bisect(cli, &bisect, err);
+	if (campaign_load(&campaign, &cli->store, cli->args.operands.items[0], err))
+		return -1;
+	if (campaign.request.bisect)
+		return error_set(err, FAULT_INPUT, "%s is a step of bisect %s, which is not in %s",
+				 campaign.id, campaign.request.bisect, cli->store.root);
 	/* By now the tree may be at another commit, and our exit status is not the one git reads.
 	 */
 	if (text_equal(campaign.request.kind, CHECK_KIND))
@@ -21,13 +30,12 @@ static int run_resume(struct cli *cli, struct error *err)
 
 const struct command resume_command = {
 	.name = "resume",
-	.summary = "carry on an interrupted run, ab or overhead",
+	.summary = "carry on an interrupted run, ab, overhead or bisect",
 	.usage = "resume ID [OPTIONS]",
 	.description =
-		"Takes the samples that an interrupted `run`, `ab` or `overhead` still lacks, and\n"
-		"prints its report. ID is the one that it printed, or any name of one of its\n"
-		"runs. This runs the commands that are stored with the run, so resume only runs\n"
-		"that you trust.",
+		"Takes the samples or steps that an interrupted command still lacks, and prints\n"
+		"its report. ID is the one that it printed, or any name of one of its runs. This\n"
+		"runs the commands that are stored with it, so resume only what you trust.",
 	.examples = "kgauge resume last",
 	.groups = { &verdict_options },
 	.least_operands = 1,

@@ -1,5 +1,6 @@
 #include "analysis/overhead.h"
 #include "cli.h"
+#include "store/bisects.h"
 
 /* JSON and CSV hold the samples, as for any run. The JSON has the report's rows too. */
 static struct document *view_stored_overhead(const struct run_set *set, enum document_part part)
@@ -17,7 +18,12 @@ static struct document *view_stored_overhead(const struct run_set *set, enum doc
 static int run_show(struct cli *cli, struct error *err)
 {
 	CLEANUP(run_set_free) struct run_set set = { 0 };
+	auto_bisect bisect = { 0 };
 
+	if (store_load_bisect(&cli->store, cli->args.operands.items[0], &bisect, err))
+		return -1;
+	if (bisect.id)
+		return cli_report_bisect(cli, &bisect, err);
 	if (store_select(&cli->store, cli->args.operands.items[0], &set, err))
 		return -1;
 	if (run_is_overhead(set.runs[set.count - 1]))
@@ -27,11 +33,12 @@ static int run_show(struct cli *cli, struct error *err)
 
 const struct command show_command = {
 	.name = "show",
-	.summary = "show a stored run",
+	.summary = "show a stored run or bisect",
 	.usage = "show RUN [OPTIONS]",
 	.description =
 		"RUN is a run id, a label, a kernel release, a build-id prefix, a path, `last`\n"
-		"or `last~N`. A label or kernel stands for all of its runs.",
+		"or `last~N`. A label or kernel stands for all of its runs. A bisect is named by\n"
+		"its id.",
 	.examples = "kgauge show last\nkgauge show base --format csv -o samples.csv",
 	.least_operands = 1,
 	.most_operands = 1,

@@ -18,6 +18,7 @@ const struct command *const commands[] = {
 	&run_command,
 	&ab_command,
 	&overhead_command,
+	&bisect_command,
 	&check_command,
 	&compare_command,
 	&show_command,

@@ -19,6 +19,21 @@ static bool has_regression(const struct comparison *comparison)
 	return comparison->nr_rows == 0;
 }
 
+int cli_compare(const struct run_set *sides, size_t nr_sides, const struct compare_options *options,
+		struct comparison *comparison, struct error *err)
+{
+	for (size_t i = 0; i < nr_sides; i++) {
+		for (size_t j = 0; j < sides[i].count; j++)
+			store_load_config(sides[i].runs[j]);
+	}
+	if (comparison_make(sides, nr_sides, options, comparison, err))
+		return -1;
+	if (!cli_attach_function_times(comparison))
+		return 0;
+	comparison_free(comparison);
+	return comparison_make(sides, nr_sides, options, comparison, err);
+}
+
 int cli_print_comparison(struct cli *cli, const struct run_set *sides, size_t nr_sides,
 			 double margin, struct error *err)
 {
@@ -26,18 +41,9 @@ int cli_print_comparison(struct cli *cli, const struct run_set *sides, size_t nr
 	struct comparison comparison;
 	int ret;
 
-	for (size_t i = 0; i < nr_sides; i++) {
-		for (size_t j = 0; j < sides[i].count; j++)
-			store_load_config(sides[i].runs[j]);
-	}
 	if (args_percent(&cli->args, "margin", &options.margin, err) ||
-	    comparison_make(sides, nr_sides, &options, &comparison, err))
+	    cli_compare(sides, nr_sides, &options, &comparison, err))
 		return -1;
-	if (cli_attach_function_times(&comparison)) {
-		comparison_free(&comparison);
-		if (comparison_make(sides, nr_sides, &options, &comparison, err))
-			return -1;
-	}
 	if (args_text(&cli->args, "fail-on-regression") && has_regression(&comparison))
 		cli->failed = true;
 	ret = cli_print(cli, view_compare(&comparison), err);
@@ -81,7 +87,7 @@ static bool all_passed(const struct campaign *campaign)
 	return passed;
 }
 
-static int advise_resume(const struct cli *cli, const struct campaign *campaign, struct error *err)
+int cli_advise_resume(const struct cli *cli, const char *id, struct error *err)
 {
 	auto_buf results = { 0 };
 
@@ -91,7 +97,7 @@ static int advise_resume(const struct cli *cli, const struct campaign *campaign,
 	}
 	return error_append(err,
 			    "\nEvery finished sample is stored. To carry on: kgauge resume %s%s",
-			    campaign->id, buf_str(&results));
+			    id, buf_str(&results));
 }
 
 int cli_finish_campaign(struct cli *cli, struct campaign *campaign, struct error *err)
@@ -101,7 +107,7 @@ int cli_finish_campaign(struct cli *cli, struct campaign *campaign, struct error
 	if (campaign_finished(campaign))
 		cli_say("%s is complete already", campaign->id);
 	else if (campaign_run(campaign, &cli_observer, err))
-		return campaign_begun(campaign) ? advise_resume(cli, campaign, err) : -1;
+		return campaign_begun(campaign) ? cli_advise_resume(cli, campaign->id, err) : -1;
 	cli_clear_progress();
 	cli->failed = !all_passed(campaign);
 	sides = campaign_sides(campaign);

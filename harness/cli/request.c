@@ -67,8 +67,10 @@ static int read_suite(const struct cli *cli, struct request *request, struct err
 	return override_cases(args, request->suite, err);
 }
 
-static int read_stopping_rule(const struct args *args, struct request *request, struct error *err)
+static int read_stopping_rule(const struct cli *cli, struct request *request, struct error *err)
 {
+	const struct args *args = &cli->args;
+
 	request->margin = DEFAULT_MARGIN;
 	request->budget_seconds =
 		request->boots ? DEFAULT_BOOTS_BUDGET_SECONDS : DEFAULT_BUDGET_SECONDS;
@@ -82,7 +84,7 @@ static int read_stopping_rule(const struct args *args, struct request *request, 
 	}
 	if (args_percent(args, "margin", &request->margin, err))
 		return -1;
-	if (args_text(args, "budget") && request->precision == 0)
+	if ((args_text(args, "budget") || cli->command->open_ended) && request->precision == 0)
 		request->precision = request->margin > 0 ? request->margin : DEFAULT_MARGIN;
 	/* Only an explicit -n or --boots outranks the budget; two are the least for an interval. */
 	if (request->precision > 0 && !request->boots)
@@ -220,7 +222,7 @@ int cli_read_request(const struct cli *cli, struct request *request, struct erro
 		return error_set(err, FAULT_UNABLE, "the current directory is gone; cd to another");
 	if (read_suite(cli, request, err) || read_sides(&cli->args, request, err) ||
 	    check_sides(request, err) || read_boots(&cli->args, request, err) ||
-	    read_stopping_rule(&cli->args, request, err) ||
+	    read_stopping_rule(cli, request, err) ||
 	    args_count(&cli->args, "seed", 0, UINT_MAX, &seed, err))
 		return -1;
 	request->seed = seed;

@@ -8,6 +8,8 @@ json_t *request_to_json(const struct request *request)
 
 	json_set_text(json, "kind", request->kind);
 	json_set_text(json, "command", request->command);
+	if (request->bisect)
+		json_set_text(json, "bisect", request->bisect);
 	json_set_text(json, "directory", request->directory);
 	json_object_set_new(json, "suite", suite_to_json(request->suite));
 	json_object_set_new(json, "modes", json_from_strv(&request->modes));
@@ -39,6 +41,7 @@ int request_from_json(const json_t *json, struct request *request, struct error 
 
 	request->kind = xstrdup_or_null(json_get_text(json, "kind"));
 	request->command = xstrdup_or_null(json_get_text(json, "command"));
+	request->bisect = xstrdup_or_null(json_get_text(json, "bisect"));
 	request->directory = xstrdup_or_null(json_get_text(json, "directory"));
 	json_to_strv(json_object_get(json, "modes"), &request->modes);
 	request->collector_params = json_deep_copy(json_object_get(json, "collector_params"));
@@ -73,6 +76,7 @@ void request_free(struct request *request)
 {
 	free(request->kind);
 	free(request->command);
+	free(request->bisect);
 	free(request->directory);
 	free(request->events);
 	suite_free(request->suite);

@@ -11,6 +11,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "parsers/elf_notes.h"
+#include "profile/build_id.h"
 #include "symbols.h"
 
 #define PLT_ENTRY_BYTES 16
@@ -93,6 +94,15 @@ static bool open_elf(struct elf_file *file, const char *path)
 	}
 	file->build_id = read_build_id(file->elf);
 	return true;
+}
+
+char *elf_file_build_id(const char *path)
+{
+	struct elf_file file = { 0 };
+	char *id = open_elf(&file, path) ? xstrdup_or_null(file.build_id) : NULL;
+
+	close_elf(&file);
+	return id;
 }
 
 static bool open_with_id(struct elf_file *file, const char *path, const char *build_id)

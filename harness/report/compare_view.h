@@ -10,6 +10,9 @@ char *describe_change(const struct row *row) NEVER_NULL;
 char *describe_change_interval(const struct row *row) NEVER_NULL;
 /* "3 of 10 samples failed on patched", or "" if none did. */
 char *describe_failures(const struct comparison *comparison, const struct row *row) NEVER_NULL;
+/* Adds a line for each of the few collected metrics that moved most with the row. */
+void describe_explanations(const struct comparison *comparison, const struct row *row,
+			   struct strv *lines);
 /* Sets case, params, mode and mode_params. */
 void set_series_key(json_t *json, const struct series *series);
 json_t *compare_row_to_json(const struct comparison *comparison, const struct row *row);

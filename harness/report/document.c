@@ -102,6 +102,11 @@ void document_note(struct document *doc, const char *format, ...)
 	FORMAT_ARGUMENTS(add_block(doc, BLOCK_NOTE)->text, format);
 }
 
+void document_command(struct document *doc, const char *line)
+{
+	add_block(doc, BLOCK_COMMAND)->text = xstrdup(line);
+}
+
 void document_field(struct document *doc, const char *key, const char *format, ...)
 {
 	struct table *fields;

@@ -74,8 +74,8 @@ static char *describe_level(double value, const char *unit)
 	return number_with_unit(!*unit && fabs(value) >= 10 ? round(value) : value, unit);
 }
 
-static void add_explanations(struct table *table, const struct comparison *comparison,
-			     const struct row *row)
+void describe_explanations(const struct comparison *comparison, const struct row *row,
+			   struct strv *lines)
 {
 	size_t count;
 	auto_free const struct explanation **list = comparison_explain(comparison, row, &count);
@@ -86,11 +86,12 @@ static void add_explanations(struct table *table, const struct comparison *compa
 		auto_free char *to = describe_level(moved->value, moved->unit);
 		auto_free char *change = number_change(moved->delta / fabs(moved->baseline));
 
-		table_note(table, "%s: %s -> %s, %s", list[i]->words, from, to,
-			   moved->baseline == 0 ? "new" : change);
+		strv_take(lines, xasprintf("%s: %s -> %s, %s", list[i]->words, from, to,
+					   moved->baseline == 0 ? "new" : change));
 	}
 	if (count > MOST_EXPLANATIONS)
-		table_note(table, "%zu more; --format json has all", count - MOST_EXPLANATIONS);
+		strv_take(lines,
+			  xasprintf("%zu more; --format json has all", count - MOST_EXPLANATIONS));
 }
 
 static void add_count(struct table *table, size_t base, size_t side)
@@ -105,6 +106,7 @@ static void add_row(struct table *table, const struct section *section, size_t p
 {
 	const struct row *row = row_at(section, position);
 	auto_free char *failures = describe_failures(section->comparison, row);
+	auto_strv explanations = { 0 };
 
 	outline_start_row(table, &section->outline.entries[position]);
 	table_take_cell(table, number_with_unit(row->baseline, row->unit));
@@ -117,7 +119,9 @@ static void add_row(struct table *table, const struct section *section, size_t p
 	table_cell(table, "%s%s", verdict_name(row->verdict), row->provisional ? "*" : "");
 	if (*failures)
 		table_note(table, "%s", failures);
-	add_explanations(table, section->comparison, row);
+	describe_explanations(section->comparison, row, &explanations);
+	for (size_t i = 0; i < explanations.count; i++)
+		table_note(table, "%s", explanations.items[i]);
 }
 
 static void add_table(struct document *doc, const struct section *section)

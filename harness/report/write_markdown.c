@@ -64,6 +64,13 @@ static void put_table(struct buf *out, const struct table *table)
 		put_row(out, table, &table->rows[i]);
 }
 
+static void put_code(struct buf *out, const char *raw)
+{
+	auto_free char *clean = line_clean(raw);
+
+	buf_printf(out, "    %s\n", clean);
+}
+
 static void put_block(struct buf *out, const struct block *block)
 {
 	switch (block->kind) {
@@ -75,6 +82,9 @@ static void put_block(struct buf *out, const struct block *block)
 		break;
 	case BLOCK_NOTE:
 		put_escaped(out, "- ", block->text, "\n");
+		break;
+	case BLOCK_COMMAND:
+		put_code(out, block->text);
 		break;
 	case BLOCK_FIELDS:
 		for (size_t i = 0; i < block->table->nr_rows; i++) {

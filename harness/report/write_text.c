@@ -8,6 +8,7 @@
 #define GAP 2		 /* between columns, and each step of indentation */
 #define NARROWEST_WRAP 8 /* a column is squeezed below this only as a last resort */
 #define WIDEST_KEY 24
+#define COMMAND_WIDTH 70 /* with its backslash, a line fits a mail */
 
 static size_t larger(size_t a, size_t b)
 {
@@ -202,6 +203,41 @@ static void put_table(struct buf *out, const struct table *table)
 	}
 }
 
+/* Up to the next option that is not inside quotes. */
+static size_t measure_phrase(const char *text)
+{
+	bool quoted = false;
+	size_t len = 0;
+
+	for (; text[len] && (quoted || !len || text[len] != ' ' || text[len + 1] != '-'); len++) {
+		if (text[len] == '\'')
+			quoted = !quoted;
+		else if (text[len] == '\\' && !quoted && text[len + 1])
+			len++;
+	}
+	return len;
+}
+
+static void put_command(struct buf *out, const char *raw)
+{
+	auto_free char *clean = line_clean(raw);
+	size_t column = GAP;
+
+	buf_repeat(out, ' ', GAP);
+	for (const char *at = clean; *at;) {
+		size_t len = measure_phrase(at);
+
+		if (at != clean && column + len > COMMAND_WIDTH) {
+			buf_puts(out, " \\\n   ");
+			column = GAP + 1;
+		}
+		buf_add(out, at, len);
+		column += len;
+		at += len;
+	}
+	buf_putc(out, '\n');
+}
+
 static void put_block(struct buf *out, const struct block *block)
 {
 	auto_free char *heading = NULL;
@@ -216,6 +252,9 @@ static void put_block(struct buf *out, const struct block *block)
 		break;
 	case BLOCK_NOTE:
 		put_wrapped(out, 0, "- ", block->text);
+		break;
+	case BLOCK_COMMAND:
+		put_command(out, block->text);
 		break;
 	case BLOCK_FIELDS:
 		put_fields(out, block->table);

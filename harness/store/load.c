@@ -12,7 +12,7 @@
 #include "parsers/kconfig.h"
 #include "pmu/topdown_record.h"
 
-static bool is_being_made(const char *directory)
+bool store_is_being_made(const char *directory)
 {
 	auto_close int fd = open(directory, O_DIRECTORY | O_CLOEXEC);
 
@@ -51,22 +51,30 @@ static void replay_journal(struct run *run, const struct buf *journal)
 	}
 }
 
-static int parse_run(const char *path, struct run **run, struct error *err)
+int store_read_json(const char *path, const char *what, json_t **json, struct error *err)
 {
 	auto_buf text = { 0 };
-	json_auto_t *json = NULL;
 	json_error_t syntax;
 	int ret = file_read(path, STORED_FILE_LIMIT, &text);
 
 	if (ret == -EFBIG)
-		return error_set(err, FAULT_INPUT, "%s: over the limit of %zu MiB for a run", path,
-				 STORED_FILE_LIMIT >> 20);
+		return error_set(err, FAULT_INPUT, "%s: over the limit of %zu MiB for a %s", path,
+				 STORED_FILE_LIMIT >> 20, what);
 	if (ret)
 		return error_set(err, FAULT_INPUT, "cannot read %s: %s", path, strerror(-ret));
-	json = json_loadb(buf_str(&text), text.len, 0, &syntax);
-	if (!json)
-		return error_set(err, FAULT_INPUT, "%s:%d: damaged, or no kgauge run: %s", path,
-				 syntax.line, syntax.text);
+	*json = json_loadb(buf_str(&text), text.len, 0, &syntax);
+	if (!*json)
+		return error_set(err, FAULT_INPUT, "%s:%d: damaged, or no kgauge %s: %s", path,
+				 syntax.line, what, syntax.text);
+	return 0;
+}
+
+static int parse_run(const char *path, struct run **run, struct error *err)
+{
+	json_auto_t *json = NULL;
+
+	if (store_read_json(path, "run", &json, err))
+		return -1;
 	return run_from_json(json, run, err) ? error_prefix(err, "%s: ", path) : 0;
 }
 
@@ -85,7 +93,7 @@ int store_load(const char *path, struct run **run, struct error *err)
 	auto_free char *directory = is_directory ? xstrdup(path) : path_directory(path);
 	auto_free char *file = is_directory ? xasprintf("%s/" RUN_FILE, path) : xstrdup(path);
 	auto_free char *journal_path = xasprintf("%s/" JOURNAL_FILE, directory);
-	bool live = is_being_made(directory);
+	bool live = store_is_being_made(directory);
 	auto_buf journal = { 0 };
 
 	/* The journal first: a writer moves samples from it to run.json, never the other way. */

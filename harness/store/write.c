@@ -36,7 +36,7 @@ char *store_new_id(void)
 	return xasprintf("%s-%03lx%07" PRIx64, date, now.tv_nsec / 250000, rng_entropy() >> 36);
 }
 
-static int cannot_write(const char *path, int errnum, struct error *err)
+int store_cannot_write(const char *path, int errnum, struct error *err)
 {
 	bool full = errnum == ENOSPC || errnum == EDQUOT || errnum == EFBIG;
 
@@ -54,11 +54,11 @@ int store_save(struct run_writer *writer, struct error *err)
 	json_print(json, false, &text);
 	ret = file_replace(path, text.data, text.len);
 	if (ret)
-		return cannot_write(path, -ret, err);
+		return store_cannot_write(path, -ret, err);
 	/* The new name must be on disk before the journal lets go of the samples. */
 	fsync(writer->directory_fd);
 	if (ftruncate(writer->journal_fd, 0))
-		return cannot_write(writer->run->directory, errno, err);
+		return store_cannot_write(writer->run->directory, errno, err);
 	writer->synced_ns = clock_now_ns();
 	return 0;
 }
@@ -71,7 +71,7 @@ static void writer_free(struct run_writer *writer)
 }
 
 /* A reader holds the lock for an instant to see whether the run is live, so wait a little. */
-static bool held_by_another(int directory_fd)
+bool store_held_by_another(int directory_fd)
 {
 	uint64_t deadline_ns = clock_deadline(LOCK_WAIT_SECONDS);
 
@@ -106,8 +106,8 @@ static int writer_begin(struct run_writer *writer, bool existing, struct error *
 
 	writer->directory_fd = open(run->directory, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (writer->directory_fd < 0)
-		return cannot_write(run->directory, errno, err);
-	if (held_by_another(writer->directory_fd))
+		return store_cannot_write(run->directory, errno, err);
+	if (store_held_by_another(writer->directory_fd))
 		return error_set(err, FAULT_UNABLE,
 				 "another kgauge is still making run %s; wait for it, or stop it",
 				 run->id);
@@ -116,7 +116,7 @@ static int writer_begin(struct run_writer *writer, bool existing, struct error *
 	writer->journal_fd = openat(writer->directory_fd, JOURNAL_FILE,
 				    O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0666);
 	if (writer->journal_fd < 0)
-		return cannot_write(run->directory, errno, err);
+		return store_cannot_write(run->directory, errno, err);
 	run->status = RUN_RUNNING;
 	free(run->reason);
 	run->reason = NULL;
@@ -165,7 +165,7 @@ int store_create(const struct store *store, struct run *run, const char *config_
 	if (!ret && config_text)
 		ret = write_compressed(config_path, config_text, strlen(config_text));
 	if (ret)
-		return cannot_write(run->directory, -ret, err);
+		return store_cannot_write(run->directory, -ret, err);
 	return writer_open(run, false, writer, err);
 }
 
@@ -196,11 +196,11 @@ int store_add_file(struct run_writer *writer, const char *name, const struct buf
 	if (!is_plain_name(name))
 		return error_set(err, FAULT_UNABLE, "the artifact '%s' has no plain name", name);
 	if (mkdirat(writer->directory_fd, ARTIFACT_DIRECTORY, 0777) && errno != EEXIST)
-		return cannot_write(full, errno, err);
+		return store_cannot_write(full, errno, err);
 	ret = compress ? write_compressed(full, bytes->data, bytes->len)
 		       : file_write(full, bytes->data, bytes->len);
 	if (ret)
-		return cannot_write(full, -ret, err);
+		return store_cannot_write(full, -ret, err);
 	*path = xstrdup(relative);
 	return 0;
 }
@@ -236,7 +236,7 @@ static int append_to_journal(struct run_writer *writer, size_t series, const str
 		ret = fdatasync(writer->journal_fd) ? -errno : 0;
 		writer->synced_ns = clock_now_ns();
 	}
-	return ret ? cannot_write(writer->run->directory, -ret, err) : 0;
+	return ret ? store_cannot_write(writer->run->directory, -ret, err) : 0;
 }
 
 int store_add_sample(struct run_writer *writer, size_t series, struct sample *sample,

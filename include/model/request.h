@@ -55,6 +55,7 @@ int policy_parse(const char *text, struct policy *policy, struct error *err);
 struct request {
 	char *kind;	 /* the command: "run", "ab", "overhead" */
 	char *command;	 /* the command line, quoted for a shell */
+	char *bisect;	 /* the id of the bisect that it is a step of; else NULL */
 	char *directory; /* where workloads start */
 	struct suite *suite;
 	struct strv modes;	  /* from -m; if there are none, the suite's count */

@@ -39,14 +39,15 @@ struct table {
 enum block_kind {
 	BLOCK_HEADING,
 	BLOCK_PARAGRAPH,
-	BLOCK_NOTE,   /* a list item; neighbours form one list */
-	BLOCK_FIELDS, /* a table of keys and values, without titles */
+	BLOCK_NOTE,    /* a list item; neighbours form one list */
+	BLOCK_COMMAND, /* a line for a shell, which must work when pasted */
+	BLOCK_FIELDS,  /* a table of keys and values, without titles */
 	BLOCK_TABLE,
 };
 
 struct block {
 	enum block_kind kind;
-	char *text;	     /* of a heading, paragraph or note */
+	char *text;	     /* of a heading, paragraph, note or command */
 	struct table *table; /* of the others */
 };
 
@@ -89,6 +90,7 @@ void document_free(struct document *doc);
 void document_heading(struct document *doc, const char *format, ...) PRINTF_LIKE(2);
 void document_paragraph(struct document *doc, const char *format, ...) PRINTF_LIKE(2);
 void document_note(struct document *doc, const char *format, ...) PRINTF_LIKE(2);
+void document_command(struct document *doc, const char *line);
 /* Neighbouring fields form one aligned list. An empty key continues the field before. */
 void document_field(struct document *doc, const char *key, const char *format, ...) PRINTF_LIKE(3);
 

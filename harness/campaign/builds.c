@@ -1,0 +1,262 @@
+#include "builds.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "store/bisects.h"
+
+#define KEY_DIGITS 16
+#define STAMP_FILE ".git/kgauge-built"
+#define OWNER_FILE "kgauge-work"
+#define CONFIG_MAX_BYTES ((size_t)16 << 20)
+#define COMPILER_SECONDS 30
+
+static int cannot_use(const char *path, int errnum, struct error *err)
+{
+	return error_set(err, FAULT_UNABLE,
+			 "cannot work in %s: %s; choose another directory with --work", path,
+			 strerror(errnum));
+}
+
+static char *short_hash(const char *text)
+{
+	char hash[SHA256_HEX_SIZE];
+
+	sha256_hex(text, strlen(text), hash);
+	return xstrndup(hash, KEY_DIGITS);
+}
+
+static int choose_root(struct builds *builds, struct error *err)
+{
+	const struct bisect *bisect = builds->git->bisect;
+	const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+	auto_free char *hash = short_hash(bisect->repo);
+	bool has_cache = cache && *cache == '/';
+
+	if (!bisect->work && !has_cache && !(home && *home == '/'))
+		return error_set(err, FAULT_INPUT,
+				 "HOME is not set; name a directory for the builds with --work");
+	builds->root = bisect->work ? xstrdup(bisect->work)
+				    : xasprintf("%s%s/kgauge/bisect/%s", has_cache ? cache : home,
+						has_cache ? "" : "/.cache", hash);
+	builds->tree = path_under(builds->root, "tree");
+	return 0;
+}
+
+/* Files in it get overwritten and removed, so it must hold nobody else's. */
+static int claim_root(struct builds *builds, struct error *err)
+{
+	auto_free char *mark = path_under(builds->root, OWNER_FILE);
+	auto_strv names = { 0 };
+	int ret = dir_make_all(builds->root);
+
+	if (!ret)
+		ret = dir_list(builds->root, &names);
+	if (ret)
+		return cannot_use(builds->root, -ret, err);
+	if (names.count && !strv_has(&names, OWNER_FILE))
+		return error_set(err, FAULT_INPUT,
+				 "--work '%s' has other files in it; name a new or empty directory",
+				 builds->root);
+	builds->lock_fd = open(mark, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+	if (builds->lock_fd < 0)
+		return cannot_use(builds->root, errno, err);
+	if (flock(builds->lock_fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+		return error_set(err, FAULT_UNABLE,
+				 "another kgauge is bisecting in %s; wait for it, or stop it",
+				 builds->root);
+	return 0;
+}
+
+/* A new checkout has no .config, so the user's is copied, as it was when the bisect began. */
+static int read_config(struct builds *builds, struct error *err)
+{
+	const struct bisect *bisect = builds->git->bisect;
+	auto_free char *kept = path_under(bisect->directory, BISECT_CONFIG_FILE);
+	auto_free char *users = path_under(bisect->repo, ".config");
+	const char *path = bisect->nr_steps ? kept : users;
+	int ret;
+
+	if (!file_exists(path) || dir_exists(path) || git_tracks(builds->git, ".config"))
+		return 0;
+	ret = file_read(path, CONFIG_MAX_BYTES, &builds->config);
+	if (!ret && path == users)
+		ret = file_replace(kept, buf_str(&builds->config), builds->config.len);
+	return ret ? error_set(err, FAULT_UNABLE, "cannot copy %s: %s", path, strerror(-ret)) : 0;
+}
+
+static void describe_recipe(struct builds *builds)
+{
+	static const char *const variables[] = { "ARCH",     "CROSS_COMPILE", "CC",   "CFLAGS",
+						 "KCFLAGS",  "LDFLAGS",	      "LLVM", "MAKEFLAGS",
+						 "CXXFLAGS", "KCONFIG_CONFIG" };
+	const char *parts[] = { builds->git->bisect->build, builds->side->kernel,
+				builds->side->modules, buf_str(&builds->config) };
+	CLEANUP(transcript_free) struct transcript compiler = { 0 };
+	auto_strv argv = { 0 };
+	auto_buf text = { 0 };
+	struct error absent;
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		buf_printf(&text, "%s\n", parts[i] ? parts[i] : "");
+	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
+		const char *value = getenv(variables[i]);
+
+		buf_printf(&text, "%s\n", value ? value : "");
+	}
+	/* After an upgrade, cached images would differ from new ones by their compiler. */
+	strv_split(&argv, "cc --version", " ");
+	spawn_and_wait(&(struct spawn){ .argv = &argv }, NULL, COMPILER_SECONDS, &compiler,
+		       &absent);
+	buf_puts(&text, buf_str(&compiler.out));
+	/* Only images are promised to be reused; a program may be built from anything. */
+	if (!builds->side->kernel)
+		buf_puts(&text, builds->git->bisect->id);
+	builds->recipe = short_hash(buf_str(&text));
+}
+
+int builds_open(struct builds *builds, struct git *git, const struct side *side,
+		const struct observer *observer, struct error *err)
+{
+	*builds = (struct builds){ .git = git, .side = side, .observer = observer, .lock_fd = -1 };
+	if (choose_root(builds, err) || claim_root(builds, err) || read_config(builds, err))
+		return -1;
+	describe_recipe(builds);
+	return 0;
+}
+
+void builds_close(struct builds *builds)
+{
+	if (builds->git)
+		cleanup_close(&builds->lock_fd);
+	buf_free(&builds->config);
+	free(builds->root);
+	free(builds->tree);
+	free(builds->recipe);
+	free(builds->installed);
+}
+
+void build_free(struct build *build)
+{
+	free(build->failure);
+	free(build->log);
+	free(build->kernel);
+	free(build->modules);
+	free(build->build_id);
+	*build = (struct build){ 0 };
+}
+
+static char *key_of(const struct builds *builds, const char *commit)
+{
+	return xasprintf("%s-%s", commit, builds->recipe);
+}
+
+static bool holds(const struct builds *builds, const char *name, const char *commit)
+{
+	auto_free char *path = xasprintf("%s/%s/" STAMP_FILE, builds->root, name);
+	auto_free char *stamp = file_read_text(path);
+	auto_free char *key = key_of(builds, commit);
+
+	return text_equal(stamp, key);
+}
+
+/* A kill in between costs a checkout, which is made again. */
+static int swap_trees(const struct builds *builds, struct error *err)
+{
+	auto_free char *parked = path_under(builds->root, "parked");
+	auto_free char *aside = path_under(builds->root, "aside");
+	const char *moves[][2] = { { builds->tree, aside },
+				   { parked, builds->tree },
+				   { aside, parked } };
+
+	dir_remove_all(aside);
+	for (size_t i = 0; i < ARRAY_SIZE(moves); i++) {
+		if (rename(moves[i][0], moves[i][1]) && errno != ENOENT)
+			return cannot_use(builds->root, errno, err);
+	}
+	return 0;
+}
+
+static void remove_from_tree(const struct builds *builds, const char *name)
+{
+	auto_free char *path = path_under(builds->tree, name);
+
+	unlink(path);
+}
+
+static int write_in_tree(const struct builds *builds, const char *name, const char *text,
+			 struct error *err)
+{
+	auto_free char *path = path_under(builds->tree, name);
+	int ret = file_replace(path, text, strlen(text));
+
+	return ret ? cannot_use(builds->tree, -ret, err) : 0;
+}
+
+static int build_in_tree(struct builds *builds, const char *commit, struct build *build,
+			 struct error *err)
+{
+	remove_from_tree(builds, STAMP_FILE);
+	remove_from_tree(builds, ".config");
+	/* So that a build that makes no image cannot pass off the last one. */
+	if (builds->side->kernel)
+		remove_from_tree(builds, builds->side->kernel);
+	if (git_check_out(builds->git, builds->tree, commit, err) ||
+	    (builds->config.len && write_in_tree(builds, ".config", builds->config.data, err)))
+		return -1;
+	free(builds->installed);
+	builds->installed = xstrdup(commit);
+	return build_command_run(builds, commit, build, err);
+}
+
+int builds_make(struct builds *builds, const char *commit, const char *other, struct build *build,
+		struct error *err)
+{
+	auto_free char *key = key_of(builds, commit);
+
+	if (builds->side->kernel) {
+		if (build_images_find(builds, key, build))
+			return 0;
+		if (build_in_tree(builds, commit, build, err))
+			return -1;
+		return build->failure ? 0 : build_images_keep(builds, key, build, err);
+	}
+	if (holds(builds, "tree", commit))
+		return 0;
+	if ((holds(builds, "parked", commit) || holds(builds, "tree", other)) &&
+	    swap_trees(builds, err))
+		return -1;
+	if (holds(builds, "tree", commit))
+		return 0;
+	if (build_in_tree(builds, commit, build, err))
+		return -1;
+	return build->failure ? 0 : write_in_tree(builds, STAMP_FILE, key, err);
+}
+
+int builds_enter(struct builds *builds, const char *commit, const char *other, struct build *build,
+		 struct error *err)
+{
+	if (builds->side->kernel)
+		return 0;
+	if (builds_make(builds, commit, other, build, err))
+		return -1;
+	if (!builds->side->boot || build->failure)
+		return 0;
+	if (!text_equal(builds->installed, commit)) {
+		free(builds->installed);
+		builds->installed = xstrdup(commit);
+		if (build_command_run(builds, commit, build, err))
+			return -1;
+	}
+	free(build->build_id);
+	build->build_id = build_images_read_id(builds);
+	return 0;
+}

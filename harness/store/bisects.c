@@ -1,0 +1,128 @@
+#include "store/bisects.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "layout.h"
+
+#define BISECT_DIRECTORY "bisect"
+#define BISECT_FILE "bisect.json"
+
+int store_claim_bisect(const struct store *store, struct bisect *bisect, int *lock_fd,
+		       struct error *err)
+{
+	int ret;
+
+	if (!bisect->directory)
+		bisect->directory =
+			xasprintf("%s/" BISECT_DIRECTORY "/%s", store->root, bisect->id);
+	ret = dir_make_all(bisect->directory);
+	if (ret)
+		return store_cannot_write(bisect->directory, -ret, err);
+	*lock_fd = open(bisect->directory, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (*lock_fd < 0)
+		return store_cannot_write(bisect->directory, errno, err);
+	if (store_held_by_another(*lock_fd))
+		return error_set(err, FAULT_UNABLE,
+				 "another kgauge is still working on bisect %s; wait for it, or "
+				 "stop it",
+				 bisect->id);
+	bisect->live = true;
+	return 0;
+}
+
+static int replace(const struct bisect *bisect, const char *name, const struct buf *text,
+		   struct error *err)
+{
+	auto_free char *path = path_under(bisect->directory, name);
+	int ret = file_replace(path, text->data, text->len);
+
+	return ret ? store_cannot_write(path, -ret, err) : 0;
+}
+
+int store_save_bisect(const struct bisect *bisect, struct error *err)
+{
+	json_auto_t *json = bisect_to_json(bisect);
+	auto_buf text = { 0 }, replay = { 0 };
+
+	json_print(json, false, &text);
+	bisect_write_replay(bisect, &replay);
+	if (replace(bisect, BISECT_FILE, &text, err))
+		return -1;
+	return replace(bisect, BISECT_REPLAY_FILE, &replay, err);
+}
+
+int store_load_bisect(const struct store *store, const char *id, struct bisect *bisect,
+		      struct error *err)
+{
+	auto_free char *path =
+		xasprintf("%s/" BISECT_DIRECTORY "/%s/" BISECT_FILE, store->root, id);
+	json_auto_t *json = NULL;
+
+	if (strchr(id, '/') || !file_exists(path))
+		return 0;
+	bisect->directory = path_directory(path);
+	bisect->live = store_is_being_made(bisect->directory);
+	if (store_read_json(path, "bisect", &json, err))
+		return -1;
+	return bisect_from_json(json, bisect, err) ? error_prefix(err, "%s: ", path) : 0;
+}
+
+static void list_ids(const struct store *store, struct strv *ids)
+{
+	auto_free char *directory = path_under(store->root, BISECT_DIRECTORY);
+
+	dir_list(directory, ids);
+}
+
+int store_find_bisect(struct store *store, const char *name, struct bisect *bisect,
+		      struct error *err)
+{
+	CLEANUP(run_set_free) struct run_set set = { 0 };
+	const struct run *newest = NULL;
+	auto_strv ids = { 0 };
+	struct error unknown;
+
+	list_ids(store, &ids);
+	if (!ids.count || strv_has(&ids, name))
+		return store_load_bisect(store, name, bisect, err);
+	if (!store_load_campaign(store, name, &set, &unknown) &&
+	    (set.count || !store_select(store, name, &set, &unknown)))
+		newest = set.runs[set.count - 1];
+	/* One that was stopped in its first build has no run yet. */
+	if (text_equal(name, "last") &&
+	    (!newest || strcmp(ids.items[ids.count - 1], newest->id) > 0))
+		return store_load_bisect(store, ids.items[ids.count - 1], bisect, err);
+	name = newest ? json_get_text(newest->campaign.request, "bisect") : NULL;
+	return name ? store_load_bisect(store, name, bisect, err) : 0;
+}
+
+void store_load_bisects(struct store *store, struct bisect_list *list)
+{
+	auto_strv ids = { 0 };
+
+	list_ids(store, &ids);
+	for (size_t i = 0; i < ids.count; i++) {
+		struct bisect bisect = { 0 };
+		struct error err;
+		int ret = store_load_bisect(store, ids.items[i], &bisect, &err);
+
+		if (ret)
+			strv_add(&store->warnings, err.text);
+		if (ret || !bisect.id)
+			bisect_free(&bisect);
+		else
+			*array_push(list->items, list->count) = bisect;
+	}
+}
+
+void bisect_list_free(struct bisect_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		bisect_free(&list->items[i]);
+	free(list->items);
+}

@@ -1,0 +1,27 @@
+/* Bisects on disk: RESULTS/bisect/<id>/, with bisect.json, a log for git, and build logs. */
+#pragma once
+
+#include "model/bisect.h"
+#include "store/store.h"
+
+#define BISECT_REPLAY_FILE "bisect.log"
+#define BISECT_CONFIG_FILE "kernel.config"
+
+struct bisect_list {
+	struct bisect *items;
+	size_t count;
+};
+
+/* Names the bisect's directory, makes it, and holds it until *lock_fd is closed. */
+int store_claim_bisect(const struct store *store, struct bisect *bisect, int *lock_fd,
+		       struct error *err);
+int store_save_bisect(const struct bisect *bisect, struct error *err);
+/* By its id. Its id stays NULL if there is no such bisect. Free it even after an error. */
+int store_load_bisect(const struct store *store, const char *id, struct bisect *bisect,
+		      struct error *err);
+/* Also by `last`, or by any name of one of its runs or campaigns. */
+int store_find_bisect(struct store *store, const char *name, struct bisect *bisect,
+		      struct error *err);
+/* Every one that can be read, oldest first. */
+void store_load_bisects(struct store *store, struct bisect_list *list);
+void bisect_list_free(struct bisect_list *list);

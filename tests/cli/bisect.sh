@@ -1,0 +1,227 @@
+#!/usr/bin/env bash
+# Whole bisects of real git repositories, whose program prints a score that is known by construction.
+# shellcheck source=tests/cli/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+export GIT_AUTHOR_NAME=test GIT_AUTHOR_EMAIL=test@example.org GIT_CONFIG_GLOBAL=/dev/null
+export GIT_COMMITTER_NAME=test GIT_COMMITTER_EMAIL=test@example.org
+
+# commit NAME [FILE CONTENT]...: tagged with its name.
+commit() {
+	local name=$1
+	for ((i = 2; i < $#; i += 2)); do
+		echo "${@:i+1:1}" >"repo/${!i}"
+	done
+	echo "$name" >"repo/note-$name"
+	git -C repo add -A
+	git -C repo commit -qm "Change $name"
+	git -C repo tag "$name"
+}
+
+hash_of() {
+	git -C repo rev-parse "$1"
+}
+
+# The built program takes 1000 ms plus the numbers in cost-*, plus 0 to 4 of noise.
+new_repo() {
+	export XDG_CACHE_HOME=$SCRATCH/cache
+	git init -q -b main repo
+	cat >repo/build <<-'END'
+		echo "$KGAUGE_COMMIT" >>"$SCRATCH/built"
+		[ ! -s broken ] || [ "$(cat broken)" = no ] || { echo "syntax error" && exit 2; }
+		[ ! -e "$SCRATCH/hold-$KGAUGE_COMMIT" ] || { echo $$ >"$SCRATCH/held" && exec sleep 600; }
+		cat >program <<PROGRAM
+		#!/bin/sh
+		read -r calls <"$SCRATCH/calls"
+		echo \$((calls + 1)) >"$SCRATCH/calls"
+		[ "$(cat crashes 2>/dev/null)" != yes ] || exit 3
+		echo "\$(($(cat cost-* | paste -sd+) + calls * calls % 17 % 5)) ms"
+		echo "\$((500 + calls % 2)) ops"
+		PROGRAM
+		chmod +x program
+	END
+	echo 0 >calls
+	echo program >repo/.gitignore
+	commit c0 cost-base 1000
+	cat >suite.json <<-'END'
+		{"warmup": 0, "cases": [{"name": "mine", "command": ["./program"], "metrics": [
+		 {"name": "ops", "regex": "([0-9]+) ops", "better": "higher"},
+		 {"name": "time", "regex": "([0-9]+) ms", "unit": "ms", "better": "lower"}]}]}
+	END
+}
+
+# line_of COUNT [NUMBER FILE CONTENT]...: commits c1 and on, some of which write a file.
+line_of() {
+	local count=$1 number files
+	shift
+	new_repo
+	for ((number = 1; number <= count; number++)); do
+		files=()
+		while [[ ${1:-} == "$number" ]]; do
+			files+=("$2" "$3")
+			shift 3
+		done
+		commit "c$number" "${files[@]}"
+	done
+}
+
+bisect() {
+	kgauge bisect suite.json --repo repo --build 'sh build' --good c0 --bad main "$@"
+}
+
+expect_culprit() {
+	expect_json stdout '.confirmed and .culprit == $sha and .candidates == [$sha]' \
+		--arg sha "$(hash_of "$1")"
+}
+
+snapshot_repo() {
+	find repo -type f -exec cksum {} + | sort
+}
+
+test_finds_the_culprit_and_leaves_the_repository_alone() {
+	line_of 12 6 broken yes 7 broken no 9 cost-x 100
+	git -C repo bisect start c12 c3 >/dev/null
+	echo edited >repo/note-c1
+	printf '#!/bin/sh\ntouch "%s/hooked"\n' "$SCRATCH" >repo/.git/hooks/post-checkout
+	chmod +x repo/.git/hooks/post-checkout
+	snapshot_repo >before
+	GIT_DIR=$SCRATCH/repo/.git GIT_INDEX_FILE=$SCRATCH/repo/.git/index \
+		expect_status 0 bisect --format json
+	snapshot_repo | diff before -
+	[[ ! -e hooked ]]
+	expect_culprit c9
+	expect_json stdout '.row.metric == "time" and .direction == "worse" and (.several_changes | not)
+		and .interval[0] > 0.09 and .interval[1] < 0.11'
+	expect_in stderr "the clearest of 2 rows"
+	expect_in stderr "expected cost: 4 steps"
+	expect_in "$(jq -r '.steps[] | select(.verdict == "skip") | .log' stdout)" "syntax error"
+	expect_equal "$(grep -c "$(hash_of c0)" built)" 1
+
+	id=$(jq -r .id stdout)
+	git clone -q repo clone
+	git -C clone bisect replay "$SCRATCH/results/bisect/$id/bisect.log" >replayed
+	expect_in replayed "$(hash_of c9) is the first bad commit"
+
+	expect_status 0 kgauge show "$id"
+	expect_in stdout "$(hash_of c9 | cut -c-12) (\"Change c9\")"
+	sed -n '/^To reproduce/,/^$/p' stdout | sed '1d; s/kgauge bisect/& --format json/' >again
+	expect_status 0 sh again
+	expect_culprit c9
+	expect_status 0 kgauge list --format json
+	expect_json stdout '.bisects | length == 2 and all(.confirmed)'
+}
+
+test_alike_ends_stop_it() {
+	line_of 4
+	expect_status 1 bisect --format json
+	expect_json stdout '.culprit == null and .confirmed == false and .candidates == []
+		and (.steps | length == 1) and (.reason | test("cannot be told apart"))'
+}
+
+test_skips_that_hide_the_culprit_give_candidates() {
+	line_of 8 4 broken yes 5 broken no 5 crashes yes 5 cost-x 100 6 crashes no
+	expect_status 1 bisect --format json
+	expect_json stdout '.culprit == null and (.candidates | sort) == ($shas / "\n" | sort)' \
+		--arg shas "$(git -C repo rev-parse c4 c5 c6)"
+}
+
+test_two_changes_are_told() {
+	line_of 8 2 cost-x 100 7 cost-y 100
+	expect_status 0 bisect
+	expect_in stdout "Change c2"
+	expect_in stdout "There is more than one change"
+}
+
+test_an_improvement_either_way_round() {
+	line_of 4 3 cost-x -200
+	expect_status 0 bisect --format json
+	expect_culprit c3
+	expect_json stdout '.direction == "better" and .change < -0.19 and .change > -0.21'
+	expect_status 0 bisect --format json --good main --bad c0
+	expect_culprit c3
+}
+
+test_merges_and_paths() {
+	line_of 2
+	git -C repo checkout -qb topic c1
+	commit t1
+	commit t2 cost-x 100
+	commit t3 cost-y 0
+	git -C repo checkout -q main
+	git -C repo merge -q --no-edit topic
+	git -C repo tag merge
+	commit c3
+	expect_status 0 bisect --format json
+	expect_culprit t2
+	expect_status 0 bisect --format json --first-parent
+	expect_culprit merge
+	expect_status 0 bisect --format json --path 'cost-*'
+	expect_culprit t2
+	expect_json stdout '[.steps[] | select(.phase == "search")] | length <= 2'
+}
+
+test_only_the_changed_point_is_searched() {
+	line_of 4 3 cost-x 100
+	jq '.cases[0] += {params: {slow: [0, 1]}, command: ["sh", "-c",
+		"[ {{slow}} = 1 ] && exec ./program; echo 7 ms; echo 7 ops"]}' suite.json >sweep.json
+	mv sweep.json suite.json
+	expect_status 0 bisect --format json
+	expect_culprit c3
+	expect_json stdout '.row.params == {slow: 1} and all(.steps[1:][]; .samples == 2 * .n)'
+}
+
+is_gone() {
+	[[ ! -e /proc/$1 ]] || grep -q '^State:.Z' "/proc/$1/status"
+}
+
+test_resumes_after_a_kill_in_a_build() {
+	line_of 8 6 cost-x 100
+	touch "hold-$(hash_of c4)"
+	kgauge bisect suite.json --repo repo --build 'sh build' --good c0 --bad main 2>log &
+	wait_until test -s held
+	expect_status 3 kgauge resume last
+	expect_in stderr "another kgauge"
+	kill -9 $!
+	wait_until is_gone "$(<held)"
+	rm hold-*
+	mkdir elsewhere
+	cd elsewhere
+	expect_status 0 kgauge resume last --format json
+	mv stdout ..
+	cd ..
+	expect_culprit c6
+	expect_json stdout '[.steps[] | select(.phase == "ends")] | length == 1'
+}
+
+test_the_users_config_reaches_each_checkout() {
+	line_of 2 2 cost-x 100
+	echo CONFIG_MINE=y >repo/.config
+	expect_status 0 bisect --build 'grep -q MINE .config && echo spoilt >.config && sh build'
+}
+
+test_a_bad_build_command_is_quoted() {
+	line_of 2
+	expect_status 1 bisect --build 'echo no rule to make bzImage; exit 2'
+	expect_in stdout "cannot be measured"
+	expect_in stderr "no rule to make bzImage"
+}
+
+test_bad_input() {
+	line_of 2
+	while IFS='|' read -r options message; do
+		# shellcheck disable=SC2086 # several words
+		expect_status 2 bisect $options
+		expect_in stderr "$message"
+	done <<-'END'
+		--good v9|--good 'v9' is no commit
+		--good main|are the same commit
+		--repo /|must be a git repository
+		--path nowhere|touches a --path
+		--kernel /boot/vmlinuz|relative
+		--ssh box|needs a --build that installs
+		--work repo|has other files in it
+		--metric tiem|did you mean 'time'
+	END
+}
+
+run_tests_overlapped

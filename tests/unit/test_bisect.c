@@ -1,0 +1,368 @@
+/* Seeded simulations of whole bisects, on histories whose culprit is known by construction. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/bisect.h"
+#include "base/text.h"
+#include "support/synthetic.h"
+#include "support/testing.h"
+
+#define MOST_COMMITS 80
+#define NONE (-1)
+
+/* Commit 0 is the good end, and the last is the bad one. Parents come before their children. */
+struct world {
+	int count;
+	int parents[MOST_COMMITS][2];
+	double effects[MOST_COMMITS]; /* what each multiplies the time of its descendants by, less 1
+				       */
+	bool broken[MOST_COMMITS];
+	double noise, doubled, drift;
+	unsigned int budget; /* rounds of one step */
+
+	bool reaches[MOST_COMMITS][MOST_COMMITS]; /* [commit][itself or an ancestor] */
+	struct rng rng;
+	size_t nr_samples;
+};
+
+struct tally {
+	unsigned int right, wrongly_confirmed, confirmed, several;
+	double samples;
+};
+
+static int number_of(const char *commit)
+{
+	return (int)strtol(commit, NULL, 16);
+}
+
+static void add_commit(struct strv *list, int number)
+{
+	strv_take(list, xasprintf("%040x", number));
+}
+
+static struct world line_of(int nr_suspects, uint64_t seed)
+{
+	struct world world = { .count = nr_suspects + 1,
+			       .noise = 0.05,
+			       .doubled = 0.02,
+			       .budget = 300,
+			       .rng = { seed } };
+
+	for (int i = 0; i < world.count; i++) {
+		world.parents[i][0] = i - 1;
+		world.parents[i][1] = NONE;
+	}
+	return world;
+}
+
+static int pick(struct world *world, int least, int most)
+{
+	return least + (int)(rng_uniform(&world->rng) * (most - least + 1));
+}
+
+static void trace_ancestry(struct world *world)
+{
+	for (int i = 0; i < world->count; i++) {
+		world->reaches[i][i] = true;
+		for (int p = 0; p < 2 && world->parents[i][p] != NONE; p++) {
+			for (int j = 0; j < i; j++)
+				world->reaches[i][j] |= world->reaches[world->parents[i][p]][j];
+		}
+	}
+}
+
+/* As git ranks them: by the smaller of the two parts that testing a commit would leave. */
+static int list_suspects(void *context, const char *bad, const struct strv *goods,
+			 struct strv *suspects, struct error *err)
+{
+	const struct world *world = context;
+	int members[MOST_COMMITS], scores[MOST_COMMITS], count = 0;
+
+	for (int i = 0; i < world->count; i++) {
+		bool cleared = !world->reaches[number_of(bad)][i];
+
+		for (size_t g = 0; g < goods->count; g++)
+			cleared |= world->reaches[number_of(goods->items[g])][i];
+		if (!cleared)
+			members[count++] = i;
+	}
+	for (int i = 0; i < count; i++) {
+		int below = 0;
+
+		for (int j = 0; j < count; j++)
+			below += world->reaches[members[i]][members[j]];
+		scores[i] = below < count - below ? below : count - below;
+	}
+	for (int score = count / 2; score >= 0; score--) {
+		for (int i = 0; i < count; i++) {
+			if (scores[i] == score)
+				add_commit(suspects, members[i]);
+		}
+	}
+	return 0;
+}
+
+static int list_parents(void *context, const char *commit, struct strv *parents, struct error *err)
+{
+	const int *both = ((const struct world *)context)->parents[number_of(commit)];
+
+	for (int p = 0; p < 2 && both[p] != NONE; p++)
+		add_commit(parents, both[p]);
+	return 0;
+}
+
+static double draw(struct world *world, int commit)
+{
+	double time = (1 + world->noise * random_normal(&world->rng)) *
+		      (1 + world->drift * (double)world->nr_samples++);
+
+	for (int i = 0; i <= commit; i++)
+		time *= world->reaches[commit][i] ? 1 + world->effects[i] : 1;
+	return rng_uniform(&world->rng) < world->doubled ? 2 * time : time;
+}
+
+static void measure(struct world *world, struct bisect *bisect, struct bisect_step *step)
+{
+	const char *commits[] = { step->base, step->commit };
+	struct run_set set = { 0 };
+	struct error err;
+
+	for (size_t i = 0; i < 2; i++) {
+		struct run *run = synthetic_run(&set, "step");
+
+		run->campaign.sequential = true;
+		synthetic_case(run, "work");
+		if (world->broken[number_of(commits[i])])
+			bisect_step_skip(step, commits[i], "it does not build");
+	}
+	for (unsigned int round = 1; step->verdict == STEP_OPEN; round++) {
+		size_t first = rng_next(&world->rng) & 1;
+
+		for (size_t i = first; i < first + 2; i++)
+			synthetic_sample(set.runs[i % 2]->series,
+					 draw(world, number_of(commits[i % 2])));
+		/* As a campaign does, it looks less often once there are many rounds. */
+		if (round >= 2 && round % (1 + round / 50) == 0 &&
+		    bisect_observe(bisect, step, set.runs[0], set.runs[1], round >= world->budget,
+				   &err))
+			fail_msg("%s", err.text);
+	}
+	run_set_free(&set);
+}
+
+static void simulate(struct world *world, struct bisect *bisect)
+{
+	const struct bisect_history history = { world, list_suspects, list_parents };
+	struct error err;
+
+	trace_ancestry(world);
+	bisect->good = bisect->good ? bisect->good : xasprintf("%040x", 0);
+	bisect->bad = xasprintf("%040x", world->count - 1);
+	bisect->request = json_pack("{s:f}", "margin", DEFAULT_MARGIN);
+	while (bisect->outcome == BISECT_OPEN) {
+		assert_in_range(bisect->nr_steps, 0, 200);
+		assert_int_equal(bisect_plan(bisect, &history, &err), 0);
+		if (bisect_open_step(bisect))
+			measure(world, bisect, bisect_open_step(bisect));
+	}
+}
+
+static void count_one(struct world *world, struct tally *tally)
+{
+	auto_bisect bisect = { 0 };
+
+	simulate(world, &bisect);
+	tally->samples += (double)world->nr_samples;
+	tally->several += bisect_has_several_changes(&bisect);
+	if (bisect.outcome != BISECT_CONFIRMED)
+		return;
+	tally->confirmed++;
+	if (world->effects[number_of(bisect_culprit(&bisect))] != 0)
+		tally->right++;
+	else
+		tally->wrongly_confirmed++;
+}
+
+static void tell(const char *what, const struct tally *tally, unsigned int trials)
+{
+	print_message("# %s: of %u, %u right, %u wrongly confirmed, %u several; %.0f samples\n",
+		      what, trials, tally->right, tally->wrongly_confirmed, tally->several,
+		      tally->samples / trials);
+}
+
+static void test_noisy_regression_with_an_unbuildable_commit(void **state)
+{
+	const unsigned int trials = 500;
+	struct tally tally = { 0 };
+
+	for (unsigned int seed = 0; seed < trials; seed++) {
+		struct world world = line_of(64, seed);
+		int culprit = pick(&world, 1, 64), broken;
+
+		do
+			broken = pick(&world, 1, 63);
+		while (abs(broken - culprit) < 2);
+		world.effects[culprit] = 0.05;
+		world.broken[broken] = true;
+		count_one(&world, &tally);
+	}
+	tell("5% regression", &tally, trials);
+	assert_in_range(tally.right, trials * 95 / 100, trials);
+	assert_in_range(tally.wrongly_confirmed, 0, trials / 100);
+	assert_true(tally.samples / trials < 400);
+}
+
+static void test_no_regression(void **state)
+{
+	const unsigned int trials = 200;
+	struct tally tally = { 0 };
+
+	for (unsigned int seed = 0; seed < trials; seed++) {
+		struct world world = line_of(64, seed);
+
+		world.budget = 100;
+		count_one(&world, &tally);
+	}
+	tell("no regression", &tally, trials);
+	assert_in_range(tally.confirmed, 0, trials / 100);
+}
+
+/* The machine slows by several times the regression in the course of one bisect. */
+static void test_drift(void **state)
+{
+	const unsigned int trials = 100;
+	struct tally tally = { 0 };
+
+	for (unsigned int seed = 0; seed < trials; seed++) {
+		struct world world = line_of(64, seed);
+
+		world.drift = 0.001;
+		world.effects[pick(&world, 1, 64)] = 0.05;
+		count_one(&world, &tally);
+	}
+	tell("drift", &tally, trials);
+	assert_in_range(tally.right, 95, trials);
+	assert_in_range(tally.wrongly_confirmed, 0, 1);
+}
+
+static void test_two_regressions(void **state)
+{
+	const unsigned int trials = 100;
+	struct tally tally = { 0 };
+
+	for (unsigned int seed = 0; seed < trials; seed++) {
+		struct world world = line_of(64, seed);
+
+		world.noise = 0.01;
+		world.effects[pick(&world, 1, 32)] = 0.05;
+		world.effects[pick(&world, 33, 64)] = 0.05;
+		count_one(&world, &tally);
+	}
+	tell("two regressions", &tally, trials);
+	assert_in_range(tally.right, 95, trials);
+	assert_in_range(tally.wrongly_confirmed, 0, 1);
+	assert_in_range(tally.several, 85, trials);
+}
+
+/* Branches of three commits fork from the main line, and are merged two commits later. */
+static void test_merges_and_improvements(void **state)
+{
+	const unsigned int trials = 100;
+	struct tally tally = { 0 };
+
+	for (unsigned int seed = 0; seed < trials; seed++) {
+		struct world world = line_of(60, seed);
+
+		for (int fork = 0; fork < 60; fork += 6) {
+			world.parents[fork + 4][0] = fork;
+			world.parents[fork + 6][1] = fork + 3;
+		}
+		world.effects[pick(&world, 1, 60)] = seed % 2 ? 0.05 : -0.05;
+		count_one(&world, &tally);
+	}
+	tell("merges", &tally, trials);
+	assert_in_range(tally.right, 95, trials);
+	assert_in_range(tally.wrongly_confirmed, 0, 1);
+}
+
+static void test_skips_that_hide_the_culprit(void **state)
+{
+	unsigned int listed = 0;
+
+	for (unsigned int seed = 0; seed < 50; seed++) {
+		struct world world = line_of(64, seed);
+		int culprit = pick(&world, 3, 62);
+		auto_free char *name = xasprintf("%040x", culprit);
+		auto_bisect bisect = { 0 };
+
+		world.effects[culprit] = 0.05;
+		world.broken[culprit - 1] = world.broken[culprit] = true;
+		simulate(&world, &bisect);
+		assert_int_not_equal(bisect.outcome, BISECT_CONFIRMED);
+		listed += bisect.outcome == BISECT_HIDDEN && bisect.candidates.count == 3 &&
+			  strv_has(&bisect.candidates, name);
+	}
+	assert_in_range(listed, 47, 50);
+}
+
+static void test_a_slope_is_not_blamed_on_one_commit_alone(void **state)
+{
+	struct world world = line_of(64, 1);
+	auto_bisect bisect = { 0 };
+
+	world.noise = 0.005;
+	for (int i = 1; i <= 64; i++)
+		world.effects[i] = 0.002;
+	simulate(&world, &bisect);
+	assert_true(bisect_has_several_changes(&bisect));
+}
+
+static void test_a_bad_merge_base_stops_it(void **state)
+{
+	struct world world = line_of(8, 1);
+	auto_bisect bisect = { .good = xasprintf("%040x", 3) };
+
+	world.parents[4][0] = 1;
+	world.effects[2] = -0.2;
+	add_commit(&bisect.merge_bases, 1);
+	simulate(&world, &bisect);
+	assert_int_equal(bisect.outcome, BISECT_STOPPED);
+	assert_null(bisect_culprit(&bisect));
+}
+
+static void test_stored_form_round_trips(void **state)
+{
+	struct world world = line_of(16, 1);
+	auto_bisect bisect = { .id = xstrdup("id"),
+			       .repo = xstrdup("/"),
+			       .subjects = json_object() };
+	auto_bisect copy = { 0 };
+	json_auto_t *stored = NULL, *again = NULL;
+	struct error err;
+
+	world.effects[5] = 0.2;
+	world.broken[8] = true;
+	simulate(&world, &bisect);
+	stored = bisect_to_json(&bisect);
+	assert_int_equal(bisect_from_json(stored, &copy, &err), 0);
+	again = bisect_to_json(&copy);
+	assert_true(json_equal(stored, again));
+	assert_int_equal(number_of(bisect_culprit(&copy)), 5);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_noisy_regression_with_an_unbuildable_commit),
+		cmocka_unit_test(test_no_regression),
+		cmocka_unit_test(test_drift),
+		cmocka_unit_test(test_two_regressions),
+		cmocka_unit_test(test_merges_and_improvements),
+		cmocka_unit_test(test_skips_that_hide_the_culprit),
+		cmocka_unit_test(test_a_slope_is_not_blamed_on_one_commit_alone),
+		cmocka_unit_test(test_a_bad_merge_base_stops_it),
+		cmocka_unit_test(test_stored_form_round_trips),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
