@@ -50,6 +50,8 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/deps.ok
 	@echo "  CC  $<"
 	@$(CC) $(STANDARD) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
+$(call objects,harness/report/html_assets.c): harness/report/page.css harness/report/page.js
+
 $(BUILD)/libkgauge.a: $(call objects,$(LIB_SOURCES))
 	@rm -f $@
 	@$(AR) qcs $@ $^

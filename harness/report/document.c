@@ -1,21 +1,9 @@
 #include "report/document.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
-
-/* Sets text to the formatted arguments of the variadic function that it stands in. */
-#define FORMAT_ARGUMENTS(text, format)                                                             \
-	do {                                                                                       \
-		va_list arguments;                                                                 \
-                                                                                                   \
-		va_start(arguments, format);                                                       \
-		if (vasprintf(&(text), format, arguments) < 0)                                     \
-			abort();                                                                   \
-		va_end(arguments);                                                                 \
-	} while (0)
+#include "format_arguments.h"
 
 struct document *document_new(const char *title)
 {
@@ -60,6 +48,8 @@ void document_free(struct document *doc)
 		free(doc->blocks[i].text);
 		table_free(doc->blocks[i].table);
 	}
+	for (size_t i = 0; i < doc->nr_figures; i++)
+		chart_free(doc->figures[i].chart);
 	for (size_t i = 0; i < doc->nr_groups; i++)
 		test_group_free(&doc->groups[i]);
 	if (doc->stream.release)
@@ -68,6 +58,7 @@ void document_free(struct document *doc)
 		doc->stacks.release(doc->stacks.context);
 	strv_free(&doc->stacks.captions);
 	free(doc->blocks);
+	free(doc->figures);
 	free(doc->groups);
 	strv_free(&doc->caveats);
 	strv_free(&doc->record_keys);

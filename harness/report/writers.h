@@ -7,6 +7,7 @@ void write_text(const struct document *doc, struct buf *out);
 void write_json(const struct document *doc, struct buf *out);
 void write_csv(const struct document *doc, struct buf *out);
 void write_markdown(const struct document *doc, struct buf *out);
+void write_html(const struct document *doc, struct buf *out);
 void write_ktap(const struct document *doc, struct buf *out);
 void write_junit(const struct document *doc, struct buf *out);
 void write_folded(const struct document *doc, struct buf *out);

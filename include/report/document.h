@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "base/json.h"
+#include "report/chart.h"
 #include "report/stacks.h"
 #include "report/stream.h"
 
@@ -75,6 +76,8 @@ struct document {
 	struct strv caveats; /* shown ahead of the blocks, and of the tests */
 	struct block *blocks;
 	size_t nr_blocks;
+	struct figure *figures; /* charts among the blocks */
+	size_t nr_figures;
 	json_t *json;		 /* an empty object at first; the view fills or replaces it */
 	struct strv record_keys; /* the columns that records always have; others follow them */
 	json_t *records;	 /* [{key: scalar}], never folded or summarised */

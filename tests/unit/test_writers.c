@@ -195,7 +195,7 @@ static void formats_fit_views(void **state)
 	assert_true(writer_fits(writer_find("ktap"), VIEW_RUN));
 	assert_false(writer_fits(writer_find("ktap"), VIEW_LIST));
 	writer_names(VIEW_DOCTOR, &names);
-	check_taken(strv_join(&names, " "), "text json csv markdown");
+	check_taken(strv_join(&names, " "), "text json csv markdown html");
 }
 
 static void numbers_never_pass_for_zero(void **state)

@@ -1,0 +1,10 @@
+/* The parts of the HTML writer. */
+#pragma once
+
+#include "report/document.h"
+
+/* Adds markup, then text that stays text whatever it holds, then markup. */
+void html_text(struct buf *out, const char *before, const char *text, const char *after);
+
+/* page.css and page.js. */
+extern const char html_style[], html_script[];
