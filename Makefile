@@ -1,5 +1,5 @@
 # Targets: all (the default; installs nothing), demo, demo-kernels, test, test-sanitize,
-# test-kernels, lint, format, bench, clean.
+# test-kernels, lint, format, bench, clean, install, uninstall, deb.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -122,6 +122,7 @@ bench:
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-arm64
 
+include scripts/install.mk
 include scripts/lint.mk
 
 -include $(patsubst %.o,%.d,$(call objects,$(SOURCES) $(SUPPORT_SOURCES) $(UNIT_SOURCES)))

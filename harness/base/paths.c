@@ -1,8 +1,10 @@
 #include "base/paths.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/file.h"
 
@@ -38,11 +40,19 @@ char *sysroot_read(const char *format, ...)
 	return file_read_text(path);
 }
 
+/* Not realpath(): it fails once an upgrade or a rebuild has replaced the running program. */
+static char *program_directory(void)
+{
+	char program[PATH_MAX] = "";
+
+	return path_directory(readlink("/proc/self/exe", program, sizeof(program) - 1) > 0 ? program
+											   : ".");
+}
+
 char *home_path(const char *format, ...)
 {
 	const char *chosen = getenv("KGAUGE_HOME");
-	auto_free char *program = realpath("/proc/self/exe", NULL);
-	auto_free char *beside = path_directory(program ? program : ".");
+	auto_free char *beside = program_directory();
 	va_list args;
 	char *path;
 

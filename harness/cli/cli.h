@@ -49,7 +49,23 @@ extern const struct command *const commands[]; /* NULL ends the list */
 extern const struct option_group common_options, suite_options, side_options, target_options,
 	verdict_options;
 
+/* main.c */
+/* Where results are unless --results says otherwise. */
+const char *cli_default_store(void);
+
+/* manual.c */
+int manual_write(const char *directory, struct error *err);
+
+/* complete.c */
+/* Adds a line for each text that may take the place of `replaced`, which ends the typed text. */
+void complete_line(const char *text, const char *replaced, struct buf *out);
+
 /* help.c */
+#define HELP_PURPOSE "Runs benchmark suites, stores the results by kernel build, and compares them."
+#define HELP_FIRST_EXAMPLES                                                                        \
+	"kgauge doctor\n"                                                                          \
+	"kgauge run quick --label base\n"                                                          \
+	"kgauge ab sched --side base --kernel a/bzImage --side new --kernel b/bzImage"
 void help_overview(struct buf *out);
 /* A line for each command whose name starts with the prefix. */
 void help_list_commands(const char *prefix, struct buf *out);

@@ -68,11 +68,11 @@ void help_family(const char *family, struct buf *out)
 
 void help_overview(struct buf *out)
 {
-	buf_puts(out,
-		 "usage: kgauge COMMAND [OPTIONS]\n\n"
-		 "Runs benchmark suites, stores the results by kernel build, and compares them.\n\n"
-		 "Commands:\n");
+	buf_puts(out, "usage: kgauge COMMAND [OPTIONS]\n       kgauge --version\n\n" HELP_PURPOSE
+		      "\n\nCommands:\n");
 	help_list_commands("", out);
+	buf_puts(out, "\nExamples:\n");
+	add_lines(out, "  ", "  ", HELP_FIRST_EXAMPLES);
 	buf_puts(out, "\n`kgauge COMMAND --help` has the options and examples.\n\n"
 		      "Exit status: 0 done; 1 a sample, expectation or regression check failed;\n"
 		      "2 bad usage or input; 3 this machine or target cannot do it.\n");

@@ -111,7 +111,11 @@ static int refuse_command(const char *name, struct error *err)
 		if (commands[i]->summary && !strv_has(&known, first))
 			strv_add(&known, first);
 	}
-	advice = text_suggest(name, (const char *const *)known.items, known.count);
+	strv_split(&known, *name == '-' ? "--help --version" : "help", " ");
+	if (text_equal(name, "version") || text_equal(name, "-V") || text_equal(name, "-v"))
+		advice = xstrdup("; did you mean '--version'?");
+	else
+		advice = text_suggest(name, (const char *const *)known.items, known.count);
 	return error_set(err, FAULT_INPUT, "there is no command '%s'%s", name, advice);
 }
 
@@ -185,13 +189,20 @@ static int check_operands(struct cli *cli, struct error *err)
 	return 0;
 }
 
+const char *cli_default_store(void)
+{
+	const char *set = getenv("KGAUGE_RESULTS");
+
+	return set && *set ? set : "results";
+}
+
 static int choose_store(struct cli *cli, struct error *err)
 {
-	const char *given = args_text(&cli->args, "results"), *set = getenv("KGAUGE_RESULTS");
+	const char *given = args_text(&cli->args, "results");
 
 	if (given && !*given)
 		return error_set(err, FAULT_INPUT, "--results: the directory's name is empty");
-	cli->store.root = given ? given : set && *set ? set : "results";
+	cli->store.root = given ? given : cli_default_store();
 	return 0;
 }
 
@@ -227,12 +238,29 @@ static int print_version(struct error *err)
 	return cli_write_stdout(&text, err);
 }
 
+static int print_completions(char **words, struct error *err)
+{
+	auto_buf text = { 0 };
+
+	if (!words[0] || !words[1])
+		return error_set(err, FAULT_INPUT, "usage: kgauge --complete LINE WORD");
+	complete_line(words[0], words[1], &text);
+	return cli_write_stdout(&text, err);
+}
+
 static int dispatch(struct cli *cli, char **words, struct error *err)
 {
+	bool only_check = text_equal(words[0], "--check-syntax");
+
+	words += only_check;
 	if (!words[0])
 		return error_set(err, FAULT_INPUT, "name a command; `kgauge --help` lists them");
 	if (text_equal(words[0], "--version"))
 		return print_version(err);
+	if (text_equal(words[0], "--complete"))
+		return print_completions(words + 1, err);
+	if (text_equal(words[0], "--man-pages"))
+		return manual_write(words[1], err);
 	if (is_family(words[0]) && asks_for_help(words[1]))
 		return print_family_help(words[0], err);
 	if (asks_for_help(words[0])) {
@@ -246,9 +274,12 @@ static int dispatch(struct cli *cli, char **words, struct error *err)
 		return -1;
 	if (args_text(&cli->args, "help"))
 		return print_help(cli->command, err);
-	recover_knobs();
+	if (!only_check)
+		recover_knobs();
 	if (check_operands(cli, err) || choose_store(cli, err) || cli_prepare_output(cli, err))
 		return -1;
+	if (only_check)
+		return 0;
 	if (cli->command->measures) {
 		signals_catch();
 		if (keeper_start(err))

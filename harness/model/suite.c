@@ -86,6 +86,11 @@ static int read_suite(const struct json_source *source, const char *name, struct
 	return 0;
 }
 
+void suites_list_shipped(struct strv *names)
+{
+	list_shipped("suites", names);
+}
+
 static char *find_suite(const char *name, struct error *err)
 {
 	auto_free char *with_suffix = xasprintf("%s.json", name);
@@ -93,7 +98,7 @@ static char *find_suite(const char *name, struct error *err)
 
 	if (file_exists(name) && !dir_exists(name))
 		return xstrdup(name);
-	list_shipped("suites", &shipped);
+	suites_list_shipped(&shipped);
 	if (strv_has(&shipped, name))
 		return home_path("suites/%s", with_suffix);
 	if (dir_exists(name)) {
@@ -101,6 +106,13 @@ static char *find_suite(const char *name, struct error *err)
 	} else if (file_exists(with_suffix)) {
 		error_format(err, FAULT_INPUT, "no suite '%s'; did you mean '%s'?", name,
 			     with_suffix);
+	} else if (!shipped.count && !strchr(name, '/')) {
+		auto_free char *folder = home_path("suites");
+
+		error_format(err, FAULT_INPUT,
+			     "no suite file '%s', and %s has no shipped suites; use `make install` "
+			     "rather than a copy of the program, or set KGAUGE_HOME",
+			     name, folder);
 	} else {
 		auto_free char *advice =
 			text_suggest(name, (const char *const *)shipped.items, shipped.count);

@@ -13,6 +13,7 @@ char *sysroot_read(const char *format, ...) PRINTF_LIKE(1);
 
 /*
  * A path under the directory that holds suites/ and workloads/: $KGAUGE_HOME, or else the
- * directory of the running program. The caller frees the result.
+ * directory of the running program. Installed, that is lib/kgauge, and bin/kgauge is a link into
+ * it. The caller frees the result.
  */
 char *home_path(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;

@@ -74,6 +74,7 @@ void suite_keep_point(struct suite *suite, size_t index, json_t *params);
 /* A form that needs no other file, with the selection and the present `rounds` folded in. */
 json_t *suite_to_json(const struct suite *suite);
 int suite_from_json(const json_t *json, struct suite **suite, struct error *err);
+void suites_list_shipped(struct strv *names);
 void suite_free(struct suite *suite);
 
 /*

@@ -1,0 +1,391 @@
+/*
+ * Shell completion. What an option or operand takes is read from its name in the tables, such as
+ * SUITE or RUN, so a new command needs nothing here.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli.h"
+#include "complete_line.h"
+#include "store/bisects.h"
+
+struct completion {
+	const struct command *command; /* NULL until it has been named in full */
+	const char *family;
+	const struct option_spec *pending; /* the option whose value is being typed */
+	const char *results;
+	struct strv operands;
+	bool after_dashes;
+	const char *typed; /* of the word or value at the cursor */
+	struct strv candidates;
+};
+
+static void offer(struct completion *state, const char *text)
+{
+	if (text && *text && text_after(text, state->typed))
+		strv_add(&state->candidates, text);
+}
+
+static void offer_all(struct completion *state, const struct strv *texts)
+{
+	for (size_t i = 0; i < texts->count; i++)
+		offer(state, texts->items[i]);
+}
+
+static void offer_words(struct completion *state, const char *words)
+{
+	auto_strv list = { 0 };
+
+	strv_split(&list, words, " ");
+	offer_all(state, &list);
+}
+
+/* Those of the current directory. The shell takes over once there is a slash. */
+static void offer_local_files(struct completion *state, const char *suffix)
+{
+	auto_strv names = { 0 };
+
+	dir_list(".", &names);
+	for (size_t i = 0; i < names.count; i++) {
+		auto_free char *as_directory = xasprintf("%s/", names.items[i]);
+
+		if (names.items[i][0] == '.' || strchr(state->typed, '/'))
+			continue;
+		if (!dir_exists(names.items[i]) && text_ends_with(names.items[i], suffix))
+			offer(state, names.items[i]);
+		else if (dir_exists(names.items[i]) && *state->typed)
+			offer(state, as_directory);
+	}
+}
+
+static void offer_files(struct completion *state)
+{
+	offer_local_files(state, "");
+}
+
+static void offer_suites(struct completion *state)
+{
+	auto_strv names = { 0 };
+
+	suites_list_shipped(&names);
+	offer_all(state, &names);
+	offer_local_files(state, ".json");
+}
+
+static void offer_formats(struct completion *state)
+{
+	auto_strv names = { 0 };
+
+	writer_names(state->command ? state->command->parts : PARTS_BASIC, &names);
+	offer_all(state, &names);
+}
+
+/* NULL unless the first operand names a good one. */
+static struct suite *load_named_suite(const struct completion *state)
+{
+	struct suite *suite = NULL;
+	struct error ignored = { 0 };
+
+	if (state->operands.count)
+		suite_load(state->operands.items[0], &suite, &ignored);
+	return suite;
+}
+
+static void offer_modes(struct completion *state)
+{
+	const char *plus = strrchr(state->typed, '+');
+	int joined_len = plus ? (int)(plus + 1 - state->typed) : 0;
+	struct suite *suite = load_named_suite(state);
+	auto_strv names = { 0 };
+
+	for (size_t i = 0; collectors[i]; i++)
+		strv_add(&names, collectors[i]->name);
+	profilers_list_shipped(&names);
+	for (size_t i = 0; suite && i < suite->nr_profilers; i++)
+		strv_add(&names, suite->profilers[i].name);
+	suite_free(suite);
+	for (size_t i = 0; i < names.count; i++) {
+		auto_free char *mode =
+			xasprintf("%.*s%s", joined_len, state->typed, names.items[i]);
+
+		offer(state, mode);
+	}
+}
+
+static void offer_cases(struct completion *state)
+{
+	struct suite *suite = load_named_suite(state);
+
+	for (size_t i = 0; suite && i < suite->nr_cases; i++)
+		offer(state, suite->cases[i].name);
+	suite_free(suite);
+}
+
+static struct store open_store(const struct completion *state)
+{
+	return (struct store){ .root = state->results ? state->results : cli_default_store() };
+}
+
+static void load_runs(const struct completion *state, struct run_set *set)
+{
+	struct store store = open_store(state);
+	struct error ignored = { 0 };
+
+	store_load_all(&store, set, &ignored);
+	strv_free(&store.warnings);
+}
+
+static void offer_labels(struct completion *state)
+{
+	CLEANUP(run_set_free) struct run_set set = { 0 };
+
+	load_runs(state, &set);
+	for (size_t i = 0; i < set.count; i++)
+		offer(state, set.runs[i]->label);
+}
+
+static void offer_runs(struct completion *state)
+{
+	CLEANUP(run_set_free) struct run_set set = { 0 };
+
+	load_runs(state, &set);
+	offer(state, "last");
+	for (size_t i = 0; i < set.count; i++) {
+		offer(state, set.runs[i]->label);
+		offer(state, json_get_text(set.runs[i]->kernel, "release"));
+		/* Unasked for, the ids would bury the labels. */
+		if (*state->typed)
+			offer(state, set.runs[i]->id);
+	}
+}
+
+static void offer_resumable(struct completion *state)
+{
+	CLEANUP(run_set_free) struct run_set set = { 0 };
+	CLEANUP(bisect_list_free) struct bisect_list bisects = { 0 };
+	struct store store = open_store(state);
+
+	load_runs(state, &set);
+	store_load_bisects(&store, &bisects);
+	strv_free(&store.warnings);
+	offer(state, "last");
+	for (size_t i = 0; i < set.count; i++) {
+		if (set.runs[i]->status != RUN_COMPLETE)
+			offer(state, set.runs[i]->campaign.id);
+	}
+	for (size_t i = 0; i < bisects.count; i++)
+		offer(state, bisects.items[i].id);
+}
+
+static const struct {
+	const char *placeholder;
+	void (*offer)(struct completion *state);
+	const char *words; /* where there is no function */
+} kinds[] = {
+	{ "SUITE", offer_suites, NULL },
+	{ "FORMAT", offer_formats, NULL },
+	{ "MODE", offer_modes, NULL },
+	{ "CASE", offer_cases, NULL },
+	{ "RUN", offer_runs, NULL },
+	{ "BASE", offer_runs, NULL },
+	{ "A", offer_runs, NULL },
+	{ "LABEL", offer_labels, NULL },
+	{ "POLICY", NULL, "other batch idle fifo:1 rr:1" },
+	{ "WAY", NULL, "lower higher" },
+};
+
+static void offer_kind(struct completion *state, const char *placeholder)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (!text_equal(kinds[i].placeholder, placeholder))
+			continue;
+		if (kinds[i].offer)
+			kinds[i].offer(state);
+		else
+			offer_words(state, kinds[i].words);
+	}
+}
+
+/* The common options, then the command's; NULL after the last. */
+static const struct option_group *group_at(const struct completion *state, size_t index)
+{
+	if (!index)
+		return &common_options;
+	return state->command ? state->command->groups[index - 1] : NULL;
+}
+
+/* The option that "--name" or "-n" is, if it takes a value. */
+static const struct option_spec *find_valued(const struct completion *state, const char *word)
+{
+	const struct option_group *group;
+
+	for (size_t i = 0; word[0] == '-' && word[1] && (group = group_at(state, i)); i++) {
+		for (const struct option_spec *spec = group->options; spec->name; spec++) {
+			if (text_equal(text_after(word, "--"), spec->name) ||
+			    (word[1] == spec->letter && !word[2]))
+				return spec->value ? spec : NULL;
+		}
+	}
+	return NULL;
+}
+
+static void offer_options(struct completion *state)
+{
+	const struct option_group *group;
+
+	if (!state->command && !state->family)
+		offer(state, "--version");
+	for (size_t i = 0; (group = group_at(state, i)); i++) {
+		for (const struct option_spec *spec = group->options; spec->name; spec++) {
+			auto_free char *option = xasprintf("--%s", spec->name);
+
+			offer(state, option);
+		}
+	}
+}
+
+static void offer_commands(struct completion *state)
+{
+	auto_free char *prefix = state->family ? xasprintf("%s ", state->family) : xstrdup("");
+
+	for (size_t i = 0; commands[i]; i++) {
+		const char *rest = text_after(commands[i]->name, prefix);
+		auto_free char *word = rest ? xstrndup(rest, strcspn(rest, " ")) : NULL;
+
+		if (commands[i]->summary)
+			offer(state, word);
+	}
+}
+
+static void offer_operands(struct completion *state)
+{
+	auto_strv words = { 0 };
+
+	if (state->operands.count >= state->command->most_operands) {
+		offer_options(state);
+		return;
+	}
+	strv_split(&words, state->command->usage, " \n[]()|.");
+	for (size_t i = 0; i < words.count; i++) {
+		const char *word = words.items[i];
+
+		if (find_valued(state, word))
+			i++;
+		else if (text_equal(word, "ID"))
+			offer_resumable(state);
+		else
+			offer_kind(state, word);
+		/* Beside other candidates, the shell would offer no files. */
+		if (text_equal(word, "FILE") || text_equal(word, "A"))
+			offer_files(state);
+	}
+}
+
+static void read_command_word(struct completion *state, const char *word)
+{
+	auto_free char *name =
+		state->family ? xasprintf("%s %s", state->family, word) : xstrdup(word);
+
+	for (size_t i = 0; commands[i]; i++) {
+		if (text_equal(commands[i]->name, name))
+			state->command = commands[i];
+	}
+	if (!state->family && !text_equal(word, "help"))
+		state->family = word;
+}
+
+static void read_word(struct completion *state, const char *word)
+{
+	const struct option_spec *pending = state->pending;
+
+	state->pending = NULL;
+	if (pending && text_equal(pending->name, "results"))
+		state->results = word;
+	if (pending || state->after_dashes)
+		return;
+	if (text_equal(word, "--"))
+		state->after_dashes = true;
+	else if (text_after(word, "--results="))
+		state->results = text_after(word, "--results=");
+	else if (*word == '-')
+		state->pending = find_valued(state, word);
+	else if (state->command)
+		strv_add(&state->operands, word);
+	else
+		read_command_word(state, word);
+}
+
+static void find_candidates(struct completion *state)
+{
+	const char *equals = strchr(state->typed, '=');
+
+	if (state->after_dashes)
+		return;
+	if (!state->pending && text_after(state->typed, "--") && equals) {
+		auto_free char *option = xstrndup(state->typed, (size_t)(equals - state->typed));
+
+		state->pending = find_valued(state, option);
+		state->typed = equals + 1;
+		if (!state->pending)
+			return;
+	}
+	if (state->pending)
+		offer_kind(state, text_equal(state->pending->name, "label")
+					  ? "LABEL"
+					  : state->pending->value);
+	else if (*state->typed == '-')
+		offer_options(state);
+	else if (state->command)
+		offer_operands(state);
+	else
+		offer_commands(state);
+}
+
+/* The shell has expanded nothing yet. */
+static char *expand_tilde(const char *path)
+{
+	const char *home = getenv("HOME"), *rest = text_after(path, "~/");
+
+	return home && rest ? xasprintf("%s/%s", home, rest) : xstrdup(path);
+}
+
+void complete_line(const char *text, const char *replaced, struct buf *out)
+{
+	CLEANUP(typed_line_free) struct typed_line line = { 0 }, kept = { 0 };
+	struct completion state = { 0 };
+	auto_free char *results = NULL;
+	const char *word;
+	size_t kept_len;
+
+	if (!text_ends_with(text, replaced))
+		return;
+	typed_line_read(&line, text, strlen(text));
+	/* The shell replaces only what follows the last =, : or open quote. */
+	typed_line_read(&kept, text, strlen(text) - strlen(replaced));
+	if (line.words.count < 2 || kept.words.count != line.words.count)
+		return;
+	for (size_t i = 1; i + 1 < line.words.count; i++)
+		read_word(&state, line.words.items[i]);
+	if (state.results)
+		state.results = results = expand_tilde(state.results);
+	state.typed = word = typed_line_last(&line);
+	kept_len = strlen(typed_line_last(&kept));
+	find_candidates(&state);
+	strv_sort(&state.candidates);
+	for (size_t i = 0; i < state.candidates.count; i++) {
+		char *const *candidate = &state.candidates.items[i];
+		auto_free char *whole =
+			xasprintf("%.*s%s", (int)(state.typed - word), word, *candidate);
+		auto_free char *printable = text_printable(whole);
+
+		if ((i && text_equal(candidate[0], candidate[-1])) ||
+		    !text_equal(whole, printable) || strpbrk(whole, "\t\n"))
+			continue;
+		typed_line_quote(&kept, whole + kept_len, out);
+		buf_putc(out, '\n');
+	}
+	strv_free(&state.candidates);
+	strv_free(&state.operands);
+}
