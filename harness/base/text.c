@@ -147,6 +147,17 @@ const char *text_closest(const char *text, const char *const *candidates, size_t
 	return closest;
 }
 
+char *text_hint(const char *text, const char *words)
+{
+	auto_strv known = { 0 };
+	const char *closest;
+
+	strv_split(&known, words, " ");
+	closest = text_closest(text, (const char *const *)known.items, known.count);
+	return closest && !text_equal(closest, text) ? xasprintf("; did you mean '%s'?", closest)
+						     : xstrdup("");
+}
+
 char *text_suggest(const char *text, const char *const *candidates, size_t count)
 {
 	const char *closest = text_closest(text, candidates, count);

@@ -30,6 +30,7 @@ static int read_question(const struct args *args, struct check_question *questio
 	const char *good = args_text(args, "good"), *bad = args_text(args, "bad");
 	const char *margin = args_text(args, "margin"), *threshold = args_text(args, "threshold");
 	const char *better = args_text(args, "better");
+	auto_free char *hint = text_hint(better ? better : "", "lower higher");
 
 	if (threshold ? good || bad || margin : !good || (bad && margin))
 		return error_set(err, FAULT_INPUT,
@@ -43,8 +44,8 @@ static int read_question(const struct args *args, struct check_question *questio
 	if (text_equal(better, "lower") || text_equal(better, "higher"))
 		question->better = text_equal(better, "lower") ? BETTER_LOWER : BETTER_HIGHER;
 	else if (better)
-		return error_set(err, FAULT_INPUT, "--better: '%s' is neither lower nor higher",
-				 better);
+		return error_set(err, FAULT_INPUT, "--better: '%s' is neither lower nor higher%s",
+				 better, hint);
 	question->metric = args_text(args, "metric");
 	question->margin = DEFAULT_MARGIN;
 	if (args_percent(args, "margin", &question->margin, err))

@@ -197,12 +197,21 @@ static int close_sink(struct sink *sink, struct error *err)
 	return cannot_write(sink->path ? sink->path : "to stdout", sink->errnum, FAULT_UNABLE, err);
 }
 
+static bool stdout_shows_colour(void)
+{
+	const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+
+	return !(refusal && *refusal) && terminal && *terminal && !text_equal(terminal, "dumb") &&
+	       isatty(STDOUT_FILENO);
+}
+
 int cli_print(const struct cli *cli, struct document *doc, struct error *err)
 {
 	const char *path = args_text(&cli->args, "output");
 	struct sink sink = { .path = path, .fd = -1 };
 	auto_buf text = { 0 };
 
+	doc->colour = !path && text_equal(cli->writer->name, "text") && stdout_shows_colour();
 	doc->stream.drain = drain;
 	doc->stream.sink = &sink;
 	cli->writer->write(doc, &text);

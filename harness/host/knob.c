@@ -77,7 +77,11 @@ int knob_locate(struct knob *knob, const char *name, struct error *err)
 	} else if (sys && *sys) {
 		knob->path = sysroot_path("%s", name);
 	} else {
-		return error_set(err, FAULT_INPUT, "'%s' is not a knob; " KNOB_FORMS, name);
+		auto_free char *kind = xstrndup(name, strcspn(name, ":"));
+		auto_free char *hint = text_hint(kind, "sysctl sched_feat");
+
+		return error_set(err, FAULT_INPUT, "'%s' is not a knob; " KNOB_FORMS "%s", name,
+				 hint);
 	}
 	return 0;
 }
@@ -127,6 +131,20 @@ static const char *remedy_for_absent(const struct knob *knob)
 	return "check the spelling; before 6.15 the scheduler's files need CONFIG_SCHED_DEBUG";
 }
 
+static int fail_absent(const struct knob *knob, struct error *err)
+{
+	auto_free char *directory = path_directory(knob->path);
+	auto_strv siblings = { 0 };
+	const char *closest;
+
+	error_format(err, FAULT_UNABLE, "knob '%s' is absent: there is no %s; %s", knob->name,
+		     knob->path, remedy_for_absent(knob));
+	dir_list(directory, &siblings);
+	closest = text_closest(path_basename(knob->path), (const char *const *)siblings.items,
+			       siblings.count);
+	return closest && !knob->feature ? error_append(err, "; did you mean '%s'?", closest) : -1;
+}
+
 static const char *remedy_for_denied(const struct knob *knob, int code, mode_t permission)
 {
 	struct stat status;
@@ -151,8 +169,7 @@ static int fail_access(const struct knob *knob, int code, mode_t permission, str
 	const char *verb = permission == S_IWUSR ? "write" : "read";
 
 	if (code == ENOENT || code == ENOTDIR)
-		return error_set(err, FAULT_UNABLE, "knob '%s' is absent: there is no %s; %s",
-				 knob->name, knob->path, remedy_for_absent(knob));
+		return fail_absent(knob, err);
 	if (is_denial(code))
 		return error_set(err, FAULT_UNABLE, "knob '%s' is denied: cannot %s %s (%s); %s",
 				 knob->name, verb, knob->path, strerror(code),

@@ -18,6 +18,7 @@ int policy_parse(const char *text, struct policy *policy, struct error *err)
 		{ "idle", SCHED_IDLE, false },	 { "fifo:", SCHED_FIFO, true },
 		{ "rr:", SCHED_RR, true },
 	};
+	auto_free char *hint = NULL, *name = xstrndup(text, strcspn(text, ":"));
 
 	for (size_t i = 0; i < ARRAY_SIZE(policies); i++) {
 		const char *rest = text_after(text, policies[i].prefix);
@@ -32,10 +33,11 @@ int policy_parse(const char *text, struct policy *policy, struct error *err)
 		*policy = (struct policy){ policies[i].policy, (int)priority };
 		return 0;
 	}
+	hint = text_hint(name, "other batch idle fifo rr");
 	return error_set(
 		err, FAULT_INPUT,
-		"'%s' is no policy; use other, batch, idle, fifo:N or rr:N, with N from 1 to 99",
-		text);
+		"'%s' is no policy; use other, batch, idle, fifo:N or rr:N, with N from 1 to 99%s",
+		text, hint);
 }
 
 static int check_policy(const char *value, struct error *err)

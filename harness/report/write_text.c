@@ -1,6 +1,8 @@
 /* Plain text that fits a terminal and a mail. Long text wraps; nothing is cut off. */
 #include <stdlib.h>
 
+#include "base/text.h"
+#include "colour.h"
 #include "line.h"
 #include "writers.h"
 
@@ -78,6 +80,7 @@ struct layout {
 	const struct table *table;
 	size_t *widths; /* 0 for a column without content, which is left out */
 	size_t indent;	/* of rows that stand under a group */
+	bool colour;
 };
 
 static const char *cell_at(const struct strv *cells, size_t column)
@@ -135,12 +138,15 @@ static void squeeze(struct layout *layout, size_t narrowest, bool any_column)
 	}
 }
 
-static void put_cell(struct buf *out, const char *line, size_t width, enum align align)
+static void put_cell(struct buf *out, const char *line, size_t width, enum align align, bool colour)
 {
 	size_t used = line_width(line), padding = larger(width, used) - used;
 
 	buf_repeat(out, ' ', align == ALIGN_RIGHT ? padding : 0);
-	buf_puts(out, line);
+	if (colour)
+		colour_put(out, line);
+	else
+		buf_puts(out, line);
 	buf_repeat(out, ' ', GAP + (align == ALIGN_RIGHT ? 0 : padding));
 }
 
@@ -160,7 +166,9 @@ static void put_cells(struct buf *out, const struct layout *layout, const struct
 		for (size_t i = 0; i < table->nr_columns; i++) {
 			if (layout->widths[i])
 				put_cell(out, cell_at(&lines[i], line), layout->widths[i],
-					 table->columns[i].align);
+					 table->columns[i].align,
+					 layout->colour &&
+						 text_equal(table->columns[i].title, "verdict"));
 		}
 		end_line(out);
 	}
@@ -182,10 +190,10 @@ static void put_titles(struct buf *out, const struct layout *layout)
 		put_cells(out, layout, &titles);
 }
 
-static void put_table(struct buf *out, const struct table *table)
+static void put_table(struct buf *out, const struct table *table, bool colour)
 {
 	auto_free size_t *widths = xcalloc(table->nr_columns, sizeof(*widths));
-	struct layout layout = { .table = table, .widths = widths };
+	struct layout layout = { .table = table, .widths = widths, .colour = colour };
 
 	measure_columns(&layout);
 	squeeze(&layout, NARROWEST_WRAP, false);
@@ -238,7 +246,7 @@ static void put_command(struct buf *out, const char *raw)
 	buf_putc(out, '\n');
 }
 
-static void put_block(struct buf *out, const struct block *block)
+static void put_block(struct buf *out, const struct block *block, bool colour)
 {
 	auto_free char *heading = NULL;
 
@@ -260,7 +268,7 @@ static void put_block(struct buf *out, const struct block *block)
 		put_fields(out, block->table);
 		break;
 	case BLOCK_TABLE:
-		put_table(out, block->table);
+		put_table(out, block->table, colour);
 		break;
 	}
 }
@@ -289,7 +297,13 @@ void write_text(const struct document *doc, struct buf *out)
 	const struct block *previous = NULL;
 
 	for (size_t i = 0; i < doc->caveats.count; i++) {
-		put_wrapped(out, 0, "WARNING: ", doc->caveats.items[i]);
+		auto_buf warning = { 0 };
+
+		put_wrapped(&warning, 0, "WARNING: ", doc->caveats.items[i]);
+		if (doc->colour)
+			colour_put(out, buf_str(&warning));
+		else
+			buf_puts(out, buf_str(&warning));
 		buf_putc(out, '\n');
 	}
 	for (size_t i = 0; i < doc->nr_blocks; i++) {
@@ -299,7 +313,7 @@ void write_text(const struct document *doc, struct buf *out)
 			continue;
 		if (previous && !belong_together(previous, block))
 			buf_putc(out, '\n');
-		put_block(out, block);
+		put_block(out, block, doc->colour);
 		previous = block;
 	}
 	if (doc->stream.lines) {

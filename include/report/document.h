@@ -85,6 +85,7 @@ struct document {
 	size_t nr_groups;
 	struct document_stream stream; /* for parts that grow with the data */
 	struct document_stacks stacks;
+	bool colour; /* the text is for a terminal that shows it */
 };
 
 struct document *document_new(const char *title) NEVER_NULL;
