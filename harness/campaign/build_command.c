@@ -64,6 +64,15 @@ static void read_tail(int fd, struct buf *tail)
 	fd_read_all(fd, (size_t)2 * TAIL_BYTES, tail);
 }
 
+/* A parallel make goes on long after a compiler's error, so the last lines would not show it. */
+static char *quote_cause(const struct buf *tail)
+{
+	const char *text = buf_str(tail), *error = strstr(text, "error: ");
+	size_t len = error ? (size_t)(strchrnul(error, '\n') - text) : tail->len;
+
+	return text_last_lines(text, len, error ? 1 : TAIL_LINES, "  ");
+}
+
 static int explain_failure(const struct builds *builds, int log_fd, int status, struct build *build,
 			   struct error *err)
 {
@@ -76,7 +85,7 @@ static int explain_failure(const struct builds *builds, int log_fd, int status, 
 	if (strstr(buf_str(&tail), strerror(ENOSPC)) || strstr(buf_str(&tail), strerror(EDQUOT)))
 		return error_set(err, FAULT_UNABLE, "the build in %s ran out of disk; make room",
 				 builds->tree);
-	lines = text_last_lines(buf_str(&tail), tail.len, TAIL_LINES, "  ");
+	lines = quote_cause(&tail);
 	build->failure = xasprintf("the build ended with %s%s%s", how, *lines ? "\n" : "", lines);
 	text_trim(build->failure);
 	return 0;

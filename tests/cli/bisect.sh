@@ -204,6 +204,8 @@ test_a_bad_build_command_is_quoted() {
 	expect_status 1 bisect --build 'echo no rule to make bzImage; exit 2'
 	expect_in stdout "cannot be measured"
 	expect_in stderr "no rule to make bzImage"
+	expect_status 1 bisect --build 'echo "a.c:1: error: no such type"; seq 50; exit 2'
+	expect_in stderr "a.c:1: error: no such type"
 }
 
 test_bad_input() {
