@@ -89,8 +89,7 @@ static int add_bytes(const char *bytes, size_t len, void *buf)
 	return 0;
 }
 
-/* Equal exactly where series_same_key() holds, so that a hash table can do the matching. */
-static char *series_key(const struct series *series, bool with_impl)
+char *series_key(const struct series *series, bool with_impl)
 {
 	json_t *params = json_copy(series->params), *parts;
 	struct buf key = { 0 };

@@ -29,6 +29,9 @@ void lineup_free(struct lineup *lineup);
 /* Whether the side has the case, if only as skipped. */
 bool match_has(const struct match *match, size_t side);
 
+/* With impl, equal exactly where series_same_key() holds, so that a hash table can match. */
+char *series_key(const struct series *series, bool with_impl) NEVER_NULL;
+
 /* What tells one program from another. A value is a heap string, or NULL if unknown. */
 enum program_trait {
 	TRAIT_IMPL,

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "describe.h"
+#include "match.h"
 
 /* Sides are mixed in time unless one comes first in more than this share of all pairs. */
 #define MAX_SHARE_FIRST 0.8
@@ -27,52 +28,66 @@ struct inputs {
 	double min_error;
 };
 
-typedef bool relation_fn(const struct series_ref *a, const struct series_ref *b);
+/* Two series are related if they give the same text, which the caller frees. */
+typedef char *relation_fn(const struct series_ref *ref);
 
-static bool same_run(const struct series_ref *a, const struct series_ref *b)
+static char *same_run(const struct series_ref *ref)
 {
-	return a->run == b->run || (a->run->id && text_equal(a->run->id, b->run->id));
+	return ref->run->id ? xstrdup(ref->run->id) : xasprintf("%p", (const void *)ref->run);
 }
 
-static bool same_series(const struct series_ref *a, const struct series_ref *b)
+static char *same_series(const struct series_ref *ref)
 {
-	return same_run(a, b) && series_same_key(a->series, b->series);
+	auto_free char *run = same_run(ref);
+	auto_free char *key = series_key(ref->series, true);
+
+	return xasprintf("%s %s", run, key);
 }
 
-static bool same_campaign(const struct series_ref *a, const struct series_ref *b)
+static char *same_campaign(const struct series_ref *ref)
 {
-	const char *id = a->run->campaign.id;
-
-	return same_run(a, b) || (id && text_equal(id, b->run->campaign.id));
+	return ref->run->campaign.id ? xstrdup(ref->run->campaign.id) : same_run(ref);
 }
 
-static bool has_relative(const struct series_ref *ref, const struct series_list *list,
-			 relation_fn *related)
+/* For each of the list's series, whether the other list has a relative. The caller frees it. */
+static bool *find_related(const struct series_list *list, const struct series_list *other,
+			  relation_fn *relation)
 {
-	for (size_t i = 0; i < list->count; i++) {
-		if (related(ref, &list->items[i]))
-			return true;
+	bool *related = xcalloc(list->count + 1, sizeof(*related));
+	json_auto_t *index = json_object();
+
+	for (size_t i = 0; i < other->count; i++) {
+		auto_free char *key = relation(&other->items[i]);
+
+		json_object_set_new_nocheck(index, key, json_null());
 	}
-	return false;
+	for (size_t i = 0; i < list->count; i++) {
+		auto_free char *key = relation(&list->items[i]);
+
+		related[i] = json_object_get(index, key) != NULL;
+	}
+	return related;
 }
 
 static size_t count_related(const struct series_list *list, const struct series_list *other,
-			    relation_fn *related)
+			    relation_fn *relation)
 {
+	auto_free bool *related = find_related(list, other, relation);
 	size_t count = 0;
 
 	for (size_t i = 0; i < list->count; i++)
-		count += has_relative(&list->items[i], other, related);
+		count += related[i];
 	return count;
 }
 
-static void keep_if(struct series_list *list, const struct series_list *other, relation_fn *related,
-		    bool wanted)
+static void keep_if(struct series_list *list, const struct series_list *other,
+		    relation_fn *relation, bool wanted)
 {
+	auto_free bool *related = find_related(list, other, relation);
 	size_t kept = 0;
 
 	for (size_t i = 0; i < list->count; i++) {
-		if (has_relative(&list->items[i], other, related) == wanted)
+		if (related[i] == wanted)
 			list->items[kept++] = list->items[i];
 	}
 	list->count = kept;
@@ -87,6 +102,19 @@ static struct series_list list_copy(const struct series_list *list)
 	return copy;
 }
 
+/* `compare LABEL last` can name one run twice. It counts for one side only. */
+static void drop_shared(struct selection *chosen)
+{
+	struct series_list *base = &chosen->base, *side = &chosen->side;
+
+	if (count_related(base, side, same_series) < base->count)
+		keep_if(base, side, same_series, false);
+	else if (count_related(side, base, same_series) < side->count)
+		keep_if(side, base, same_series, false);
+	else
+		chosen->identical = true;
+}
+
 static struct selection select_series(const struct series_list *all_base,
 				      const struct series_list *all_side)
 {
@@ -94,13 +122,8 @@ static struct selection select_series(const struct series_list *all_base,
 	struct series_list *base = &chosen.base, *side = &chosen.side;
 	size_t all = base->count + side->count;
 
-	/* `compare LABEL last` can name one run twice. It counts for one side only. */
-	if (count_related(base, side, same_series) < base->count)
-		keep_if(base, side, same_series, false);
-	else if (count_related(side, base, same_series) < side->count)
-		keep_if(side, base, same_series, false);
-	else
-		chosen.identical = true;
+	if (count_related(base, side, same_run))
+		drop_shared(&chosen);
 	chosen.nr_shared = all - base->count - side->count;
 
 	chosen.paired = count_related(base, side, same_campaign) > 0;
@@ -126,17 +149,40 @@ static void estimate_paired(struct row *row, const struct inputs *in, enum group
 	row->estimate = units_estimate(&pairs, NULL, in->min_error);
 }
 
+/* Adds the times that are known, in order, and counts them. */
+static size_t sort_times(const struct units *units, double *times)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < units->count; i++) {
+		if (!isnan(units->items[i].started))
+			times[count++] = units->items[i].started;
+	}
+	sort_numbers(times, count);
+	return count;
+}
+
+/* The pairs in which a's unit began no later than b's. */
+static double count_first(const struct units *a, const struct units *b)
+{
+	auto_free double *a_times = xcalloc(a->count, sizeof(double));
+	auto_free double *b_times = xcalloc(b->count, sizeof(double));
+	size_t nr_a = sort_times(a, a_times), nr_b = sort_times(b, b_times), earlier = 0;
+	/* A time that is unknown is no evidence of mixing. */
+	double pairs = (double)a->count * (double)b->count - (double)nr_a * (double)nr_b;
+
+	for (size_t i = 0; i < nr_b; i++) {
+		while (earlier < nr_a && a_times[earlier] <= b_times[i])
+			earlier++;
+		pairs += (double)earlier;
+	}
+	return pairs;
+}
+
 static bool mixed_in_time(const struct units *a, const struct units *b)
 {
-	double pairs = (double)a->count * (double)b->count, before = 0, after = 0;
-
-	for (size_t i = 0; i < a->count; i++) {
-		for (size_t j = 0; j < b->count; j++) {
-			before += a->items[i].started <= b->items[j].started;
-			after += a->items[i].started >= b->items[j].started;
-		}
-	}
-	return fmax(before, after) <= MAX_SHARE_FIRST * pairs;
+	return fmax(count_first(a, b), count_first(b, a)) <=
+	       MAX_SHARE_FIRST * (double)a->count * (double)b->count;
 }
 
 static bool share_one_boot(const struct inputs *in)

@@ -7,6 +7,7 @@
 #define JOURNAL_FILE "journal.jsonl"
 #define CONFIG_FILE "kernel.config.gz"
 #define ARTIFACT_DIRECTORY "artifacts"
+#define PRUNED_FILE "artifacts.pruned" /* empty; it tells why they are missing */
 #define STRAY_LOG_DIRECTORY "failed-boots"
 
 #define STORED_FILE_LIMIT ((size_t)1 << 30)
@@ -14,8 +15,19 @@
 /* The directory of every run whose id starts with the prefix, in the order of their ids. */
 int store_list_directories(const struct store *store, const char *id_prefix,
 			   struct strv *directories, struct error *err);
-/* Like store_load(), but a damaged run becomes a warning and NULL. */
-struct run *store_try_load(struct store *store, const char *directory);
+/* The directory of the run with exactly this id. *path starts as NULL, and may stay so. */
+int store_find_id(const struct store *store, const char *id, char **path, struct error *err);
+/* Where the runs are that store_select() would load, whether or not they agree or are damaged. */
+int store_find(struct store *store, const char *name, struct strv *paths, struct error *err);
+/*
+ * A run's head, or NULL if it is damaged, which becomes a warning. It may also be NULL if the
+ * head lacks the text `mention`, in any case of letters.
+ */
+struct run *store_try_head(struct store *store, const char *directory, enum head_depth depth,
+			   const char *mention);
+/* For a run that is stored as running, though nobody holds it. */
+void run_mark_abandoned(struct run *run);
+bool is_plain_name(const char *name);
 void run_set_add(struct run_set *set, struct run *run);
 /* `what` is for the error, such as "run". */
 int store_read_json(const char *path, const char *what, json_t **json, struct error *err);

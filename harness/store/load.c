@@ -87,6 +87,13 @@ static void derive_anew(struct run *run)
 	}
 }
 
+void run_mark_abandoned(struct run *run)
+{
+	run->status = RUN_INTERRUPTED;
+	free(run->reason);
+	run->reason = xstrdup("kgauge was killed or ran out of disk, or the machine went down");
+}
+
 int store_load(const char *path, struct run **run, struct error *err)
 {
 	bool is_directory = dir_exists(path);
@@ -109,12 +116,8 @@ int store_load(const char *path, struct run **run, struct error *err)
 	replay_journal(*run, &journal);
 	derive_anew(*run);
 	(*run)->directory = xstrdup(directory);
-	if ((*run)->status == RUN_RUNNING && !live) {
-		(*run)->status = RUN_INTERRUPTED;
-		free((*run)->reason);
-		(*run)->reason =
-			xstrdup("kgauge was killed or ran out of disk, or the machine went down");
-	}
+	if ((*run)->status == RUN_RUNNING && !live)
+		run_mark_abandoned(*run);
 	return 0;
 }
 
@@ -124,6 +127,13 @@ static int compare_ids(const void *a, const void *b)
 		      path_basename(*(const char *const *)b));
 }
 
+static bool holds_a_run(const char *directory)
+{
+	auto_free char *file = path_under(directory, RUN_FILE);
+
+	return file_exists(file) || errno == EACCES;
+}
+
 static void list_kernel(const char *kernel_directory, const char *id_prefix,
 			struct strv *directories)
 {
@@ -131,25 +141,33 @@ static void list_kernel(const char *kernel_directory, const char *id_prefix,
 
 	dir_list(kernel_directory, &ids);
 	for (size_t i = 0; i < ids.count; i++) {
-		auto_free char *file = NULL;
+		auto_free char *directory = NULL;
 
 		if (!text_after(ids.items[i], id_prefix))
 			continue;
-		file = xasprintf("%s/%s/" RUN_FILE, kernel_directory, ids.items[i]);
-		if (file_exists(file) || errno == EACCES)
-			strv_take(directories, path_directory(file));
+		directory = path_under(kernel_directory, ids.items[i]);
+		if (holds_a_run(directory))
+			strv_add(directories, directory);
 	}
+}
+
+static int list_kernels(const struct store *store, struct strv *kernels, struct error *err)
+{
+	int ret = dir_list(store->root, kernels);
+
+	if (ret && ret != -ENOENT)
+		return error_set(err, FAULT_INPUT, "cannot read the results directory %s: %s",
+				 store->root, strerror(-ret));
+	return 0;
 }
 
 int store_list_directories(const struct store *store, const char *id_prefix,
 			   struct strv *directories, struct error *err)
 {
 	auto_strv kernels = { 0 };
-	int ret = dir_list(store->root, &kernels);
 
-	if (ret && ret != -ENOENT)
-		return error_set(err, FAULT_INPUT, "cannot read the results directory %s: %s",
-				 store->root, strerror(-ret));
+	if (list_kernels(store, &kernels, err))
+		return -1;
 	for (size_t i = 0; i < kernels.count; i++) {
 		auto_free char *path = xasprintf("%s/%s", store->root, kernels.items[i]);
 
@@ -178,31 +196,20 @@ void run_set_add(struct run_set *set, struct run *run)
 	set->runs[set->count++] = run;
 }
 
-int store_load_all(struct store *store, struct run_set *set, struct error *err)
+/* One look into each kernel's directory, however many runs it has. */
+int store_find_id(const struct store *store, const char *id, char **path, struct error *err)
 {
-	auto_strv directories = { 0 };
+	auto_strv kernels = { 0 };
 
-	if (store_list_directories(store, "", &directories, err))
+	if (list_kernels(store, &kernels, err))
 		return -1;
-	for (size_t i = 0; i < directories.count; i++) {
-		struct run *run = store_try_load(store, directories.items[i]);
+	for (size_t i = 0; i < kernels.count && is_plain_name(id) && !*path; i++) {
+		auto_free char *directory =
+			xasprintf("%s/%s/%s", store->root, kernels.items[i], id);
 
-		if (run)
-			run_set_add(set, run);
-	}
-	return 0;
-}
-
-int store_load_id(struct store *store, const char *id, struct run **run, struct error *err)
-{
-	auto_strv directories = { 0 };
-
-	*run = NULL;
-	if (store_list_directories(store, id, &directories, err))
-		return -1;
-	for (size_t i = 0; i < directories.count; i++) {
-		if (text_equal(path_basename(directories.items[i]), id))
-			return store_load(directories.items[i], run, err);
+		/* A directory that we may not search would seem to hold every id. */
+		if (dir_exists(directory) && holds_a_run(directory))
+			*path = xstrdup(directory);
 	}
 	return 0;
 }
@@ -230,6 +237,13 @@ int store_load_campaign(struct store *store, const char *id, struct run_set *set
 	return 0;
 }
 
+static bool was_pruned(const struct run *run)
+{
+	auto_free char *mark = xasprintf("%s/" PRUNED_FILE, run->directory);
+
+	return file_exists(mark);
+}
+
 int store_read_artifact(const struct run *run, const char *path, struct buf *out, struct error *err)
 {
 	auto_free char *full = xasprintf("%s/%s", run->directory, path);
@@ -246,6 +260,9 @@ int store_read_artifact(const struct run *run, const char *path, struct buf *out
 	} else {
 		ret = file_read(full, STORED_FILE_LIMIT, out);
 	}
+	if (ret == -ENOENT && was_pruned(run))
+		return error_set(err, FAULT_INPUT, "`kgauge prune` removed the artifacts of run %s",
+				 run->id);
 	if (ret)
 		return error_set(err, FAULT_INPUT, "cannot read %s: %s", full,
 				 ret == -EBADMSG ? "it is damaged" : strerror(-ret));

@@ -97,16 +97,33 @@ static int check_agreement(const struct run_set *set, struct error *err)
 	return -1;
 }
 
-static int no_such_run(const struct store *store, const char *name, const struct strv *known,
-		       struct error *err)
+static void remember_name(json_t *known, const char *name)
 {
-	const char *closest = text_closest(name, (const char *const *)known->items, known->count);
+	if (name)
+		json_object_set_new(known, name, json_null());
+}
+
+static int no_such_run(struct store *store, const char *name, struct error *err)
+{
+	CLEANUP(run_set_free) struct run_set heads = { 0 };
+	json_auto_t *distinct = json_object();
+	auto_strv known = { 0 };
+	const char *closest;
 
 	if (strchr(name, '/'))
 		return error_set(err, FAULT_INPUT,
 				 "'%s' is neither a run's directory, nor its " RUN_FILE
 				 ", nor a label in %s",
 				 name, store->root);
+	if (store_load_heads(store, HEAD_NAMES, NULL, &heads, err))
+		return -1;
+	for (size_t i = 0; i < heads.count; i++) {
+		remember_name(distinct, heads.runs[i]->label);
+		remember_name(distinct, json_get_text(heads.runs[i]->kernel, "release"));
+	}
+	for (void *at = json_object_iter(distinct); at; at = json_object_iter_next(distinct, at))
+		strv_add(&known, json_object_iter_key(at));
+	closest = text_closest(name, (const char *const *)known.items, known.count);
 	error_format(err, FAULT_INPUT, "no run in %s has the id, label or kernel '%s'", store->root,
 		     name);
 	if (closest && *name)
@@ -114,43 +131,48 @@ static int no_such_run(const struct store *store, const char *name, const struct
 	return error_append(err, "; `kgauge list` shows them, and --results chooses the directory");
 }
 
-static void remember_name(struct strv *known, const char *name)
-{
-	if (name && !strv_has(known, name))
-		strv_add(known, name);
-}
-
-/* Keeps only what matches best so far, so that memory follows the answer and not the store. */
-static int select_by_content(struct store *store, const char *name, struct run_set *set,
-			     struct error *err)
+/* The directories of the runs that match best. Memory follows the answer and not the store. */
+static int find_by_content(struct store *store, const char *name, struct strv *found,
+			   struct error *err)
 {
 	auto_strv directories = { 0 };
-	auto_strv known = { 0 };
-	size_t best = ARRAY_SIZE(matchers);
+	size_t best = ARRAY_SIZE(matchers) - 1;
 
 	if (store_list_directories(store, "", &directories, err))
 		return -1;
 	for (size_t i = 0; i < directories.count; i++) {
-		struct run *run = store_try_load(store, directories.items[i]);
+		struct run *head = store_try_head(store, directories.items[i], HEAD_NAMES, name);
 		size_t rank = 0;
 
-		if (!run)
+		if (!head)
 			continue;
-		while (rank < ARRAY_SIZE(matchers) && !matchers[rank](run, name))
+		while (rank <= best && !matchers[rank](head, name))
 			rank++;
-		for (; rank < best; best--) {
-			while (set->count)
-				run_free(set->runs[--set->count]);
-		}
-		if (rank == best && rank < ARRAY_SIZE(matchers)) {
-			run_set_add(set, run);
+		run_free(head);
+		if (rank > best)
 			continue;
-		}
-		remember_name(&known, run->label);
-		remember_name(&known, json_get_text(run->kernel, "release"));
-		run_free(run);
+		if (rank < best)
+			strv_free(found);
+		best = rank;
+		strv_add(found, directories.items[i]);
 	}
-	return set->count ? 0 : no_such_run(store, name, &known, err);
+	return found->count ? 0 : no_such_run(store, name, err);
+}
+
+static int select_by_content(struct store *store, const char *name, struct run_set *set,
+			     struct error *err)
+{
+	auto_strv found = { 0 };
+
+	if (find_by_content(store, name, &found, err))
+		return -1;
+	for (size_t i = 0; i < found.count; i++) {
+		struct run *run = store_try_load(store, found.items[i]);
+
+		if (run)
+			run_set_add(set, run);
+	}
+	return set->count ? 0 : error_set(err, FAULT_INPUT, "every run of '%s' is damaged", name);
 }
 
 static bool parse_last(const char *name, uint64_t *back)
@@ -161,7 +183,7 @@ static bool parse_last(const char *name, uint64_t *back)
 	return count ? text_to_u64(count, back) : text_equal(name, "last");
 }
 
-static int load_last(const struct store *store, const char *name, uint64_t back, struct run **run,
+static int find_last(const struct store *store, const char *name, uint64_t back, char **path,
 		     struct error *err)
 {
 	auto_strv directories = { 0 };
@@ -173,7 +195,8 @@ static int load_last(const struct store *store, const char *name, uint64_t back,
 			err, FAULT_INPUT,
 			"there is no '%s': %s holds %zu run%s (--results chooses the directory)",
 			name, store->root, directories.count, directories.count == 1 ? "" : "s");
-	return store_load(directories.items[directories.count - 1 - back], run, err);
+	*path = xstrdup(directories.items[directories.count - 1 - back]);
+	return 0;
 }
 
 /* A bare word is a path only if it leads to a run, so that a label may be a file's name too. */
@@ -187,22 +210,37 @@ static bool names_a_path(const char *name)
 	       (strchr(name, '/') || text_ends_with(name, ".json"));
 }
 
-static int load_one(struct store *store, const char *name, struct run **run, struct error *err)
+/* *path stays NULL unless the name is of one run. */
+static int find_one(const struct store *store, const char *name, char **path, struct error *err)
 {
 	uint64_t back;
 
 	if (parse_last(name, &back))
-		return load_last(store, name, back, run, err);
-	if (names_a_path(name))
-		return store_load(name, run, err);
-	return store_load_id(store, name, run, err);
+		return find_last(store, name, back, path, err);
+	if (!names_a_path(name))
+		return store_find_id(store, name, path, err);
+	*path = xstrdup(name);
+	return 0;
+}
+
+int store_find(struct store *store, const char *name, struct strv *paths, struct error *err)
+{
+	char *path = NULL;
+
+	if (find_one(store, name, &path, err))
+		return -1;
+	if (!path)
+		return find_by_content(store, name, paths, err);
+	strv_take(paths, path);
+	return 0;
 }
 
 int store_select(struct store *store, const char *name, struct run_set *set, struct error *err)
 {
+	auto_free char *path = NULL;
 	struct run *run = NULL;
 
-	if (load_one(store, name, &run, err))
+	if (find_one(store, name, &path, err) || (path && store_load(path, &run, err)))
 		return -1;
 	set->name = xstrdup(run ? run_name(run) : name);
 	if (run) {

@@ -144,7 +144,7 @@ static int write_compressed(const char *path, const char *bytes, size_t len)
 }
 
 /* Names can come from a guest or another host, so none may lead out of the store. */
-static bool is_plain_name(const char *name)
+bool is_plain_name(const char *name)
 {
 	return name && name[0] && name[0] != '.' && !strchr(name, '/');
 }
