@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "check_private.h"
+#include "model/run_machine.h"
 
 #define REMEDY "; measure the references as the check is measured"
 #define MOST_KEYS_NAMED 6
@@ -42,6 +43,8 @@ int check_same_host(const struct check_question *question, const struct run *run
 			if (compare_hosts(sets[set]->runs[i], run, err))
 				return -1;
 		}
+		if (run_set_check_one_machine(sets[set], err))
+			return -1;
 	}
 	return 0;
 }

@@ -5,60 +5,83 @@
 #include "base/text.h"
 #include "describe.h"
 #include "explain.h"
+#include "model/run_machine.h"
 
 #define MAX_CASES_NAMED 8
 
 struct lineups {
 	struct lineup *items;
 	size_t count;
+	const struct run **machines; /* for each, its first run */
+	struct strv names;	     /* for each, if there are several */
 };
 
-static const char *host_id(const struct run *run)
+static bool some_side_spans_machines(const struct run_set *sides, size_t nr_sides)
 {
-	const char *id = json_get_text(run->host, "id");
-
-	return id ? id : "";
+	for (size_t side = 0; side < nr_sides; side++) {
+		if (run_set_other_machine(&sides[side]))
+			return true;
+	}
+	return false;
 }
 
-static const char *host_name(const struct run *run)
-{
-	const char *name = json_get_text(run->host, "name");
-
-	return name ? name : host_id(run);
-}
-
-static bool some_side_spans_hosts(const struct run_set *sides, size_t nr_sides)
+/* Whether one side has machines of several sizes that all pass for this run's host. */
+static bool has_clones(const struct run *run, const struct run_set *sides, size_t nr_sides)
 {
 	for (const struct run_set *set = sides; set < sides + nr_sides; set++) {
-		for (size_t i = 1; i < set->count; i++) {
-			if (!text_equal(host_id(set->runs[i]), host_id(set->runs[0])))
+		const struct run *first = NULL;
+
+		for (size_t i = 0; i < set->count; i++) {
+			if (!run_same_host(set->runs[i], run))
+				continue;
+			if (!first)
+				first = set->runs[i];
+			if (!run_same_machine(set->runs[i], first))
 				return true;
 		}
 	}
 	return false;
 }
 
-static void split_by_host(struct lineups *lineups, const struct run_set *sides, size_t nr_sides)
+/* What is under test may change a host's size, as nosmt does, so that only tells clones apart. */
+static size_t find_lineup(const struct lineups *lineups, const struct run *run,
+			  const struct run_set *sides, size_t nr_sides)
 {
-	bool several = some_side_spans_hosts(sides, nr_sides);
-	json_t *index = json_object();
+	size_t resized = lineups->count;
+
+	for (size_t i = 0; i < lineups->count; i++) {
+		if (run_same_machine(lineups->machines[i], run))
+			return i;
+		if (run_same_host(lineups->machines[i], run))
+			resized = i;
+	}
+	return resized < lineups->count && has_clones(run, sides, nr_sides) ? lineups->count
+									    : resized;
+}
+
+static void add_machine(struct lineups *lineups, const struct run *run, size_t nr_sides)
+{
+	lineups->machines =
+		xreallocarray(lineups->machines, lineups->count + 1, sizeof(const struct run *));
+	lineups->machines[lineups->count] = run;
+	*array_push(lineups->items, lineups->count) = (struct lineup){
+		.nr_sides = nr_sides,
+		.runs = xcalloc(nr_sides, sizeof(struct run_list)),
+	};
+}
+
+static void split_by_machine(struct lineups *lineups, const struct run_set *sides, size_t nr_sides)
+{
+	bool several = some_side_spans_machines(sides, nr_sides);
 
 	for (size_t side = 0; side < nr_sides; side++) {
 		for (size_t i = 0; i < sides[side].count; i++) {
 			const struct run *run = sides[side].runs[i];
-			const char *key = several ? host_id(run) : "";
-			size_t at = (size_t)json_get_int(index, key, (json_int_t)lineups->count);
+			size_t at = several ? find_lineup(lineups, run, sides, nr_sides) : 0;
 			struct run_list *runs;
 
-			if (at >= lineups->count) {
-				at = lineups->count;
-				json_set_int(index, key, (json_int_t)at);
-				*array_push(lineups->items, lineups->count) = (struct lineup){
-					.host = several ? host_name(run) : NULL,
-					.nr_sides = nr_sides,
-					.runs = xcalloc(nr_sides, sizeof(struct run_list)),
-				};
-			}
+			if (at >= lineups->count)
+				add_machine(lineups, run, nr_sides);
 			runs = &lineups->items[at].runs[side];
 			if (!runs->items)
 				runs->items =
@@ -66,7 +89,11 @@ static void split_by_host(struct lineups *lineups, const struct run_set *sides, 
 			runs->items[runs->count++] = run;
 		}
 	}
-	json_decref(index);
+	for (size_t i = 0; several && i < lineups->count; i++) {
+		strv_take(&lineups->names, run_machine_name(lineups->machines[i], lineups->machines,
+							    lineups->count));
+		lineups->items[i].host = lineups->names.items[i];
+	}
 }
 
 static void lineups_free(struct lineups *lineups)
@@ -74,6 +101,30 @@ static void lineups_free(struct lineups *lineups)
 	for (size_t i = 0; i < lineups->count; i++)
 		lineup_free(&lineups->items[i]);
 	free(lineups->items);
+	free(lineups->machines);
+	strv_free(&lineups->names);
+}
+
+static int check_shares_a_machine(const struct lineups *lineups, const struct run_set *sides,
+				  size_t side, struct error *err)
+{
+	auto_buf base_hosts = { 0 }, side_hosts = { 0 };
+
+	for (size_t i = 0; i < lineups->count; i++) {
+		const struct lineup *lineup = &lineups->items[i];
+
+		if (lineup->runs[0].count && lineup->runs[side].count)
+			return 0;
+		if (lineup->runs[0].count)
+			buf_join(&base_hosts, "; ", lineup->host);
+		if (lineup->runs[side].count)
+			buf_join(&side_hosts, "; ", lineup->host);
+	}
+	return error_set(err, FAULT_INPUT,
+			 "'%s' and '%s' have no host in common; run both on the same hosts, or "
+			 "name two runs by their ids\n  '%s' ran on: %s\n  '%s' ran on: %s",
+			 sides[0].name, sides[side].name, sides[0].name, buf_str(&base_hosts),
+			 sides[side].name, buf_str(&side_hosts));
 }
 
 static char *name_cases(const struct lineups *lineups, size_t side)
@@ -275,16 +326,19 @@ int comparison_make(const struct run_set *sides, size_t nr_sides,
 	*comparison = (struct comparison){ .sides = sides,
 					   .nr_sides = nr_sides,
 					   .margin = options->margin };
-	split_by_host(&lineups, sides, nr_sides);
+	split_by_machine(&lineups, sides, nr_sides);
 	for (size_t i = 0; i < lineups.count; i++) {
 		if (lineup_match(&lineups.items[i], sides, err))
 			return -1;
 	}
 	for (size_t side = 1; side < nr_sides; side++) {
-		if (check_shares_a_case(&lineups, sides, side, err))
+		if (check_shares_a_machine(&lineups, sides, side, err) ||
+		    check_shares_a_case(&lineups, sides, side, err))
 			return -1;
 	}
 	fill_in(comparison, &lineups, options);
+	comparison->hosts = lineups.names;
+	lineups.names = (struct strv){ 0 };
 	return 0;
 }
 
@@ -316,5 +370,6 @@ void comparison_free(struct comparison *comparison)
 	free(comparison->geomeans);
 	free(comparison->omissions);
 	free(comparison->differences);
+	strv_free(&comparison->hosts);
 	*comparison = (struct comparison){ 0 };
 }

@@ -4,25 +4,11 @@
 
 #include "base/text.h"
 #include "match.h"
+#include "model/run_machine.h"
 #include "schedstat_diff_private.h"
 
 #define LENGTH_TOLERANCE 0.02
 #define NO_INTERVAL_FOR_SOME_CPUS "samples keep totals over all CPUs only, so -C gives means"
-
-static int check_one_host(const struct schedstat_source *source, struct error *err)
-{
-	const struct run_set *set = &source->runs;
-
-	for (size_t i = 1; i < set->count; i++) {
-		if (!text_equal(json_get_text(set->runs[i]->host, "id"),
-				json_get_text(set->runs[0]->host, "id")))
-			return error_set(err, FAULT_INPUT,
-					 "'%s' covers runs on several hosts, such as %s and %s; "
-					 "name one run by its id",
-					 source->name, set->runs[0]->id, set->runs[i]->id);
-	}
-	return 0;
-}
 
 static int check_pooling(const struct schedstat_source *source, struct error *err)
 {
@@ -32,7 +18,9 @@ static int check_pooling(const struct schedstat_source *source, struct error *er
 	lineup.runs->items = xcalloc(source->runs.count + 1, sizeof(const struct run *));
 	for (size_t i = 0; i < source->runs.count; i++)
 		lineup.runs->items[lineup.runs->count++] = source->runs.runs[i];
-	return check_one_host(source, err) ? -1 : lineup_match(&lineup, &source->runs, err);
+	if (run_set_check_one_machine(&source->runs, err))
+		return -1;
+	return lineup_match(&lineup, &source->runs, err);
 }
 
 static bool is_paired(const struct schedstat_diff *diff, enum diff_side side,

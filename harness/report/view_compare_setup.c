@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "compare_view.h"
 #include "describe.h"
+#include "model/run_machine.h"
 #include "remarks.h"
 
 #define MOST_CONFIG_OPTIONS 8
@@ -194,8 +195,62 @@ static void add_machines(struct document *doc, const struct comparison *comparis
 		document_field(doc, "Host", "%s", machines.items[i]);
 }
 
+static bool guests_differ(const struct run *a, const struct run *b)
+{
+	static const char *const options[] = { "smp", "numa", "memory" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		if (!text_equal(json_get_text(a->side, options[i]),
+				json_get_text(b->side, options[i])))
+			return true;
+	}
+	return false;
+}
+
+/* The baseline's run that this one is judged against, if that may be from another machine. */
+static const struct run *unlike_baseline(const struct comparison *comparison, const struct run *run)
+{
+	const struct run_set *base = &comparison->sides[0];
+	const struct run *unlike = comparison->hosts.count ? NULL : base->runs[0];
+
+	for (size_t i = 0; i < base->count; i++) {
+		if (!run_same_host(base->runs[i], run))
+			continue;
+		if (run_same_machine(base->runs[i], run) || guests_differ(base->runs[i], run))
+			return NULL;
+		if (unlike && !run_same_machine(unlike, base->runs[i]))
+			return NULL; /* among clones, it was paired with none */
+		unlike = base->runs[i];
+	}
+	return unlike && json_get_text(unlike->host, "id") && json_get_text(run->host, "id")
+		       ? unlike
+		       : NULL;
+}
+
+static void warn_of_other_machines(struct document *doc, const struct comparison *comparison,
+				   size_t side)
+{
+	for (size_t i = 0; i < comparison->sides[side].count; i++) {
+		const struct run *run = comparison->sides[side].runs[i];
+		const struct run *pair[] = { unlike_baseline(comparison, run), run };
+		auto_free char *base = NULL, *other = NULL, *text = NULL;
+
+		if (!pair[0])
+			continue;
+		base = run_machine_name(pair[0], pair, ARRAY_SIZE(pair));
+		other = run_machine_name(pair[1], pair, ARRAY_SIZE(pair));
+		text = xasprintf("'%s' ran on %s and '%s' on %s, so a change may be due to the "
+				 "machine.",
+				 side_name(comparison, 0), base, side_name(comparison, side),
+				 other);
+		add_once(&doc->caveats, text);
+	}
+}
+
 void compare_view_setup(struct document *doc, const struct comparison *comparison)
 {
+	for (size_t side = 1; side < comparison->nr_sides; side++)
+		warn_of_other_machines(doc, comparison, side);
 	add_stray_differences(doc, comparison);
 	document_heading(doc, "Compared");
 	for (size_t side = 0; side < comparison->nr_sides; side++)

@@ -1,7 +1,8 @@
-/* A run for people. Of a set, the newest is shown in full and the others are listed. */
+/* A run for people. Of a set, each machine's newest is shown in full and the others listed. */
 #include "base/text.h"
 #include "describe.h"
 #include "incidents.h"
+#include "model/run_machine.h"
 #include "outline.h"
 #include "remarks.h"
 #include "report/number.h"
@@ -313,15 +314,10 @@ void run_view_earlier(struct document *doc, const struct run_set *set)
 	}
 }
 
-struct document *view_run(const struct run_set *set)
+static void add_machine(struct document *doc, const struct run_set *set)
 {
 	const struct run *run = set->runs[set->count - 1];
-	struct document *doc = document_new(run_name(run));
 
-	if (set_emulated(set))
-		warn_emulated(doc);
-	warn_unfinished(doc, set);
-	warn_incidents(doc, set, NULL);
 	run_view_identity(doc, run);
 	add_resume_commands(doc, set, 1);
 	add_results(doc, run);
@@ -331,6 +327,46 @@ struct document *view_run(const struct run_set *set)
 	run_view_collected(doc, run);
 	if (set->count > 1)
 		run_view_earlier(doc, set);
+}
+
+static void add_machines(struct document *doc, const struct run_set *set)
+{
+	auto_free const struct run **machines = xcalloc(set->count, sizeof(const struct run *));
+	auto_free size_t *machine_of = xcalloc(set->count, sizeof(*machine_of));
+	auto_free struct run **runs = xcalloc(set->count, sizeof(struct run *));
+	size_t count = 0;
+
+	for (size_t i = 0; i < set->count; i++) {
+		while (machine_of[i] < count &&
+		       !run_same_machine(machines[machine_of[i]], set->runs[i]))
+			machine_of[i]++;
+		if (machine_of[i] == count)
+			machines[count++] = set->runs[i];
+	}
+	for (size_t machine = 0; machine < count; machine++) {
+		auto_free char *name = run_machine_name(machines[machine], machines, count);
+		struct run_set part = { .name = set->name, .runs = runs };
+
+		for (size_t i = 0; i < set->count; i++) {
+			if (machine_of[i] == machine)
+				runs[part.count++] = set->runs[i];
+		}
+		if (count > 1)
+			document_heading(doc, "On %s", name);
+		add_machine(doc, &part);
+	}
+}
+
+struct document *view_run(const struct run_set *set)
+{
+	const struct run *run = set->runs[set->count - 1];
+	struct document *doc = document_new(run_name(run));
+
+	if (set_emulated(set))
+		warn_emulated(doc);
+	warn_unfinished(doc, set);
+	warn_incidents(doc, set, NULL);
+	add_machines(doc, set);
 	run_view_data(doc, set);
 	return doc;
 }

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "model/profile_mode.h"
+#include "model/run_machine.h"
 #include "profile/load.h"
 
 bool profile_in_series(const struct series *series)
@@ -149,6 +150,8 @@ int profile_source_load(struct store *store, const char *name,
 	if (store_select(store, name, &source->runs, err))
 		return file_exists(name) ? -1
 					 : error_prefix(err, "there is no file '%s', and ", name);
+	if (run_set_check_one_machine(&source->runs, err))
+		return -1;
 	source->series_number = request->series_number ? request->series_number : 1;
 	list_series(source);
 	if (!source->series)

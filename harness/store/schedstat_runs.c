@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/run_machine.h"
 #include "parsers/schedstat_sum.h"
 #include "schedstat_loaders.h"
 
@@ -93,8 +94,7 @@ static int read_sample(const struct sample *sample, const struct cpumask *only, 
 static bool belong_together(const struct group *a, const struct group *b)
 {
 	return a->disturbed == b->disturbed && a->delta.gate == b->delta.gate &&
-	       a->after.version == b->after.version &&
-	       text_equal(json_get_text(a->run->host, "id"), json_get_text(b->run->host, "id")) &&
+	       a->after.version == b->after.version && run_same_machine(a->run, b->run) &&
 	       schedstat_topology_hash(&a->after) == schedstat_topology_hash(&b->after) &&
 	       /* So the same CPUs have values in both. */
 	       !memcmp(&a->delta.came_online, &b->delta.came_online, sizeof(struct cpumask));

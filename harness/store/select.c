@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "layout.h"
+#include "model/run_machine.h"
 
 #define SHORTEST_BUILD_ID_PREFIX 4
 #define MOST_CANDIDATES_LISTED 12
@@ -43,7 +44,7 @@ static bool same_member(const json_t *a, const json_t *b, const char *key)
 /* What two runs on one host disagree in, or NULL if they measure the same thing. */
 static const char *disagreement(const struct run *a, const struct run *b)
 {
-	if (!same_member(a->host, b->host, "id"))
+	if (!run_same_host(a, b))
 		return NULL;
 	if (!same_member(a->kernel, b->kernel, "build_id"))
 		return "kernel build";
@@ -79,7 +80,7 @@ static int check_agreement(const struct run_set *set, struct error *err)
 	for (size_t i = 1; i < set->count && !what; i++) {
 		size_t before = i - 1;
 
-		while (before && !same_member(set->runs[before]->host, set->runs[i]->host, "id"))
+		while (before && !run_same_host(set->runs[before], set->runs[i]))
 			before--;
 		what = disagreement(set->runs[before], set->runs[i]);
 	}

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "model/run_machine.h"
 #include "model/suite.h"
 #include "store/store.h"
 
@@ -129,6 +130,8 @@ static bool is_wanted(const struct topdown_source *source, const struct series *
 int topdown_source_from_runs(const struct run_set *set, struct topdown_source *source,
 			     struct error *err)
 {
+	if (run_set_check_one_machine(set, err))
+		return -1;
 	for (size_t r = set->count; r-- > 0;) {
 		const struct run *run = set->runs[r];
 

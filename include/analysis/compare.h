@@ -51,6 +51,7 @@ struct comparison {
 	const struct run_set *sides; /* borrowed; the first is the baseline */
 	size_t nr_sides;
 	double margin;
+	struct strv hosts; /* their names, all distinct; empty unless a side spans several */
 
 	struct row *rows; /* by host, then case in the baseline's order, then metric, then side */
 	size_t nr_rows;
@@ -66,8 +67,8 @@ struct comparison {
 
 /*
  * Compares two or more sets, none empty, which must outlive the comparison. Fails with
- * FAULT_INPUT if a side shares no case with the baseline, or if its runs of one case measured
- * different programs. On failure there is nothing to free.
+ * FAULT_INPUT if a side shares no host or case with the baseline, or if its runs of one case
+ * measured different programs. On failure there is nothing to free.
  */
 int comparison_make(const struct run_set *sides, size_t nr_sides,
 		    const struct compare_options *options, struct comparison *comparison,
