@@ -133,7 +133,7 @@ static void load_runs(const struct completion *state, struct run_set *set)
 	struct store store = open_store(state);
 	struct error ignored = { 0 };
 
-	store_load_all(&store, set, &ignored);
+	store_load_heads(&store, HEAD_CAMPAIGN, NULL, set, &ignored);
 	strv_free(&store.warnings);
 }
 
