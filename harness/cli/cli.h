@@ -34,6 +34,7 @@ struct command {
 extern const struct command run_command, ab_command, resume_command, list_command, show_command,
 	compare_command, doctor_command, bundle_command, agent_command;
 extern const struct command overhead_command;
+extern const struct command history_command;
 extern const struct command check_command, bisect_command;
 extern const struct command topdown_command;
 extern const struct command tree_command;

@@ -23,6 +23,7 @@ const struct command *const commands[] = {
 	&compare_command,
 	&show_command,
 	&list_command,
+	&history_command,
 	&resume_command,
 	&schedstat_record_command,
 	&schedstat_report_command,

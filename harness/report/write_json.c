@@ -94,6 +94,14 @@ void stream_text(struct json_stream *out, const char *key, const char *text)
 	buf_set_len(out->text, out->text->len - strlen("\n"));
 }
 
+void stream_value(struct json_stream *out, const char *key, const json_t *value)
+{
+	start_value(out, key);
+	json_print(value, true, out->text);
+	buf_set_len(out->text, out->text->len - strlen("\n"));
+	write_drain(out->doc, out->text);
+}
+
 void stream_bool(struct json_stream *out, const char *key, bool value)
 {
 	start_value(out, key);

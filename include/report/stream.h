@@ -47,6 +47,7 @@ void stream_count(struct json_stream *out, const char *key, uint64_t value);
 /* NaN and a NULL text give null. */
 void stream_number(struct json_stream *out, const char *key, double value);
 void stream_text(struct json_stream *out, const char *key, const char *text);
+void stream_value(struct json_stream *out, const char *key, const json_t *value);
 void stream_bool(struct json_stream *out, const char *key, bool value);
 void stream_texts(struct json_stream *out, const char *key, const struct strv *texts);
 

@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# Stored runs with known scores, for the tests in tests/cli.
+
+# stored_run RELEASE SCORE [JQ_EDIT]: a run of suite "mine" in a boot of its own, a minute after the
+# one before. Its six samples are SCORE times 1, 1.001, 1.002, 1, ... Sets $RUN_ID and $RUN_DIR.
+# $BUILD_NAME (default: the release) decides the build id.
+stored_run() {
+	local build_id
+	STORED=$((${STORED:-0} + 1))
+	build_id=$(sha1sum <<<"${BUILD_NAME:-$1}")
+	printf -v RUN_ID '20200101-%02d%02d00-0123456789' $((STORED / 60)) $((STORED % 60))
+	RUN_DIR=$KGAUGE_RESULTS/$1-${build_id:0:12}/$RUN_ID
+	mkdir -p "$RUN_DIR"
+	jq -n --indent 1 --arg id "$RUN_ID" --arg release "$1" --argjson score "$2" \
+		--arg build "${build_id:0:40}" --argjson time $((1577836800 + STORED * 60)) '
+		{schema: 1, id: $id, "label": null, status: "complete", reason: null, suite: "mine",
+		 command: "kgauge run mine", started: $time, host: {name: "box", id: "b0"},
+		 kernel: {release: $release, build_id: $build, key: "\($release)-\($build[:12])"},
+		 conditions: {cmdline: "BOOT_IMAGE=/vmlinuz-\($release) ro", governor: "performance"},
+		 side: {}, boots: [], campaign: {id: $id, kind: "run", side: 0},
+		 series: [{case: "work", params: {}, mode: "none", argv: ["work"], binary_hash: "aa",
+			headline: [{name: "ops", unit: "ops/s", better: "higher"}],
+			samples: [range(6) | {round: ., boot_id: $id, started: ($time + .), status: "ok",
+				metrics: {ops: ($score * (1 + . % 3 / 1000))}}]}]}
+		| '"${3:-.}" >"$RUN_DIR/run.json"
+}
