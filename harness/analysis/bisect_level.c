@@ -13,6 +13,8 @@
 /* Drift of this part of the span is allowed for where none shows. */
 #define HIDDEN_DRIFT 0.1
 #define CONFIRM_NEED 3.0
+/* Fewer would confirm a large change, but seldom show what moved with it. */
+#define CONFIRM_UNITS 10
 /* Innocent commits move a score too, through code layout. This part of the span is allowed. */
 #define LAYOUT_SHARE 0.1
 #define BETWEEN_ERRORS 3.0
@@ -300,7 +302,7 @@ enum step_verdict judge_confirmation(const struct bisect *bisect, const struct b
 	stuck = is_stuck(levels.high, level.variance, 2 * step->need);
 	if (estimate.center > estimate_half_width(&estimate, ALPHA) &&
 	    (ratio >= CONFIRM_NEED || (stuck && estimate.center >= LEAST_SHARE * levels.high)))
-		return STEP_BAD;
+		return forced || estimate.units >= CONFIRM_UNITS ? STEP_BAD : STEP_OPEN;
 	if (forced || stuck || ratio <= -step->need)
 		return STEP_GOOD;
 	return STEP_OPEN;

@@ -80,7 +80,7 @@ int bisect_request(const struct bisect *bisect, const struct bisect_step *step,
 			    json_pack("[o, o]", side_of(model, step->base, &made[0]),
 				      side_of(model, step->commit, &made[1])));
 	json_set_text(json, "bisect", bisect->id);
-	json_set_int(json, "seed", (json_int_t)(whole.seed + bisect->nr_steps));
+	json_set_int(json, "seed", (json_int_t)(uint32_t)(whole.seed + bisect->nr_steps));
 	if (!side_boots(builds->side))
 		json_set_text(json, "directory", builds->tree);
 	if (step->phase != PHASE_ENDS)

@@ -35,8 +35,9 @@ static void add_row(struct document *doc, const struct bisect *bisect)
 	auto_free char *baseline = number_with_unit(bisect->row.baseline, metric->unit);
 	const char *better = better_name(metric->better);
 
-	document_field(doc, "Measured", "%s, %s at the good end%s%s%s", title, baseline,
-		       better ? " (" : "", better ? better : "", better ? " is better)" : "");
+	document_field(doc, "Measured", "%s", title);
+	document_field(doc, "", "%s at the good end%s%s%s", baseline, better ? "; " : "",
+		       better ? better : "", better ? " is better" : "");
 	if (bisect->row.nr_rows > 1)
 		document_field(doc, "", "the clearest of %zu rows", bisect->row.nr_rows);
 }
@@ -65,7 +66,7 @@ static void add_verdict(struct document *doc, const struct bisect *bisect)
 			   bisect_culprit(bisect));
 	for (size_t i = 0; bisect->outcome == BISECT_HIDDEN && i < bisect->candidates.count; i++)
 		add_commit(doc, bisect, i ? "" : "Candidates", bisect->candidates.items[i]);
-	if (bisect_ends(bisect) && bisect_ends(bisect)->nr_changes)
+	if (bisect->row.series.headline && bisect_ends(bisect) && bisect_ends(bisect)->nr_changes)
 		add_row(doc, bisect);
 	if (confirmation)
 		add_change(doc, bisect, "Change", confirmation, "its parent");
@@ -113,8 +114,10 @@ static void add_movers(struct document *doc, const struct bisect *bisect,
 	for (size_t i = 0; i < lines.count; i++)
 		document_note(doc, "%s", lines.items[i]);
 	if (!lines.count)
-		document_paragraph(doc, "No collected metric moved beyond its noise. "
-					"-m schedstat and -m profile collect more.");
+		document_paragraph(doc, "No collected metric moved beyond its noise.%s",
+				   json_array_size(json_object_get(bisect->request, "modes"))
+					   ? ""
+					   : " -m schedstat+profile collects more.");
 }
 
 static void add_path(struct document *doc, const struct bisect *bisect)
