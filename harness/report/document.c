@@ -124,6 +124,12 @@ void table_column(struct table *table, const char *title, enum align align)
 	column->align = align;
 }
 
+void table_picture_column(struct table *table)
+{
+	table_column(table, "", ALIGN_WHOLE);
+	table->columns[table->nr_columns - 1].is_picture = true;
+}
+
 static void add_row(struct table *table, char *first_cell, bool is_group)
 {
 	struct table_line *row = array_push(table->rows, table->nr_rows);

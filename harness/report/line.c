@@ -75,6 +75,22 @@ size_t line_width(const char *line)
 	return width;
 }
 
+char *line_fit(const char *text, size_t columns)
+{
+	auto_free char *label = line_clean(text);
+	size_t len = strnlen(label, 4 * columns);
+
+	if (line_width(label) <= columns)
+		return xstrdup(label);
+	for (;; len--) {
+		if ((label[len] & 0xc0) == 0x80)
+			continue;
+		label[len] = '\0';
+		if (!len || line_width(label) < columns)
+			return xasprintf("%s\u2026", label);
+	}
+}
+
 /* Where the first line ends. It holds at least one character. */
 static const char *find_break(const char *line, size_t width)
 {

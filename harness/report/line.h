@@ -10,6 +10,8 @@
 char *line_clean(const char *text) NEVER_NULL;
 /* The columns that a clean line takes on a terminal. */
 size_t line_width(const char *line);
+/* A clean copy, cut to that many columns with an ellipsis if it is wider. */
+char *line_fit(const char *text, size_t columns) NEVER_NULL;
 /*
  * Breaks a clean line at spaces into one or more lines of that width. Only a word that is wider
  * is split, if possible after punctuation.

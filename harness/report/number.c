@@ -41,6 +41,14 @@ static struct scale scale_for(double value, const char *unit)
 	return (struct scale){ .divisor = 1, .shown = unit ? unit : "" };
 }
 
+const char *number_scale(double value, const char *unit, double *divisor)
+{
+	struct scale scale = scale_for(value, unit);
+
+	*divisor = scale.divisor;
+	return scale.shown;
+}
+
 char *number_plain(double value)
 {
 	double size = fabs(value);

@@ -4,7 +4,10 @@
 
 #include "html.h"
 #include "line.h"
+#include "plot.h"
 #include "writers.h"
+
+#define INDENTED_LEVELS 24 /* deeper rows of a tree give their depth as a number */
 
 void html_text(struct buf *out, const char *before, const char *text, const char *after)
 {
@@ -19,15 +22,31 @@ static const char *const cell_classes[] = {
 	[ALIGN_RIGHT] = " class=\"number\"",
 };
 
+static void put_indent(struct buf *out, size_t depth)
+{
+	for (size_t level = 0; level < depth && level < INDENTED_LEVELS; level++)
+		buf_puts(out, "\u2003");
+	buf_puts(out, "<span class=\"twist\"></span>");
+	if (depth > INDENTED_LEVELS)
+		buf_printf(out, "%zu: ", depth);
+}
+
 static void put_row(struct buf *out, const struct table *table, const struct table_line *row)
 {
 	if (row->is_group) {
 		buf_printf(out, "<tr class=\"group\"><th colspan=\"%zu\">", table->nr_columns);
 		html_text(out, "", row->cells.items[0], "</th></tr>\n");
 	} else {
-		buf_puts(out, "<tr>");
+		if (table->is_tree)
+			buf_printf(out, "<tr data-depth=\"%zu\">", row->depth);
+		else
+			buf_puts(out, "<tr>");
 		for (size_t i = 0; i < table->nr_columns; i++) {
+			if (table->columns[i].is_picture)
+				continue;
 			buf_printf(out, "<td%s>", cell_classes[table->columns[i].align]);
+			if (table->is_tree && !i)
+				put_indent(out, row->depth);
 			html_text(out, "", i < row->cells.count ? row->cells.items[i] : "",
 				  "</td>");
 		}
@@ -39,16 +58,31 @@ static void put_row(struct buf *out, const struct table *table, const struct tab
 	}
 }
 
+static void put_titles(struct buf *out, const struct table *table)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < table->nr_columns; i++)
+		any = any || *table->columns[i].title;
+	if (!any)
+		return;
+	buf_puts(out, "<thead><tr>");
+	for (size_t i = 0; i < table->nr_columns; i++) {
+		if (table->columns[i].is_picture)
+			continue;
+		buf_printf(out, "<th%s>", cell_classes[table->columns[i].align]);
+		html_text(out, "", table->columns[i].title, "</th>");
+	}
+	buf_puts(out, "</tr></thead>\n");
+}
+
 static void put_table(struct buf *out, const struct table *table)
 {
 	if (!table->nr_rows)
 		return;
-	buf_puts(out, "<div class=\"wide\"><table>\n<thead><tr>");
-	for (size_t i = 0; i < table->nr_columns; i++) {
-		buf_printf(out, "<th%s>", cell_classes[table->columns[i].align]);
-		html_text(out, "", table->columns[i].title, "</th>");
-	}
-	buf_puts(out, "</tr></thead>\n<tbody>\n");
+	buf_puts(out, "<div class=\"wide\"><table>\n");
+	put_titles(out, table);
+	buf_puts(out, "<tbody>\n");
 	for (size_t i = 0; i < table->nr_rows; i++)
 		put_row(out, table, &table->rows[i]);
 	buf_puts(out, "</tbody></table></div>\n");
@@ -91,13 +125,68 @@ static void put_block(struct buf *out, const struct block *block)
 	}
 }
 
+static void put_plot(const struct chart *chart, struct buf *out)
+{
+	static void (*const painters[])(struct plot * plot) = {
+		[CHART_CHANGES] = plot_changes, [CHART_STRIPS] = plot_strips,
+		[CHART_LINES] = plot_lines,	[CHART_BARS] = plot_bars,
+		[CHART_HEAT] = plot_heat,
+	};
+	auto_buf shapes = { 0 };
+	struct plot plot = { .chart = chart,
+			     .out = &shapes,
+			     .width = chart->small ? PLOT_SMALL_PX : PLOT_WIDE_PX };
+
+	painters[chart->kind](&plot);
+	buf_printf(out, "<svg viewBox=\"0 0 %.0f %.0f\">\n%s</svg>\n", plot.width, plot.height,
+		   buf_str(&shapes));
+}
+
+/* No white space follows it, which would keep two small ones from sharing a line. */
+static void put_chart(const struct document *doc, const struct chart *chart, struct buf *out)
+{
+	if (!chart->nr_series && chart->kind != CHART_FLAME)
+		return;
+	buf_puts(out, chart->small ? "<figure class=\"small\">" : "<figure>");
+	html_text(out, "<figcaption>", chart->title, "</figcaption>\n");
+	if (chart->kind == CHART_FLAME)
+		html_flame(doc, out);
+	else
+		put_plot(chart, out);
+	if (chart->caption)
+		html_text(out, "<p>", chart->caption, "</p>\n");
+	buf_puts(out, "</figure>");
+}
+
+static void put_content(const struct document *doc, struct buf *out);
+
+static void put_figure(const struct document *doc, const struct figure *figure, struct buf *out)
+{
+	if (figure->chart) {
+		put_chart(doc, figure->chart, out);
+	} else {
+		struct document *piece = document_new(doc->title);
+
+		figure->add(figure->context, piece);
+		put_content(piece, out);
+		document_free(piece);
+	}
+	write_drain(doc, out);
+}
+
 static void put_content(const struct document *doc, struct buf *out)
 {
+	size_t drawn = 0;
+
 	for (size_t i = 0; i < doc->caveats.count; i++)
 		html_text(out, "<p class=\"caveat\"><strong>Warning:</strong> ",
 			  doc->caveats.items[i], "</p>\n");
-	for (size_t i = 0; i < doc->nr_blocks; i++)
-		put_block(out, &doc->blocks[i]);
+	for (size_t i = 0; i <= doc->nr_blocks; i++) {
+		for (; drawn < doc->nr_figures && doc->figures[drawn].before_block == i; drawn++)
+			put_figure(doc, &doc->figures[drawn], out);
+		if (i < doc->nr_blocks)
+			put_block(out, &doc->blocks[i]);
+	}
 	write_pieces(doc, out, put_content);
 }
 
@@ -133,7 +222,8 @@ void write_html(const struct document *doc, struct buf *out)
 		      "<meta name=\"generator\" content=\"kgauge " KGAUGE_VERSION "\">\n");
 	html_text(out, "<title>", doc->title, "</title>\n");
 	buf_printf(out, "<style>%s</style>\n</head>\n<body>\n", html_style);
-	html_text(out, "<h1>", doc->title, "</h1>\n");
+	html_text(out, "<h1><span>kgauge</span> ", doc->title, "</h1>\n");
 	put_content(doc, out);
+	buf_puts(out, "<footer>Made by kgauge " KGAUGE_VERSION ".</footer>\n");
 	buf_printf(out, "<script>%s</script>\n</body>\n</html>\n", html_script);
 }

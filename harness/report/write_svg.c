@@ -1,4 +1,7 @@
-/* A flame graph in one file, without scripts, so that it can be mailed and shown anywhere. */
+/*
+ * A flame graph: in a file of its own, without scripts, so that it can be mailed and shown
+ * anywhere; or inside a page, whose script zooms it.
+ */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -6,6 +9,7 @@
 #include "analysis/shares.h"
 #include "base/text.h"
 #include "flame.h"
+#include "html.h"
 #include "line.h"
 #include "report/number.h"
 #include "writers.h"
@@ -18,8 +22,8 @@
 #define PADDING_PX 3
 #define CHARACTER_PX 6.7 /* of an 11 px monospace font, rounded up */
 #define TITLE_CHARACTER_PX 9.1
+#define ZOOM_DETAIL 5 /* a page has frames down to this part of a pixel */
 #define LEAST_LABEL 4 /* columns */
-#define ELLIPSIS "\u2026"
 
 struct colour {
 	double red, green, blue;
@@ -40,6 +44,7 @@ struct canvas {
 	size_t top_px; /* of what comes next */
 	const struct flame *flame;
 	const char *const *sides; /* NULL unless it is a difference */
+	bool in_page;
 };
 
 static struct colour blend(const struct colour ends[2], double part)
@@ -151,41 +156,31 @@ static void put_tooltip(struct canvas *canvas, const struct flame_frame *frame)
 	buf_puts(out, "</title>");
 }
 
-static char *fit_label(const char *name, size_t columns)
-{
-	auto_free char *label = line_clean(name);
-	size_t len = strnlen(label, 4 * columns);
-
-	if (line_width(label) <= columns)
-		return xstrdup(label);
-	for (;; len--) {
-		if ((label[len] & 0xc0) == 0x80)
-			continue;
-		label[len] = '\0';
-		if (!len || line_width(label) < columns)
-			return xasprintf("%s" ELLIPSIS, label);
-	}
-}
-
 static void put_frame(struct canvas *canvas, const struct flame_frame *frame)
 {
 	size_t y = canvas->top_px + (canvas->flame->nr_levels - 1 - frame->level) * ROW_PX;
 	double x = MARGIN_PX + frame->left * GRAPH_PX, width = frame->width * GRAPH_PX;
 	double columns = (width - 2 * PADDING_PX) / CHARACTER_PX;
 	bool slanted = canvas->sides && frame->named.kind == FRAME_KERNEL;
+	auto_free char *label =
+		columns >= LEAST_LABEL ? line_fit(frame->named.name, (size_t)columns) : NULL;
 
-	buf_puts(&canvas->body, "<g>");
+	buf_puts(&canvas->body, "<g");
+	if (canvas->in_page) {
+		html_text(&canvas->body, " data-name=\"", frame->named.name, "\"");
+		buf_printf(&canvas->body, " data-place=\"%.8f %.8f %zu\"", frame->left,
+			   frame->width, frame->level);
+	}
+	buf_putc(&canvas->body, '>');
 	put_tooltip(canvas, frame);
 	put_box(&canvas->body, x, y, width - fmin(1, width / 4), colour_of(canvas, frame));
-	if (columns >= LEAST_LABEL) {
-		auto_free char *label = fit_label(frame->named.name, (size_t)columns);
-
-		put_text(&canvas->body, x + PADDING_PX, y, slanted ? "kernel" : NULL, label);
-	}
+	if (label || canvas->in_page)
+		put_text(&canvas->body, x + PADDING_PX, y, slanted ? "kernel" : NULL,
+			 label ? label : "");
 	buf_puts(&canvas->body, "</g>\n");
 }
 
-static void draw(struct canvas *canvas, const struct document *doc)
+static void put_head(struct canvas *canvas, const struct document *doc)
 {
 	put_lines(canvas, "title", TITLE_CHARACTER_PX, doc->title);
 	canvas->top_px += PADDING_PX;
@@ -194,6 +189,10 @@ static void draw(struct canvas *canvas, const struct document *doc)
 	for (size_t i = 0; i < doc->stacks.captions.count; i++)
 		put_lines(canvas, "note", CHARACTER_PX, doc->stacks.captions.items[i]);
 	canvas->top_px += MARGIN_PX;
+}
+
+static void put_graph(struct canvas *canvas)
+{
 	if (!canvas->flame->count) {
 		put_lines(canvas, NULL, CHARACTER_PX, "There are no samples.");
 		return;
@@ -204,6 +203,20 @@ static void draw(struct canvas *canvas, const struct document *doc)
 	put_legend(canvas);
 }
 
+void html_flame(const struct document *doc, struct buf *out)
+{
+	CLEANUP(flame_free) struct flame flame = { 0 };
+	struct canvas canvas = { .flame = &flame,
+				 .sides = doc->stacks.sides[0] ? doc->stacks.sides : NULL,
+				 .in_page = true };
+
+	flame_build(&flame, doc, 1.0 / GRAPH_PX / ZOOM_DETAIL);
+	put_graph(&canvas);
+	buf_printf(out, "<svg class=\"flame\" viewBox=\"%d 0 %d %zu\">\n%s</svg>\n", MARGIN_PX,
+		   GRAPH_PX, canvas.top_px, buf_str(&canvas.body));
+	buf_free(&canvas.body);
+}
+
 void write_svg(const struct document *doc, struct buf *out)
 {
 	CLEANUP(flame_free) struct flame flame = { 0 };
@@ -212,7 +225,8 @@ void write_svg(const struct document *doc, struct buf *out)
 				 .sides = doc->stacks.sides[0] ? doc->stacks.sides : NULL };
 
 	flame_build(&flame, doc, 1.0 / GRAPH_PX);
-	draw(&canvas, doc);
+	put_head(&canvas, doc);
+	put_graph(&canvas);
 	canvas.top_px += MARGIN_PX;
 	buf_printf(out,
 		   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"

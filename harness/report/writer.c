@@ -30,7 +30,7 @@ static const struct writer writers[] = {
 	{ .name = "json", .part = PART_JSON, .write = write_json },
 	{ .name = "csv", .part = PART_RECORDS, .write = write_csv },
 	{ .name = "markdown", .part = PART_BLOCKS, .write = write_markdown },
-	{ .name = "html", .part = PART_BLOCKS, .write = write_html },
+	{ .name = "html", .part = PART_BLOCKS, .draws = true, .write = write_html },
 	{ .name = "ktap", .part = PART_TESTS, .write = write_ktap },
 	{ .name = "junit", .part = PART_TESTS, .write = write_junit },
 	{ .name = "folded", .part = PART_STACKS, .write = write_folded },

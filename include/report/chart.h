@@ -21,8 +21,10 @@ enum chart_kind {
 	CHART_LINES,
 	/* A series is a bar. Its points are the parts, in the order of the categories. */
 	CHART_BARS,
-	/* A series is a row with a scale of its own. Its points are the categories' cells. */
+	/* A series is a row, coloured against its median. Its points are the categories' cells. */
 	CHART_HEAT,
+	/* It has no series, and shows the document's stacks. */
+	CHART_FLAME,
 };
 
 enum chart_tone {
@@ -61,7 +63,10 @@ struct chart {
 	char *x_title; /* may be NULL; of lines, and of a heat map's columns */
 	/* Of lines: the names of x = 0, 1, 2... Without them x is a number. */
 	struct strv categories;
-	double margin; /* of changes: what counts as the same, either way from zero */
+	double margin;	/* of changes: what counts as the same, either way from zero */
+	bool from_zero; /* of lines: the axis of the values includes zero */
+	bool is_sweep;	/* of lines: x is a setting, in rising order and alike in all series */
+	bool small;	/* one of many, which stand side by side */
 	struct chart_series *series;
 	size_t nr_series;
 };

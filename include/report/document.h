@@ -21,12 +21,14 @@ enum align {
 struct column {
 	char *title;
 	enum align align;
+	bool is_picture; /* made of characters; a writer that draws charts leaves it out */
 };
 
 struct table_line {
 	bool is_group;	   /* its one cell heads the rows up to the next group */
 	struct strv cells; /* missing ones are empty */
 	struct strv notes; /* shown under the row */
+	size_t depth;	   /* in a tree: the row belongs to the latest one of less depth */
 };
 
 /* The first column names the row. */
@@ -35,6 +37,7 @@ struct table {
 	size_t nr_columns;
 	struct table_line *rows;
 	size_t nr_rows;
+	bool is_tree; /* only for writers that draw; the document's trees are one */
 };
 
 enum block_kind {
@@ -101,6 +104,7 @@ void document_field(struct document *doc, const char *key, const char *format, .
 /* The table stays valid as long as the document. One that is left without rows is not shown. */
 struct table *document_table(struct document *doc) NEVER_NULL;
 void table_column(struct table *table, const char *title, enum align align);
+void table_picture_column(struct table *table);
 void table_group(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 /* Starts a row with its first cell. Cells and notes go to the latest row. */
 void table_row(struct table *table, const char *format, ...) PRINTF_LIKE(2);

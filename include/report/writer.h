@@ -17,6 +17,7 @@ enum document_part {
 struct writer {
 	const char *name;
 	enum document_part part; /* the one that it renders */
+	bool draws;		 /* charts, among the blocks */
 	void (*write)(const struct document *doc, struct buf *out);
 };
 
