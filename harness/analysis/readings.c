@@ -15,9 +15,10 @@ static int by_time(const void *left, const void *right)
 {
 	const struct reading *a = left, *b = right;
 
-	if (a->sample->started != b->sample->started)
+	/* An imported sample's time is NaN, which is in no order. */
+	if (islessgreater(a->sample->started, b->sample->started))
 		return ORDER(a->sample->started, b->sample->started);
-	if (a->run->started != b->run->started)
+	if (islessgreater(a->run->started, b->run->started))
 		return ORDER(a->run->started, b->run->started);
 	if (a->sample->visit != b->sample->visit)
 		return ORDER(a->sample->visit, b->sample->visit);
@@ -38,6 +39,7 @@ static void add_series(struct readings *readings, const struct series_ref *ref, 
 {
 	readings->sequential |= ref->run->campaign.sequential;
 	readings->by_boot |= ref->run->campaign.by_boot;
+	readings->imported |= ref->run->source != NULL;
 	for (size_t i = 0; i < ref->series->nr_samples; i++) {
 		const struct sample *sample = &ref->series->samples[i];
 		double value = sample_metric(sample, metric);

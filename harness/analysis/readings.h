@@ -17,6 +17,7 @@ struct readings {
 	const char *why_none; /* the first reason that a sample gave for having no value */
 	bool sequential;      /* some run's campaign was open-ended */
 	bool by_boot;	      /* some run's campaign took turns by boot */
+	bool imported;	      /* some run was */
 };
 
 #define auto_readings CLEANUP(readings_free) struct readings

@@ -215,7 +215,12 @@ static void estimate_unpaired(struct row *row, const struct inputs *in)
 	units_make(&side, in->side, &in->scale, grouping);
 	row->estimate = units_estimate(&side, &base, in->min_error);
 
-	if (grouping != BY_BOOT && !share_one_boot(in))
+	if (in->base->imported || in->side->imported)
+		row->provisional = xstrdup(
+			"imported samples were not interleaved with the other side as far as kgauge "
+			"knows, so drift, a reboot or another machine can pass for a change; "
+			"confirm with `ab`");
+	else if (grouping != BY_BOOT && !share_one_boot(in))
 		row->provisional = xstrdup(
 			"a side was measured in only one boot, so variation "
 			"between boots can pass for a change; boot the sides in turn (A B A B) "

@@ -41,7 +41,8 @@ struct estimate readings_estimate(const struct readings *readings, const struct 
 	struct estimate estimate;
 
 	/* A run that was merely resumed after a reboot was not planned as a sample of boots. */
-	if ((readings->by_boot || several_runs) && readings_span_several(readings, BY_BOOT)) {
+	if ((readings->by_boot || readings->imported || several_runs) &&
+	    readings_span_several(readings, BY_BOOT)) {
 		*stat_unit = UNIT_BOOT;
 		units_make(&units, readings, scale, BY_BOOT);
 	} else {

@@ -38,6 +38,7 @@ extern const struct command history_command;
 extern const struct command check_command, bisect_command;
 extern const struct command topdown_command;
 extern const struct command tree_command;
+extern const struct command import_command;
 extern const struct command profile_record_command;
 extern const struct command profile_report_command;
 extern const struct command schedstat_record_command;

@@ -24,6 +24,7 @@ const struct command *const commands[] = {
 	&show_command,
 	&list_command,
 	&history_command,
+	&import_command,
 	&resume_command,
 	&schedstat_record_command,
 	&schedstat_report_command,

@@ -177,6 +177,22 @@ struct run *run_new(void)
 	return run;
 }
 
+struct run *run_new_imported(const char *format)
+{
+	struct run *run = run_new();
+
+	run->status = RUN_COMPLETE;
+	run->started = NAN;
+	run->source = json_pack("{s:s}", "format", format);
+	json_set_text(run->host, "name", NULL);
+	json_set_text(run->host, "id", NULL);
+	json_set_text(run->kernel, "release", NULL);
+	json_set_text(run->kernel, "build_id", NULL);
+	json_set_text(run->kernel, "schedstat_version", NULL);
+	json_set_text(run->kernel, "key", IMPORTED_KEY);
+	return run;
+}
+
 struct series *run_add_series(struct run *run, const char *case_name, const char *mode)
 {
 	struct series *series = array_push(run->series, run->nr_series);
@@ -224,6 +240,7 @@ void run_free(struct run *run)
 	json_decref(run->conditions);
 	json_decref(run->side);
 	json_decref(run->boots);
+	json_decref(run->source);
 	free(run->campaign.id);
 	free(run->campaign.kind);
 	json_decref(run->campaign.request);

@@ -35,7 +35,7 @@ json_t *sample_to_json(const struct sample *sample)
 	return json;
 }
 
-static json_t *headline_to_json(const struct series *series)
+json_t *series_headline_to_json(const struct series *series)
 {
 	json_t *headline = json_array();
 
@@ -61,7 +61,7 @@ json_t *series_to_json(const struct series *series)
 	json_object_set_new(json, "argv", json_from_strv(&series->argv));
 	json_set_text(json, "impl", series->impl);
 	json_set_text(json, "binary_hash", series->binary_hash);
-	json_object_set_new(json, "headline", headline_to_json(series));
+	json_object_set_new(json, "headline", series_headline_to_json(series));
 	json_object_set_new(json, "expect", json_from_strv(&series->expect));
 	for (size_t i = 0; i < series->nr_samples; i++)
 		json_array_append_new(samples, sample_to_json(&series->samples[i]));
@@ -103,6 +103,7 @@ json_t *run_to_json(const struct run *run)
 	json_object_set(json, "conditions", run->conditions);
 	json_object_set(json, "side", run->side);
 	json_object_set(json, "boots", run->boots);
+	set_unless_empty(json, "source", run->source);
 	json_object_set_new(json, "campaign", campaign_to_json(&run->campaign));
 	for (size_t i = 0; i < run->nr_series; i++)
 		json_array_append_new(series, series_to_json(&run->series[i]));
@@ -268,6 +269,8 @@ static int read_run_head(const json_t *json, struct run *run, struct error *err)
 	run->suite = copy_text(json, "suite");
 	run->command = copy_text(json, "command");
 	run->started = json_get_number(json, "started");
+	if (json_is_object(json_object_get(json, "source")))
+		run->source = json_incref(json_object_get(json, "source"));
 	if (take_member(json, "host", &run->host, err) ||
 	    take_member(json, "kernel", &run->kernel, err) ||
 	    take_member(json, "conditions", &run->conditions, err) ||

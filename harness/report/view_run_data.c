@@ -95,6 +95,8 @@ static void add_records(struct document *doc, const struct run *run, const struc
 {
 	auto_free char *params = describe_pairs(series->params);
 	auto_free char *mode_params = describe_pairs(series->mode_params);
+	json_auto_t *headline = series_headline_to_json(series);
+	auto_free char *headline_text = json_plain(headline);
 	json_auto_t *common = json_object();
 
 	json_set_text(common, "run", run->id);
@@ -107,6 +109,7 @@ static void add_records(struct document *doc, const struct run *run, const struc
 	json_set_text(common, "params", params);
 	json_set_text(common, "mode", series->mode);
 	json_set_text(common, "mode_params", mode_params);
+	json_set_text(common, "headline", headline_text);
 	for (size_t i = 0; i < series->nr_samples; i++) {
 		const struct sample *sample = &series->samples[i];
 		auto_free char *log = kernel_log_path(run, sample);
@@ -198,7 +201,7 @@ void run_view_data(struct document *doc, const struct run_set *set)
 	fill_json(doc, set);
 	strv_split(&doc->record_keys,
 		   "run label host kernel build_id emulated case params mode mode_params round "
-		   "boot_id started status reason kernel_warning kernel_log warnings",
+		   "boot_id started status reason kernel_warning kernel_log warnings headline",
 		   " ");
 	for (size_t r = 0; r < set->count; r++) {
 		const struct run *run = set->runs[r];

@@ -12,6 +12,7 @@
 #include "model/metric.h"
 
 #define RUN_SCHEMA 1
+#define IMPORTED_KEY "imported"		     /* in place of a kernel's key */
 #define KERNEL_LOG_ARTIFACT "kernel-log.txt" /* the whole text of a kernel_warning */
 
 enum sample_status {
@@ -85,6 +86,9 @@ struct run {
 	json_t *conditions; /* {key: string or list of strings}, such as "cmdline" or "modules" */
 	json_t *side;	    /* {option: string}, such as "policy", "env.NAME" or "knob.SPEC" */
 	json_t *boots;	    /* [{boot_id, visit, ...}], one for each time that measuring began */
+	/* NULL unless imported: {format, file, sha256}, and any host or kernel that the file names.
+	 */
+	json_t *source;
 	struct campaign_ref campaign;
 	struct series *series;
 	size_t nr_series;
@@ -125,6 +129,8 @@ char *series_title(const struct series *series) NEVER_NULL;
 void series_free(struct series *series);
 
 struct run *run_new(void) NEVER_NULL;
+/* A complete run whose host, kernel and time are unknown. */
+struct run *run_new_imported(const char *format) NEVER_NULL;
 /* Appends a series with empty params. Earlier series may move. */
 struct series *run_add_series(struct run *run, const char *case_name, const char *mode) NEVER_NULL;
 /* The label, or else the id. */
@@ -145,6 +151,7 @@ void run_set_free(struct run_set *set);
 /* The stored form. A reader's error names the key that is wrong, but not the file. */
 json_t *sample_to_json(const struct sample *sample);
 int sample_from_json(const json_t *json, struct sample *sample, struct error *err);
+json_t *series_headline_to_json(const struct series *series);
 json_t *series_to_json(const struct series *series);
 int series_from_json(const json_t *json, struct series *series, struct error *err);
 json_t *run_to_json(const struct run *run);

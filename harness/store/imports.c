@@ -1,0 +1,181 @@
+/* Storing an import so that no sample counts twice, and nothing unlike is pooled with it. */
+#include "store/imports.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "layout.h"
+
+/* The stored form has 15 digits, so a value must take that way before it is compared. */
+static json_t *series_as_stored(const struct run *run)
+{
+	json_auto_t *json = run_to_json(run);
+	auto_buf text = { 0 };
+
+	json_print(json_object_get(json, "series"), true, &text);
+	return json_loadb(text.data, text.len, 0, NULL);
+}
+
+/* Whether one series starts with all of the other's scores. Failures all look alike. */
+static bool continues(const json_t *a, const json_t *b)
+{
+	const json_t *ours = json_object_get(a, "samples"), *theirs = json_object_get(b, "samples");
+	bool has_score = false;
+
+	for (size_t i = 0; i < json_array_size(ours) && i < json_array_size(theirs); i++) {
+		const json_t *metrics = json_object_get(json_array_get(ours, i), "metrics");
+
+		if (!json_equal(metrics, json_object_get(json_array_get(theirs, i), "metrics")))
+			return false;
+		has_score = has_score || json_object_size(metrics);
+	}
+	return has_score;
+}
+
+static bool same_source(const struct run *a, const struct run *b, const char *key)
+{
+	return text_equal(json_get_text(a->source, key), json_get_text(b->source, key));
+}
+
+/* The same file read with other options, or a file that has grown or shrunk since. */
+static bool overlaps(const struct run *old, const json_t *old_series, const struct run *run,
+		     const json_t *series)
+{
+	bool same_file = same_source(old, run, "sha256") && same_source(old, run, "run");
+	bool any = false;
+
+	for (size_t i = 0; i < old->nr_series; i++) {
+		for (size_t j = 0; j < run->nr_series; j++) {
+			if (!series_same_key(&old->series[i], &run->series[j]))
+				continue;
+			if (same_file)
+				return true;
+			if (continues(json_array_get(old_series, i), json_array_get(series, j)))
+				any = true;
+			else if (run->series[j].samples[0].status == SAMPLE_OK)
+				return false;
+		}
+	}
+	return any;
+}
+
+static int check_alike(const struct run *old, const struct run *run, struct error *err)
+{
+	static const char *const keys[] = { "host", "kernel", "build_id", "cpu_model" };
+
+	if (!old->source)
+		return error_set(err, FAULT_INPUT,
+				 "the label '%s' belongs to run %s, which kgauge measured; choose "
+				 "another",
+				 run->label, old->id);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		bool is_condition = text_equal(keys[i], "cpu_model");
+		const char *was =
+			json_get_text(is_condition ? old->conditions : old->source, keys[i]);
+		const char *is =
+			json_get_text(is_condition ? run->conditions : run->source, keys[i]);
+
+		if (was && is && !text_equal(was, is))
+			return error_set(
+				err, FAULT_INPUT,
+				"'%s' holds samples with the %s '%s', and these have '%s'; "
+				"choose another label",
+				run->label, keys[i], was, is);
+	}
+	return 0;
+}
+
+static int load_labelled(struct store *store, const char *label, struct run_set *set,
+			 struct error *err)
+{
+	auto_strv directories = { 0 };
+
+	if (store_list_directories(store, "", &directories, err))
+		return -1;
+	for (size_t i = 0; i < directories.count; i++) {
+		struct run *run = store_try_load(store, directories.items[i]);
+
+		if (run && text_equal(run->label, label))
+			run_set_add(set, run);
+		else
+			run_free(run);
+	}
+	return 0;
+}
+
+/* One file, written whole: there is nothing to journal or to resume. */
+static int write_run(const char *parent, struct run *run, struct error *err)
+{
+	json_auto_t *json = NULL;
+	auto_free char *path = NULL;
+	auto_buf text = { 0 };
+	int ret;
+
+	run->id = store_new_id();
+	run->directory = xasprintf("%s/%s", parent, run->id);
+	path = xasprintf("%s/" RUN_FILE, run->directory);
+	json = run_to_json(run);
+	json_print(json, false, &text);
+	ret = dir_make_all(run->directory);
+	if (!ret)
+		ret = file_replace(path, text.data, text.len);
+	return ret ? store_cannot_write(path, -ret, err) : 0;
+}
+
+static int remove_runs(const struct strv *directories, struct error *err)
+{
+	for (size_t i = 0; i < directories->count; i++) {
+		int ret = dir_remove_all(directories->items[i]);
+
+		if (ret)
+			return store_cannot_write(directories->items[i], -ret, err);
+	}
+	return 0;
+}
+
+int store_import(struct store *store, struct run **run, bool replace, bool *is_new,
+		 struct error *err)
+{
+	auto_free char *parent = xasprintf("%s/" IMPORTED_KEY, store->root);
+	CLEANUP(run_set_free) struct run_set earlier = { 0 };
+	json_auto_t *series = NULL;
+	auto_strv outdated = { 0 };
+	int ret = dir_make_all(parent);
+	auto_close int lock = ret ? -1 : open(parent, O_DIRECTORY | O_CLOEXEC);
+
+	if (lock < 0)
+		return store_cannot_write(parent, ret ? -ret : errno, err);
+	flock(lock, LOCK_EX);
+	if (load_labelled(store, (*run)->label, &earlier, err))
+		return -1;
+	series = earlier.count ? series_as_stored(*run) : NULL;
+	for (size_t i = 0; i < earlier.count; i++) {
+		struct run *old = earlier.runs[i];
+		json_auto_t *old_series = series_as_stored(old);
+
+		if (check_alike(old, *run, err))
+			return -1;
+		if (json_equal(old_series, series)) {
+			earlier.runs[i] = *run;
+			*run = old;
+			*is_new = false;
+			return 0;
+		}
+		if (!overlaps(old, old_series, *run, series))
+			continue;
+		if (!replace)
+			return error_set(
+				err, FAULT_INPUT,
+				"'%s' has some of these samples already, in run %s; add "
+				"--replace to import them in its place, or choose another label",
+				old->label, old->id);
+		strv_add(&outdated, old->directory);
+	}
+	*is_new = true;
+	return write_run(parent, *run, err) ? -1 : remove_runs(&outdated, err);
+}

@@ -1,0 +1,383 @@
+/* The rows of a sheet as samples. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "import_csv.h"
+
+#define UNNAMED_CASE "samples"
+
+static const char *cell_of(const struct csv *csv, const struct sheet_row *row, enum role role)
+{
+	return csv->place[role] ? sheet_cell(row, csv->place[role] - 1) : "";
+}
+
+static const char *cell_or_null(const struct csv *csv, const struct sheet_row *row, enum role role)
+{
+	const char *cell = cell_of(csv, row, role);
+
+	return *cell ? cell : NULL;
+}
+
+static bool holds_values(const struct csv_column *column)
+{
+	return column->role == ROLE_MEASURE || column->role == ROLE_SAMPLE ||
+	       column->role == ROLE_VALUE || column->role == ROLE_COLLECTED;
+}
+
+/* The mark that some number can only be read with. It settles the likes of 1,234. */
+static int find_decimal(struct csv *csv)
+{
+	const struct sheet *sheet = &csv->sheet;
+	const char *witness = NULL;
+
+	for (size_t r = csv->first_row; r < sheet->nr_rows; r++) {
+		for (size_t i = 0; i < sheet->rows[r].cells.count && i < csv->nr_columns; i++) {
+			const char *cell = sheet_cell(&sheet->rows[r], i);
+			double value;
+			bool point = sheet_number(cell, '.', &value);
+
+			if (!holds_values(&csv->columns[i]) ||
+			    point == sheet_number(cell, ',', &value))
+				continue;
+			if (witness && point != (csv->decimal == '.'))
+				return import_fail(csv->importer,
+						   "line %zu: '%s' and the earlier '%s' have "
+						   "different decimal marks; write them alike",
+						   sheet->rows[r].line, cell, witness);
+			witness = cell;
+			csv->decimal = point ? '.' : ',';
+		}
+	}
+	return 0;
+}
+
+/* NaN for a cell that says it has no value. */
+static int read_number(struct csv *csv, const struct sheet_row *row, size_t index, double *value)
+{
+	const char *cell = sheet_cell(row, index);
+	double other;
+
+	*value = NAN;
+	if (!*cell || import_word_in(cell, "- \u2013 \u2014 n/a na #n/a nan null"))
+		return 0;
+	if (!sheet_number(cell, csv->decimal ? csv->decimal : '.', value))
+		return import_fail(
+			csv->importer,
+			"'%.100s' in the column '%s' is not a number%s; mend it (a unit "
+			"belongs in the header), or name the column with --param or --ignore",
+			cell, csv->columns[index].name,
+			csv->importer->options->decimal ? " with that --decimal" : "");
+	/* Where commas separate the cells, a point is a decimal point. */
+	if (csv->decimal || (csv->sheet.separator == ',' && !strchr(cell, ',')) ||
+	    !sheet_number(cell, ',', &other) || other == *value)
+		return 0;
+	return import_fail(csv->importer,
+			   "'%s' could be %.15g or %.15g; add --decimal point for the first, or "
+			   "--decimal comma for the second",
+			   cell, *value, other);
+}
+
+/* "groups=4 name=two words". */
+static int read_pairs(struct csv *csv, const char *text, json_t *params)
+{
+	while (*text) {
+		size_t name_len = strcspn(text, "= ");
+		const char *end = text + name_len;
+		auto_free char *name = xstrndup(text, name_len);
+		auto_free char *value = NULL;
+
+		if (!name_len || *end != '=')
+			return import_fail(csv->importer, "'%.100s' is not NAME=VALUE", text);
+		do
+			end += 1 + strcspn(end + 1, " ");
+		while (*end && (end[1] == '=' || end[1 + strcspn(end + 1, "= ")] != '='));
+		value = xstrndup(text + name_len + 1, (size_t)(end - text) - name_len - 1);
+		import_set_param(params, name, value);
+		text = end + (*end == ' ');
+	}
+	return 0;
+}
+
+static int read_status(struct csv *csv, const struct sheet_row *row, struct sample *sample)
+{
+	const char *status = cell_of(csv, row, ROLE_STATUS);
+	const char *reason = cell_or_null(csv, row, ROLE_REASON);
+
+	if (!*status || import_word_in(status, "ok pass passed success"))
+		return 0;
+	for (enum sample_status known = SAMPLE_FAILED; known <= SAMPLE_SKIPPED; known++) {
+		if (strcasecmp(status, sample_status_name(known)) == 0 ||
+		    import_word_in(status, "fail error")) {
+			sample_fail(sample, known, "%s", reason ? reason : status);
+			return 0;
+		}
+	}
+	return import_fail(csv->importer,
+			   "the status '%.100s' is not ok, failed, timeout or skipped; mend it, or "
+			   "--ignore status",
+			   status);
+}
+
+static int read_better(struct csv *csv, const char *text, enum better *better)
+{
+	*better = BETTER_UNKNOWN;
+	if (text && strncasecmp(text, "higher", strlen("higher")) == 0)
+		*better = BETTER_HIGHER;
+	else if (text && strncasecmp(text, "lower", strlen("lower")) == 0)
+		*better = BETTER_LOWER;
+	else if (text)
+		return import_fail(csv->importer, "the direction '%.100s' is not higher or lower",
+				   text);
+	return 0;
+}
+
+/* Samples of two kernels or hosts must not be pooled under one label. */
+static int record_source(struct csv *csv, const struct sheet_row *row, struct run *run)
+{
+	static const struct {
+		enum role role;
+		const char *key;
+	} facts[] = { { ROLE_LABEL, "label" },
+		      { ROLE_HOST, "host" },
+		      { ROLE_KERNEL, "kernel" },
+		      { ROLE_BUILD, "build_id" } };
+	json_t *first = csv->importer->set->runs[0]->source;
+
+	for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {
+		const char *value = cell_of(csv, row, facts[i].role);
+		const char *before = json_get_text(first, facts[i].key);
+		const char *title;
+
+		if (!csv->place[facts[i].role] || (!before && !*value))
+			continue;
+		title = csv->columns[csv->place[facts[i].role] - 1].name;
+		if (before && !text_equal(before, value))
+			return import_fail(csv->importer,
+					   "the column '%s' has both '%.100s' and '%.100s'; import "
+					   "each under its own label, with --where %s=VALUE",
+					   title, before, value, title);
+		json_set_text(run->source, facts[i].key, value);
+	}
+	if (import_word_in(cell_of(csv, row, ROLE_EMULATED), "true"))
+		json_set_text(run->conditions, "emulation", "says the imported file");
+	return 0;
+}
+
+static int add_sample(struct csv *csv, const struct sheet_row *row, const char *case_name,
+		      struct slot *slot)
+{
+	json_auto_t *params = json_object();
+	json_auto_t *mode_params = json_object();
+	struct origin origin = { .run = cell_or_null(csv, row, ROLE_RUN),
+				 .case_name = case_name,
+				 .params = params,
+				 .mode = cell_or_null(csv, row, ROLE_MODE),
+				 .mode_params = mode_params };
+
+	for (size_t i = 0; i < csv->nr_columns; i++) {
+		if (csv->columns[i].role == ROLE_PARAM && *sheet_cell(row, i))
+			import_set_param(params, csv->columns[i].name, sheet_cell(row, i));
+	}
+	if (read_pairs(csv, cell_of(csv, row, ROLE_PARAMS), params) ||
+	    read_pairs(csv, cell_of(csv, row, ROLE_MODE_PARAMS), mode_params) ||
+	    import_add_sample(csv->importer, &origin, slot))
+		return -1;
+	if (!slot->sample)
+		return 0;
+	slot->sample->boot_id = xstrdup_or_null(cell_or_null(csv, row, ROLE_BOOT));
+	slot->sample->kernel_warning = xstrdup_or_null(cell_or_null(csv, row, ROLE_KERNEL_WARNING));
+	if (!text_to_double(cell_of(csv, row, ROLE_STARTED), &slot->sample->started))
+		slot->sample->started = NAN;
+	return read_status(csv, row, slot->sample) ? -1 : record_source(csv, row, slot->run);
+}
+
+static int add_value(struct csv *csv, const struct sheet_row *row, size_t index,
+		     const struct slot *slot)
+{
+	const struct csv_column *column = &csv->columns[index];
+	const char *name = csv->importer->options->metric;
+	const char *unit = *column->unit ? column->unit : cell_of(csv, row, ROLE_UNIT);
+	enum better better;
+	double value = NAN;
+
+	if (!name && column->role != ROLE_MEASURE)
+		name = cell_or_null(csv, row, ROLE_METRIC);
+	if (!name)
+		name = column->role == ROLE_SAMPLE ? "value" : column->name;
+	if (read_better(csv, cell_or_null(csv, row, ROLE_BETTER), &better) ||
+	    (slot->sample->status == SAMPLE_OK && read_number(csv, row, index, &value)))
+		return -1;
+	return import_add_value(csv->importer, slot, name, unit, better, value);
+}
+
+static const json_t *find_declared(const json_t *headline, const char *name)
+{
+	for (size_t i = 0; i < json_array_size(headline); i++) {
+		if (text_equal(json_get_text(json_array_get(headline, i), "name"), name))
+			return json_array_get(headline, i);
+	}
+	return NULL;
+}
+
+/* kgauge's CSV has a column for every metric of any case, and says which ones are judged. */
+static int add_own_values(struct csv *csv, const struct sheet_row *row, const struct slot *slot)
+{
+	json_auto_t *headline = json_loads(cell_of(csv, row, ROLE_HEADLINE), 0, NULL);
+
+	for (size_t i = 0; i < csv->nr_columns; i++) {
+		const char *title = csv->columns[i].name;
+		const char *name = text_after(title, "metric.") ? title + strlen("metric.") : title;
+		const json_t *declared = find_declared(headline, name);
+		const char *unit = json_get_text(declared, "unit");
+		enum better better;
+		double value;
+
+		if (!holds_values(&csv->columns[i]))
+			continue;
+		if (read_number(csv, row, i, &value) ||
+		    read_better(csv, json_get_text(declared, "better"), &better))
+			return -1;
+		if (declared || (!isnan(value) && csv->columns[i].role == ROLE_MEASURE)) {
+			if (import_add_value(csv->importer, slot, name, unit ? unit : "", better,
+					     value))
+				return -1;
+		} else if (!isnan(value) && slot->sample->status == SAMPLE_OK) {
+			json_set_number(slot->sample->metrics, name, value);
+		}
+	}
+	return 0;
+}
+
+static int read_row(struct csv *csv, const struct sheet_row *row)
+{
+	const char *case_name = csv->place[ROLE_CASE] ? cell_of(csv, row, ROLE_CASE) : UNNAMED_CASE;
+	bool column_is_case = csv->importer->options->metric && !csv->place[ROLE_CASE];
+	struct slot slot = { 0 };
+	bool added = false;
+
+	if (csv->own) {
+		if (add_sample(csv, row, case_name, &slot))
+			return -1;
+		return slot.sample ? add_own_values(csv, row, &slot) : 0;
+	}
+	for (size_t i = 0; i < csv->nr_columns; i++) {
+		const struct csv_column *column = &csv->columns[i];
+		bool is_case = column_is_case && column->role == ROLE_MEASURE;
+		bool own_sample = is_case || column->role == ROLE_SAMPLE;
+
+		if (!holds_values(column) || (own_sample && !*sheet_cell(row, i)))
+			continue;
+		if ((own_sample || !added) &&
+		    add_sample(csv, row, is_case ? column->name : case_name, &slot))
+			return -1;
+		added = true;
+		if (slot.sample && add_value(csv, row, i, &slot))
+			return -1;
+	}
+	return 0;
+}
+
+static bool repeats_header(const struct csv *csv, const struct sheet_row *row)
+{
+	for (size_t i = 0; csv->header && i < csv->nr_columns; i++) {
+		if (!text_equal(sheet_cell(row, i), sheet_cell(csv->header, i)))
+			return false;
+	}
+	return csv->header != NULL;
+}
+
+static bool is_wanted(const struct csv *csv, const struct sheet_row *row)
+{
+	bool has_content = *cell_of(csv, row, ROLE_STATUS);
+
+	for (size_t i = 0; i < csv->nr_columns; i++) {
+		if (csv->columns[i].wanted &&
+		    !text_equal(csv->columns[i].wanted, sheet_cell(row, i)))
+			return false;
+		has_content |= holds_values(&csv->columns[i]) && *sheet_cell(row, i);
+	}
+	return has_content && !repeats_header(csv, row);
+}
+
+/* A case may well be called "sum", but not a round. As a case it pools with nothing. */
+static bool is_summary(const struct csv *csv, const struct sheet_row *row)
+{
+	return csv_names_summary(cell_of(csv, row, ROLE_ROUND)) ||
+	       (csv_names_summary(sheet_cell(row, 0)) &&
+		(csv->columns[0].role != ROLE_CASE ||
+		 (csv->place[ROLE_ROUND] && !*cell_of(csv, row, ROLE_ROUND))));
+}
+
+static int check_row(struct csv *csv, const struct sheet_row *row)
+{
+	static const enum role needed[] = { ROLE_CASE, ROLE_METRIC, ROLE_ROUND };
+
+	for (size_t i = 0; i < row->cells.count; i++) {
+		/* pandas and R number the rows in a first column without a title. */
+		if (*sheet_cell(row, i) && (i >= csv->nr_columns || (i && !*csv->columns[i].name)))
+			return import_fail(csv->importer,
+					   "'%.100s' is in column %zu, which has no title; give it "
+					   "one%s",
+					   sheet_cell(row, i), i + 1,
+					   csv->sheet.separator == ','
+						   ? ", or quote numbers that have a comma"
+						   : "");
+	}
+	if (!*csv->columns[0].name && sheet_cell(row, 0)[strspn(sheet_cell(row, 0), "0123456789")])
+		return import_fail(csv->importer,
+				   "'%.100s' is in column 1, which has no title; call it 'case'",
+				   sheet_cell(row, 0));
+	for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
+		if (csv->place[needed[i]] && !*cell_of(csv, row, needed[i]))
+			return import_fail(
+				csv->importer,
+				"the column '%s' is empty; fill it in, or delete the row "
+				"if it is no sample",
+				csv->columns[csv->place[needed[i]] - 1].name);
+	}
+	return 0;
+}
+
+static int read_rows(struct csv *csv)
+{
+	size_t nr_summaries = 0;
+
+	for (size_t i = csv->first_row; i < csv->sheet.nr_rows; i++) {
+		const struct sheet_row *row = &csv->sheet.rows[i];
+
+		if (!is_wanted(csv, row))
+			continue;
+		if (is_summary(csv, row))
+			nr_summaries++;
+		else if (check_row(csv, row) || read_row(csv, row))
+			return error_prefix(csv->importer->err, "line %zu: ", row->line);
+	}
+	if (nr_summaries)
+		strv_take(csv->importer->notes,
+			  xasprintf("rows such as a mean or a total were passed over: %zu",
+				    nr_summaries));
+	return 0;
+}
+
+static void csv_free(struct csv *csv)
+{
+	for (size_t i = 0; i < csv->nr_columns; i++) {
+		free(csv->columns[i].name);
+		free(csv->columns[i].unit);
+	}
+	free(csv->columns);
+	sheet_free(&csv->sheet);
+}
+
+int import_read_csv(struct importer *importer, char *text)
+{
+	CLEANUP(csv_free)
+	struct csv csv = { .importer = importer, .decimal = importer->options->decimal };
+
+	if (sheet_read(text, importer->options->separator, &csv.sheet, importer->err) ||
+	    csv_find_columns(&csv) || (!csv.decimal && find_decimal(&csv)))
+		return -1;
+	return read_rows(&csv);
+}

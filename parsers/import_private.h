@@ -1,0 +1,64 @@
+/* What the readers of each format share: they find samples, and the importer files them. */
+#pragma once
+
+#include "parsers/import.h"
+
+struct importer {
+	const struct import_options *options;
+	struct run_set *set;
+	struct strv *notes;
+	struct error *err;
+	const char *format;
+	json_t *places; /* {key of a series: [its index, its case's name in the file]} */
+	json_t *runs;	/* {the file's name for a run: its index in the set} */
+	json_t *used;	/* {text of an option that applied to something: true} */
+	size_t nr_samples, nr_values;
+};
+
+/* Where a sample belongs, as the file has it. */
+struct origin {
+	const char *run; /* NULL if the file is one run */
+	const char *case_name;
+	json_t *params;
+	const char *mode; /* NULL for none */
+	json_t *mode_params;
+};
+
+/* A new sample and what holds it. It is valid until the next is added. */
+struct slot {
+	struct run *run;
+	struct series *series;
+	struct sample *sample; /* NULL if --only or --where leave it out */
+};
+
+#define import_fail(importer, ...) error_set((importer)->err, FAULT_INPUT, __VA_ARGS__)
+
+/* import_samples.c */
+int import_over_limit(struct importer *importer, size_t limit, const char *what);
+int import_add_sample(struct importer *importer, const struct origin *origin, struct slot *slot);
+/* Whether the option names this, in either case. */
+bool import_listed(struct importer *importer, const struct strv *option, const char *name);
+/* The value of the option's NAME=VALUE with this name, or NULL. */
+const char *import_assigned(struct importer *importer, const struct strv *option, const char *name);
+/* Stores a number or a boolean as such, as a suite would. */
+void import_set_param(json_t *params, const char *name, const char *value);
+
+/* import_metric.c */
+/* By --higher and --lower, or else by what its unit or name means everywhere. */
+enum better import_direction(struct importer *importer, const char *name, const char *unit);
+bool import_is_time_unit(const char *unit);
+/* Makes the metric one of the series' headline, and gives the sample its value unless NaN. */
+int import_add_value(struct importer *importer, const struct slot *slot, const char *name,
+		     const char *unit, enum better stated, double value);
+
+/* import_text.c */
+/* Gives UTF-8 without NUL, byte-order mark or carriage return. */
+int import_decode(struct importer *importer, const char *bytes, size_t len, struct buf *text);
+/* Whether the word is among the blank-separated words, in either case. */
+bool import_word_in(const char *word, const char *words);
+
+/* Each may change the text. */
+int import_read_hyperfine(struct importer *importer, char *text);
+int import_read_go(struct importer *importer, char *text);
+int import_read_csv(struct importer *importer, char *text);
+bool import_looks_like_go(const char *text);
