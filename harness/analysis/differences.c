@@ -66,17 +66,30 @@ static const struct run *first_with(const struct run_list *runs, const struct se
 	return NULL;
 }
 
+/* What an imported run lacks is unknown, which is no difference. */
+static bool knows(const struct run *run, const struct section *section, const char *key)
+{
+	return section_of(run, section) && (!run->source || value_of(run, section, key));
+}
+
 static bool key_varies(const struct lineup *lineup, const struct section *section, const char *key)
 {
-	const struct run *base = first_with(&lineup->runs[0], section);
-	const json_t *first = base ? value_of(base, section, key) : NULL;
+	const struct run *base = first_with(&lineup->runs[0], section), *known = NULL;
 
 	for (size_t side = 0; base && side < lineup->nr_sides; side++) {
 		for (size_t i = 0; i < lineup->runs[side].count; i++) {
 			const struct run *run = lineup->runs[side].items[i];
 			const json_t *value = value_of(run, section, key);
+			const json_t *first;
 
-			if (section_of(run, section) && value != first && !json_equal(value, first))
+			if (!knows(run, section, key) ||
+			    (known && !value != !value_of(known, section, key) &&
+			     (run->source || known->source)))
+				continue;
+			if (!known)
+				known = run;
+			first = value_of(known, section, key);
+			if (value != first && !json_equal(value, first))
 				return true;
 		}
 	}
@@ -235,12 +248,12 @@ static void add_trait(struct comparison *comparison, const struct lineup *lineup
 	bool changed = false;
 
 	for (size_t side = 0; side < lineup->nr_sides; side++) {
-		if (!match->sides[side].count)
+		if (!match->sides[side].count || match->sides[side].items[0].run->source)
 			continue;
 		values[side] = trait_value(match->sides[side].items[0].series, trait);
 		changed |= !text_equal(values[side], values[0]);
 	}
-	if (changed && match->sides[0].count)
+	if (changed && match->sides[0].count && !match->sides[0].items[0].run->source)
 		add(comparison, lineup, xasprintf("%s: %s", title, trait_name(trait)), values,
 		    false);
 	else

@@ -93,6 +93,7 @@ extern const struct option_group profiler_options;
 int cli_read_modes(const struct args *args, struct request *request, struct error *err);
 
 /* request.c */
+int cli_check_label(const char *option, const char *label, struct error *err);
 /* The suite, its options and the sides. Free the request even after an error. */
 int cli_read_request(const struct cli *cli, struct request *request, struct error *err);
 

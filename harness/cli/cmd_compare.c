@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "cli.h"
 
 /* One name is a whole campaign, judged with the margin that it was made with. */
@@ -26,6 +27,32 @@ static int compare_campaign(struct cli *cli, const char *name, struct error *err
 				    err);
 }
 
+static bool same_runs(const struct run_set *a, const struct run_set *b)
+{
+	for (size_t i = 0; a->count == b->count && i < a->count; i++) {
+		if (!text_equal(a->runs[i]->id, b->runs[i]->id))
+			return false;
+	}
+	return a->count == b->count;
+}
+
+static int check_distinct(const struct run_set *sides, const struct strv *names, struct error *err)
+{
+	for (size_t i = 1; i < names->count; i++) {
+		for (size_t j = 0; j < i; j++) {
+			if (same_runs(&sides[j], &sides[i]))
+				return error_set(err, FAULT_INPUT,
+						 "'%s' and '%s' both stand for the run %s%s, and "
+						 "nothing can be learnt from comparing it with "
+						 "itself; `kgauge list` shows the others",
+						 names->items[j], names->items[i],
+						 sides[i].runs[0]->id,
+						 sides[i].count > 1 ? " and the same others" : "");
+		}
+	}
+	return 0;
+}
+
 static int run_compare(struct cli *cli, struct error *err)
 {
 	const struct strv *names = &cli->args.operands;
@@ -36,6 +63,8 @@ static int run_compare(struct cli *cli, struct error *err)
 		return compare_campaign(cli, names->items[0], err);
 	for (size_t i = 0; i < names->count && !ret; i++)
 		ret = store_select(&cli->store, names->items[i], &sides[i], err);
+	if (!ret)
+		ret = check_distinct(sides, names, err);
 	if (!ret)
 		ret = cli_print_comparison(cli, sides, names->count, DEFAULT_MARGIN, err);
 	for (size_t i = 0; i < names->count; i++)

@@ -94,7 +94,7 @@ static int read_stopping_rule(const struct cli *cli, struct request *request, st
 	return args_count(args, "rounds", 1, SUITE_MAX_ROUNDS, &request->suite->rounds, err);
 }
 
-static int check_label(const char *option, const char *label, struct error *err)
+int cli_check_label(const char *option, const char *label, struct error *err)
 {
 	auto_free char *repaired = text_valid_utf8(label, strlen(label));
 
@@ -113,7 +113,7 @@ static int add_side(struct request *request, const struct side *shared, const ch
 {
 	struct side *side;
 
-	if (name && check_label(option, name, err))
+	if (name && cli_check_label(option, name, err))
 		return -1;
 	for (size_t i = 0; i < request->nr_sides; i++) {
 		if (text_equal(request->sides[i].name, name))

@@ -100,10 +100,10 @@ json_t *run_to_json(const struct run *run)
 	json_set_number(json, "started", run->started);
 	json_object_set(json, "host", run->host);
 	json_object_set(json, "kernel", run->kernel);
+	set_unless_empty(json, "source", run->source);
 	json_object_set(json, "conditions", run->conditions);
 	json_object_set(json, "side", run->side);
 	json_object_set(json, "boots", run->boots);
-	set_unless_empty(json, "source", run->source);
 	json_object_set_new(json, "campaign", campaign_to_json(&run->campaign));
 	for (size_t i = 0; i < run->nr_series; i++)
 		json_array_append_new(series, series_to_json(&run->series[i]));

@@ -33,6 +33,12 @@ char *describe_kernel(const struct run *run)
 	const char *release = json_get_text(run->kernel, "release");
 	const char *build_id = json_get_text(run->kernel, "build_id");
 
+	if (run->source) {
+		const char *named = json_get_text(run->source, "kernel");
+
+		return named ? xasprintf("imported, %s by its file", named)
+			     : xstrdup("imported, unknown kernel");
+	}
 	if (!release)
 		release = "unknown kernel";
 	if (!build_id)
@@ -52,7 +58,10 @@ char *describe_machine(const struct run *run)
 	static const char *const keys[] = { "cpu_model", "topology" };
 	struct buf text = { 0 };
 
-	buf_puts(&text, describe_host(run));
+	if (json_get_text(run->source, "host"))
+		buf_printf(&text, "%s by an imported file", json_get_text(run->source, "host"));
+	else
+		buf_puts(&text, describe_host(run));
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
 		const char *value = json_get_text(run->conditions, keys[i]);
 

@@ -247,8 +247,22 @@ static void warn_of_other_machines(struct document *doc, const struct comparison
 	}
 }
 
+static void warn_of_imports(struct document *doc, const struct comparison *comparison, size_t side)
+{
+	auto_free char *text = xasprintf("'%s' was imported, so its machine, kernel and conditions "
+					 "could not be checked against the other side's.",
+					 side_name(comparison, side));
+
+	for (size_t i = 0; i < comparison->sides[side].count; i++) {
+		if (comparison->sides[side].runs[i]->source)
+			add_once(&doc->caveats, text);
+	}
+}
+
 void compare_view_setup(struct document *doc, const struct comparison *comparison)
 {
+	for (size_t side = 0; side < comparison->nr_sides; side++)
+		warn_of_imports(doc, comparison, side);
 	for (size_t side = 1; side < comparison->nr_sides; side++)
 		warn_of_other_machines(doc, comparison, side);
 	add_stray_differences(doc, comparison);

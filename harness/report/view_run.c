@@ -88,6 +88,8 @@ void run_view_identity(struct document *doc, const struct run *run)
 	document_field(doc, "Run", "%s", run->id);
 	if (run->label)
 		document_field(doc, "Label", "%s", run->label);
+	if (json_get_text(run->source, "file"))
+		document_field(doc, "Imported", "%s", json_get_text(run->source, "file"));
 	if (run->suite)
 		document_field(doc, "Suite", "%s", run->suite);
 	if (run->started > 0)

@@ -98,12 +98,13 @@ static int load_labelled(struct store *store, const char *label, struct run_set 
 	if (store_list_directories(store, "", &directories, err))
 		return -1;
 	for (size_t i = 0; i < directories.count; i++) {
-		struct run *run = store_try_load(store, directories.items[i]);
+		struct run *run = store_try_head(store, directories.items[i], HEAD_NAMES, label);
+		bool wanted = run && text_equal(run->label, label);
 
-		if (run && text_equal(run->label, label))
+		run_free(run);
+		run = wanted ? store_try_load(store, directories.items[i]) : NULL;
+		if (run)
 			run_set_add(set, run);
-		else
-			run_free(run);
 	}
 	return 0;
 }
