@@ -139,6 +139,7 @@ int profile_query_event(struct profile_query *query, const struct profile *profi
 	auto_strv known = { 0 };
 	auto_free char *list = NULL;
 	size_t nr_matches = 0;
+	const char *closest;
 
 	query->event = 0;
 	for (size_t i = 0; i < profile->nr_events; i++) {
@@ -157,8 +158,10 @@ int profile_query_event(struct profile_query *query, const struct profile *profi
 	if (!name || nr_matches == 1)
 		return 0;
 	list = strv_join(&known, ", ");
-	return error_set(err, FAULT_INPUT, "the profile has %s event '%s'; choose from: %s",
-			 nr_matches ? "more than one" : "no", name, known.count ? list : "(none)");
+	error_format(err, FAULT_INPUT, "the profile has %s event '%s'; choose from: %s",
+		     nr_matches ? "more than one" : "no", name, known.count ? list : "(none)");
+	closest = text_closest(name, (const char *const *)known.items, known.count);
+	return closest && !nr_matches ? error_append(err, "; did you mean '%s'?", closest) : -1;
 }
 
 void profile_query_free(struct profile_query *query)

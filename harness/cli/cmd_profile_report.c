@@ -152,6 +152,49 @@ static void say_remarks(const struct cli *cli, const struct profile_report *repo
 		cli_say("%s", remarks.items[i]);
 }
 
+/* The names that a filter on the key could match. They are borrowed, and may repeat. */
+static const char **list_names(const struct profile_selection *selection, enum profile_key key,
+			       size_t *count)
+{
+	const struct profile *profile = selection->profile;
+	const char **names = NULL;
+
+	for (uint32_t i = 0; key == PROFILE_KEY_COMM && i < profile->nr_strings; i++) {
+		if (!selection->comms[i])
+			continue;
+		*array_push(names, *count) = profile_string(profile, i);
+		*array_push(names, *count) = selection->comms[i];
+		*array_push(names, *count) = selection->folded_comms[i];
+	}
+	for (size_t i = 0; key != PROFILE_KEY_COMM && i < profile->nr_frames; i++) {
+		const struct profile_frame *frame = &profile->frames[i];
+
+		*array_push(names, *count) = profile_string(
+			profile, key == PROFILE_KEY_DSO ? frame->dso : frame->symbol);
+	}
+	return names;
+}
+
+/* A name that is not in the profile is no fault, but close to one that is, it is likely a slip. */
+static void say_near_misses(const struct profile_selection *selection, enum profile_key key)
+{
+	const struct strv *asked = &selection->query->filters[key].names;
+	size_t count = 0;
+	auto_free const char **known = asked->count ? list_names(selection, key, &count) : NULL;
+
+	for (size_t i = 0; i < asked->count; i++) {
+		size_t place = 0;
+		const char *closest;
+
+		while (place < count && !text_equal(known[place], asked->items[i]))
+			place++;
+		closest = place < count ? NULL : text_closest(asked->items[i], known, count);
+		if (closest)
+			cli_say("--%s: no sample has '%s'; did you mean '%s'?",
+				profile_key_name(key), asked->items[i], closest);
+	}
+}
+
 static int run_profile_report(struct cli *cli, struct error *err)
 {
 	const struct args *args = &cli->args;
@@ -182,6 +225,9 @@ static int run_profile_report(struct cli *cli, struct error *err)
 		    ? profile_select(&source.profile, &query, &rows.selection, err)
 		    : profile_rows_build(&source.profile, &query, &rows, err))
 		return -1;
+	say_near_misses(&rows.selection, PROFILE_KEY_COMM);
+	say_near_misses(&rows.selection, PROFILE_KEY_DSO);
+	say_near_misses(&rows.selection, PROFILE_KEY_SYMBOL);
 	say_remarks(cli, &report);
 	return cli_print(cli, view_profile(&report, cli->writer->part), err);
 }

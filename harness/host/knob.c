@@ -142,7 +142,9 @@ static int fail_absent(const struct knob *knob, struct error *err)
 	dir_list(directory, &siblings);
 	closest = text_closest(path_basename(knob->path), (const char *const *)siblings.items,
 			       siblings.count);
-	return closest && !knob->feature ? error_append(err, "; did you mean '%s'?", closest) : -1;
+	if (!closest || knob->feature || file_exists(knob->path))
+		return -1;
+	return error_append(err, "; did you mean '%s'?", closest);
 }
 
 static const char *remedy_for_denied(const struct knob *knob, int code, mode_t permission)

@@ -127,6 +127,8 @@ static int no_such_run(struct store *store, const char *name, struct error *err)
 	closest = text_closest(name, (const char *const *)known.items, known.count);
 	error_format(err, FAULT_INPUT, "no run in %s has the id, label or kernel '%s'", store->root,
 		     name);
+	if (!closest)
+		closest = text_closest(name, (const char *const[]){ "last" }, 1);
 	if (closest && *name)
 		return error_append(err, "; did you mean '%s'?", closest);
 	return error_append(err, "; `kgauge list` shows them, and --results chooses the directory");

@@ -61,6 +61,11 @@ test_filters_and_calls() {
 	expect_in stdout "Callees of $symbol"
 	report perf.data --comm nobody
 	expect_in stdout 'No sample passes the filters.'
+	report perf.data --comm 'db1,bd<N>' --symbol "${symbol}xx" --dso numbered-stakcs
+	expect_in stderr "--comm: no sample has 'bd<N>'; did you mean 'db<N>'?"
+	expect_in stderr "did you mean '$symbol'?"
+	expect_in stderr "did you mean 'numbered-stacks'?"
+	expect_not_in stderr "has 'db1'"
 }
 
 test_stacks_add_up() {
