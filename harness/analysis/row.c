@@ -386,12 +386,14 @@ void row_measure(struct row *row, const struct series_list *base_list,
 		else
 			explain_no_figure(row, &base, &side, &chosen);
 	}
-	free(chosen.base.items);
-	free(chosen.side.items);
+	row->base_series = chosen.base;
+	row->side_series = chosen.side;
 }
 
 void row_free(struct row *row)
 {
+	free(row->base_series.items);
+	free(row->side_series.items);
 	summary_free(&row->base_summary);
 	summary_free(&row->side_summary);
 	free(row->reason);

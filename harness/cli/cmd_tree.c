@@ -81,6 +81,7 @@ static int run_tree(struct cli *cli, struct error *err)
 	auto_tree_source source = { 0 };
 	auto_fold_rules rules = { 0 };
 	struct tree_view_options view = { .rules = &rules,
+					  .nested = cli->writer->draws,
 					  .hard_spaces = !text_equal(cli->writer->name, "text") };
 	unsigned int series = 0, sample = 0;
 

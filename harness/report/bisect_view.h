@@ -18,6 +18,8 @@ const char *bisect_unit_name(const struct bisect *bisect);
 char *describe_step_verdict(const struct bisect_step *step) NEVER_NULL;
 /* The command that measures the culprit against that commit again. */
 char *bisect_reproduce_command(const struct bisect *bisect, const char *parent) NEVER_NULL;
+/* For document_charts_later(), with the bisect. */
+void bisect_charts(const void *context, struct document *piece);
 /* Fills the JSON and the records. */
 void bisect_view_data(struct document *doc, const struct bisect *bisect,
 		      const struct comparison *comparison);

@@ -16,6 +16,9 @@ char *describe_outcome(const struct overhead *overhead, const struct slowdown *s
 
 /* Adds the tables of what the modes spent on themselves. */
 void overhead_view_costs(struct document *doc, const struct overhead *overhead);
+/* For document_charts_later(), with the run. */
+void overhead_slowdown_chart(const void *context, struct document *piece);
+void overhead_sample_charts(const void *context, struct document *piece);
 /* Fills the JSON, the records and the tests. The comparison has the run as its one side. */
 void overhead_view_data(struct document *doc, const struct overhead *overhead,
 			const struct comparison *alone);

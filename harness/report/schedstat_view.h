@@ -22,6 +22,9 @@ void schedstat_add_level_fields(struct document *doc, const struct schedstat_vie
 void schedstat_add_cpu(const void *context, size_t index, struct document *piece);
 void schedstat_add_descriptions(struct document *doc, const struct schedstat_view *view);
 
+/* view_schedstat_heat.c; for document_charts_later(), with the view. */
+void schedstat_heat_map(const void *context, struct document *piece);
+
 /* view_schedstat_timeline.c */
 void schedstat_add_timeline(struct document *doc, const struct schedstat_view *view);
 /* Over all levels; NaN if any domain was reset or there is none. */

@@ -7,6 +7,7 @@
 #include "describe.h"
 #include "incidents.h"
 #include "report/number.h"
+#include "sample_charts.h"
 #include "store/bisects.h"
 
 static void add_commit(struct document *doc, const struct bisect *bisect, const char *key,
@@ -187,12 +188,15 @@ struct document *view_bisect(const struct bisect *bisect, const struct compariso
 		warn_incidents(doc, &comparison->sides[side], side_name(comparison, side));
 	}
 	add_verdict(doc, bisect);
+	document_charts_later(doc, bisect_charts, bisect);
 	add_other_changes(doc, bisect);
 	if (bisect->outcome == BISECT_CONFIRMED && bisect_confirmation(bisect))
 		add_movers(doc, bisect, comparison);
 	add_path(doc, bisect);
 	add_setup(doc, bisect, comparison);
 	document_paragraph(doc, "Intervals are 95%%. Search steps are against the good end.");
+	if (comparison)
+		document_charts_later(doc, compare_sample_charts, comparison);
 	bisect_view_data(doc, bisect, comparison);
 	return doc;
 }

@@ -10,6 +10,7 @@
 #include "remarks.h"
 #include "report/number.h"
 #include "report/views.h"
+#include "sample_charts.h"
 
 #define MOST_EXPLANATIONS 5
 
@@ -358,6 +359,7 @@ struct document *view_compare(const struct comparison *comparison)
 		warn_unfinished(doc, &comparison->sides[side]);
 		warn_incidents(doc, &comparison->sides[side], side_name(comparison, side));
 	}
+	document_charts_later(doc, compare_verdict_charts, comparison);
 	compare_view_setup(doc, comparison);
 	for (size_t i = 0; i < comparison->nr_rows; i++) {
 		const char *host = comparison->rows[i].host;
@@ -374,5 +376,6 @@ struct document *view_compare(const struct comparison *comparison)
 		doc,
 		"same: interval within %g%%; better, worse: it excludes 0; n: ok samples a side",
 		comparison->margin * 100);
+	document_charts_later(doc, compare_sample_charts, comparison);
 	return doc;
 }

@@ -323,6 +323,7 @@ struct document *view_overhead(const struct run_set *set)
 	warn_unfinished(doc, &newest);
 	warn_incidents(doc, &newest, NULL);
 	warn_of_floors(doc, &overhead);
+	document_charts_later(doc, overhead_slowdown_chart, run);
 	run_view_identity(doc, run);
 	add_fixed_params(doc, run);
 	add_resume_commands(doc, &newest, 1);
@@ -331,6 +332,7 @@ struct document *view_overhead(const struct run_set *set)
 	run_view_failures(doc, run);
 	compare_view_expectations(doc, &alone);
 	add_limit(doc, &overhead);
+	document_charts_later(doc, overhead_sample_charts, run);
 	if (set->count > 1)
 		run_view_earlier(doc, set);
 	overhead_view_data(doc, &overhead, &alone);

@@ -145,6 +145,15 @@ static bool has_callers(const struct profile *profile)
 	return depth > 1;
 }
 
+static void add_flame(const struct profile_report *report, struct document *doc)
+{
+	profile_add_stacks(report, doc);
+	document_chart(doc, CHART_FLAME, NULL, "Call stacks%s",
+		       report->rows->matched_samples == report->rows->samples
+			       ? ""
+			       : " of the matching samples, which are 100% here");
+}
+
 static void add_blocks(const struct profile_report *report, struct document *doc)
 {
 	const struct profile_rows *rows = report->rows;
@@ -168,6 +177,8 @@ static void add_blocks(const struct profile_report *report, struct document *doc
 				   selection->nr_numbered, selection->commonest_kind);
 	if (query->relation != PROFILE_EVERY_FRAME)
 		explain_relation(rows, doc);
+	else if (rows->matched_samples && !query->self_only)
+		add_flame(report, doc);
 	if (rows->count < rows->nr_found)
 		document_paragraph(doc, "The largest %zu of %zu rows; --limit 0 shows all.",
 				   rows->count, rows->nr_found);

@@ -330,6 +330,7 @@ struct document *view_profile_diff(const struct profile_diff_view *view)
 	strv_add(&doc->record_keys, "move");
 	list_caveats(view, &doc->caveats);
 	add_head(doc, view);
+	document_chart(doc, CHART_FLAME, NULL, "Call stacks, B against A");
 	add_table(doc, view);
 	return doc;
 }

@@ -8,6 +8,7 @@
 #include "report/number.h"
 #include "report/views.h"
 #include "run_view.h"
+#include "sample_charts.h"
 
 #define MOST_REASONS 3 /* of one series' failures */
 #define MOST_FILES 3
@@ -326,6 +327,7 @@ static void add_machine(struct document *doc, const struct run_set *set)
 	run_view_failures(doc, run);
 	add_expectations(doc, run);
 	add_skips(doc, run);
+	document_charts_later(doc, run_charts, run);
 	run_view_collected(doc, run);
 	if (set->count > 1)
 		run_view_earlier(doc, set);

@@ -51,6 +51,37 @@ static bool mark_present(const struct series *series, const char *scope, bool *p
 	return any;
 }
 
+static double typical_value(const struct run *run, const struct series *series, const char *scope,
+			    enum topdown_metric metric)
+{
+	auto_free char *name = metric_name(scope, metric);
+	struct summary summary;
+	double value;
+
+	summary_of_series(run, series, name, &summary);
+	value = summary.value;
+	summary_free(&summary);
+	return value;
+}
+
+static void add_bars(struct document *doc, const struct run *run, const char *scope,
+		     const struct outline *outline)
+{
+	struct chart *chart = NULL;
+
+	for (size_t e = 0; e < outline->count; e++) {
+		struct topdown_result typical = { 0 };
+
+		for (enum topdown_metric metric = 0; metric <= TOPDOWN_SMT_CONTENTION; metric++)
+			typical.values[metric] =
+				typical_value(run, outline->entries[e].series, scope, metric);
+		if (!chart)
+			chart = topdown_chart(doc, &typical, "Slots");
+		if (chart)
+			topdown_chart_bar(chart, outline->entries[e].name, typical.values);
+	}
+}
+
 static void add_scope(struct document *doc, const struct run *run, const char *scope)
 {
 	bool present[TOPDOWN_NR_METRICS] = { 0 };
@@ -66,6 +97,7 @@ static void add_scope(struct document *doc, const struct run *run, const char *s
 	outline_arrange(&outline);
 	document_heading(doc, "Top-down in a typical sample%s%s (details: kgauge topdown)",
 			 *scope ? ", " : "", scope);
+	add_bars(doc, run, scope, &outline);
 	table = document_table(doc);
 	table_column(table, "", ALIGN_LEFT);
 	for (enum topdown_metric metric = 0; metric < TOPDOWN_NR_METRICS; metric++) {
@@ -75,14 +107,12 @@ static void add_scope(struct document *doc, const struct run *run, const char *s
 	for (size_t e = 0; e < outline.count; e++) {
 		outline_start_row(table, &outline.entries[e]);
 		for (enum topdown_metric metric = 0; metric < TOPDOWN_NR_METRICS; metric++) {
-			auto_free char *name = metric_name(scope, metric);
-			struct summary summary;
-
-			if (!present[metric])
-				continue;
-			summary_of_series(run, outline.entries[e].series, name, &summary);
-			table_take_cell(table, topdown_view_value(metric, summary.value));
-			summary_free(&summary);
+			if (present[metric])
+				table_take_cell(
+					table, topdown_view_value(
+						       metric,
+						       typical_value(run, outline.entries[e].series,
+								     scope, metric)));
 		}
 	}
 }

@@ -249,6 +249,7 @@ static void add_blocks(struct document *doc, const struct schedstat_view *view)
 	if (view->count > 1)
 		add_series_list(doc, view);
 	add_header(doc, activity);
+	document_charts_later(doc, schedstat_heat_map, view);
 	schedstat_add_totals(doc, view);
 	if (delta->nr_levels && delta->domain_field_set)
 		add_levels(doc, activity);

@@ -26,6 +26,7 @@ struct view {
 /* What the table of one pair has beside values and change. */
 struct layout {
 	struct table *table;
+	struct chart *chart; /* of the same rows */
 	bool intervals;
 	bool other_basis; /* the change in rates beside that in counts, or the reverse */
 };
@@ -108,6 +109,30 @@ static size_t footnote_number(struct view *view, const char *text)
 	return i + 1;
 }
 
+static void draw_row(struct view *view, struct chart *chart, const struct diff_row *row,
+		     const char *name)
+{
+	const struct diff_figures *figures = &row->figures[view->basis];
+	auto_free char *change = format_change(row, figures);
+	auto_free char *interval = isnan(figures->low) ? xstrdup("") : format_interval(view, row);
+	struct chart_point *point;
+
+	chart_series(chart, "%s", name);
+	if (!row->compared) {
+		chart_note(chart, "not compared");
+		return;
+	}
+	point = chart_point(chart, figures->change);
+	chart_label(point, "%s%s%s", change, *interval ? " " : "", interval);
+	if (!figures->of_delta) {
+		point->low = figures->low;
+		point->high = figures->high;
+	}
+	if (figures->low <= 0 && figures->high >= 0)
+		point->tone = TONE_SAME;
+	point->marked = isnan(figures->low) || row->provisional;
+}
+
 static void add_row(struct view *view, const struct layout *layout, const struct diff_row *row)
 {
 	const struct diff_figures *figures = &row->figures[view->basis];
@@ -118,6 +143,7 @@ static void add_row(struct view *view, const struct layout *layout, const struct
 	buf_printf(&name, "%s%s", row->derived ? "*" : "", row->field);
 	if (footnote)
 		buf_printf(&name, " (%zu)", footnote_number(view, footnote));
+	draw_row(view, layout->chart, row, name.data);
 	table_row(layout->table, "%s", name.data);
 	table_take_cell(layout->table, format_value(figures->values[DIFF_A], row->units[DIFF_A]));
 	table_take_cell(layout->table, format_value(figures->values[DIFF_B], row->units[DIFF_B]));
@@ -184,9 +210,11 @@ static void add_scope(struct view *view, const struct layout *layout, const stru
 	}
 	if (!view->all)
 		view->nr_hidden -= count;
-	if (count)
+	if (count) {
+		chart_group(layout->chart, "%s", scope->is_level ? scope->name : "All CPUs");
 		table_group(layout->table, "%s%s%s", scope->is_level ? scope->name : "All CPUs",
 			    scope->note ? ": " : "", scope->note ? scope->note : "");
+	}
 	for (size_t i = 0; i < count; i++)
 		add_row(view, layout, rows[i].row);
 }
@@ -262,6 +290,13 @@ static void add_pair(struct view *view, const struct diff_pair *pair)
 		document_heading(view->doc, "%s", a->series ? a->title : b->title);
 	for (size_t i = 0; i < pair->caveats.count && view->diff->nr_pairs > 1; i++)
 		document_note(view->doc, "%s", pair->caveats.items[i]);
+	layout.chart = document_chart(view->doc, CHART_CHANGES, CHART_FRACTION, "B against A, %s",
+				      rates ? "per second" : "in counts");
+	chart_caption(layout.chart, "%s",
+		      layout.intervals
+			      ? "With 95% intervals; grey ones hold zero. A hollow dot has "
+				"none, or a provisional one."
+			      : "There are no intervals, so any of this may be noise.");
 	layout.table = document_table(view->doc);
 	table_column(layout.table, "field", ALIGN_WHOLE);
 	table_column(layout.table, rates ? "A/s" : "A", ALIGN_RIGHT);

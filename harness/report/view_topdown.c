@@ -39,7 +39,7 @@ static void add_metrics(struct document *doc, const struct topdown_result *resul
 
 	table_column(table, "", ALIGN_WHOLE);
 	table_column(table, result->status > TOPDOWN_PARTIAL ? "value" : "slots", ALIGN_RIGHT);
-	table_column(table, "", ALIGN_WHOLE);
+	table_picture_column(table);
 	for (enum topdown_metric metric = 0; metric < TOPDOWN_NR_METRICS; metric++) {
 		if (topdown_metrics[metric].level == 2)
 			continue;
@@ -60,7 +60,10 @@ static void add_total(struct document *doc, const struct topdown_row *row)
 					      [TOPDOWN_INVALID] = "The counts are invalid" };
 	const struct topdown_result *result = &row->result;
 	auto_free char *coverage = number_percent(row->coverage);
+	struct chart *chart = topdown_chart(doc, result, "Slots");
 
+	if (chart)
+		topdown_chart_bar(chart, "total", result->values);
 	add_metrics(doc, result);
 	if (*result->reason)
 		document_note(doc, "%s: %s", labels[result->status], result->reason);
@@ -99,6 +102,8 @@ static void add_setup(struct document *doc, const struct topdown_measurement *it
 
 static void add_measurement(struct document *doc, const struct topdown_measurement *item, bool all)
 {
+	if (item->run && run_emulated(item->run))
+		warn_emulated(doc);
 	document_heading(doc, "Top-down: %s", item->title);
 	if (item->run) {
 		auto_free char *kernel = describe_kernel(item->run);
@@ -120,6 +125,7 @@ static void add_measurement(struct document *doc, const struct topdown_measureme
 		topdown_view_cores(doc, &item->cores, total, all);
 		topdown_view_timeline(doc, item, total, all);
 	}
+	document_charts_later(doc, topdown_chart_timeline, item);
 }
 
 struct document *view_topdown(const struct topdown_source *source, bool all)

@@ -88,7 +88,7 @@ static void start_table(struct document *doc, struct listing *listing, const cha
 		if (listing->shown[m])
 			table_column(listing->table, headings[m].title, ALIGN_RIGHT);
 	}
-	table_column(listing->table, "", ALIGN_WHOLE);
+	table_picture_column(listing->table);
 }
 
 static void add_cells(const struct listing *listing, const double *values, double busy, bool stack)
@@ -213,12 +213,16 @@ void topdown_view_cores(struct document *doc, const struct topdown_rows *cores,
 			const struct topdown_row *total, bool all)
 {
 	CLEANUP(listing_free) struct listing listing = { 0 };
+	struct chart *chart;
 
 	listing_init(&listing, cores, total);
 	if (!listing.count)
 		return;
 	document_heading(doc, "By core%s",
 			 listing.most_activity > 0 ? " (busy: cycles, against the busiest)" : "");
+	chart = topdown_chart(doc, &total->result,
+			      !all && listing.count > MOST_CORES ? "Slots of the cores listed below"
+								 : "Slots of each core");
 	start_table(doc, &listing, "CPUs");
 	if (!all && listing.count > MOST_CORES)
 		fold_cores(doc, &listing);
@@ -229,6 +233,10 @@ void topdown_view_cores(struct document *doc, const struct topdown_rows *cores,
 
 		table_row(listing.table, "%s", row->place);
 		add_cells(&listing, row->result.values, busy_share(&listing, row), true);
+		if (chart)
+			topdown_chart_bar(chart, row->place, row->result.values);
+		if (chart && isfinite(busy_share(&listing, row)))
+			chart_note(chart, "%.0f%% busy", 100 * busy_share(&listing, row));
 	}
 }
 

@@ -54,13 +54,14 @@ static char *draw_name(const struct tree_view *view, uint32_t node)
 {
 	const struct tree_node *at = &view->tree.nodes[node];
 	const char *blank = view->options.hard_spaces ? "\xc2\xa0" : " ";
+	uint32_t depth = view->options.nested ? 0 : at->depth;
 	struct buf out = { 0 };
 
-	for (uint32_t level = 1; level < at->depth && level <= DRAWN_LEVELS; level++)
+	for (uint32_t level = 1; level < depth && level <= DRAWN_LEVELS; level++)
 		buf_printf(&out, "%s%s", view->guides[node] & 1U << level ? "|" : blank, blank);
-	if (at->depth > DRAWN_LEVELS)
-		buf_printf(&out, "%u:", at->depth);
-	else if (at->depth)
+	if (depth > DRAWN_LEVELS)
+		buf_printf(&out, "%u:", depth);
+	else if (depth)
 		buf_puts(&out, view->is_last[node] ? "`-" : "|-");
 	buf_printf(&out, at->threads ? "{%s}" : "%s", tree_name(&view->tree, node));
 	if (at->depth + 1 == view->options.levels && at->pcount > at->count)
@@ -111,7 +112,8 @@ static bool place_column(struct tree_view *view, const struct widths *widths,
 	widen(&width, tree_column_title(column));
 	if (column->cell == CELL_COMMAND && width > NARROWEST_COMMAND)
 		width = NARROWEST_COMMAND;
-	if (sheet->nr_columns && widths->name + sheet->width + GAP + width > PAGE_WIDTH)
+	if (!view->options.nested && sheet->nr_columns &&
+	    widths->name + sheet->width + GAP + width > PAGE_WIDTH)
 		return false;
 	sheet->columns[sheet->nr_columns++] = column;
 	sheet->width += GAP + width;
@@ -121,7 +123,8 @@ static bool place_column(struct tree_view *view, const struct widths *widths,
 static void place_defaults(struct tree_view *view, const struct widths *widths,
 			   const char *const *keys, bool may_leave_out)
 {
-	view->nr_sheets++;
+	if (!view->options.nested || !view->nr_sheets)
+		view->nr_sheets++;
 	for (; *keys; keys++) {
 		const struct tree_column *column = tree_column_find(*keys);
 
@@ -170,6 +173,7 @@ static void add_piece(const void *context, size_t index, struct document *piece)
 	struct table *table = document_table(piece);
 	struct tree_figures figures;
 
+	table->is_tree = view->options.nested;
 	table_column(table, "task", ALIGN_WHOLE);
 	for (size_t k = 0; k < sheet->nr_columns; k++)
 		table_column(table, tree_column_title(sheet->columns[k]),
@@ -179,6 +183,7 @@ static void add_piece(const void *context, size_t index, struct document *piece)
 
 		tree_figures(&view->tree, view->lines[i], &figures);
 		table_row(table, "%s", name);
+		table->rows[table->nr_rows - 1].depth = view->tree.nodes[view->lines[i]].depth;
 		for (size_t k = 0; k < sheet->nr_columns; k++)
 			table_take_cell(table, tree_cell_text(&view->tree, view->lines[i], &figures,
 							      sheet->columns[k]));

@@ -44,6 +44,7 @@ struct row {
 
 	/* Each side alone: n, failed, outliers, diagnosis, spread within and between boots. */
 	struct summary base_summary, side_summary;
+	struct series_list base_series, side_series; /* those whose samples count */
 
 	/* Where both exist, value = baseline * (1 + change) = baseline + delta. */
 	double baseline, value;

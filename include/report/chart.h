@@ -71,6 +71,8 @@ struct chart {
 	size_t nr_series;
 };
 
+/* The colour of a series that should stand back. */
+#define CHART_GREY 4
 /* The unit of values that are shown as percentages, 1 being 100%. */
 #define CHART_FRACTION "fraction"
 

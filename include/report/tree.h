@@ -18,6 +18,7 @@ struct tree_view_options {
 	enum tree_figure sort;
 	const struct tree_column *columns[TREE_MAX_COLUMNS];
 	size_t nr_columns; /* 0 for the default ones */
+	bool nested;	   /* one table of any width, whose writer indents and folds it */
 	bool hard_spaces;  /* indent with no-break spaces, for formats that drop plain ones */
 };
 

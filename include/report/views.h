@@ -1,6 +1,6 @@
 /*
- * Views turn results into documents. They read no files, and the document keeps no pointer to
- * their input. The caller frees it with document_free(). Each VIEW_ constant is for
+ * Views turn results into documents. They read no files, and their input must outlive the
+ * document. The caller frees it with document_free(). Each VIEW_ constant is for
  * writer_fits(), so that a format can be refused before anything runs.
  */
 #pragma once

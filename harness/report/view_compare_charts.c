@@ -1,0 +1,131 @@
+/* A comparison in pictures. */
+#include <math.h>
+
+#include "base/text.h"
+#include "compare_view.h"
+#include "describe.h"
+#include "outline.h"
+#include "sample_charts.h"
+
+static void add_verdict(struct chart *chart, const struct row *row)
+{
+	static const enum chart_tone tones[] = { [VERDICT_UNDECIDED] = TONE_UNSURE,
+						 [VERDICT_SAME] = TONE_SAME,
+						 [VERDICT_BETTER] = TONE_BETTER,
+						 [VERDICT_WORSE] = TONE_WORSE };
+	struct chart_point *point = chart_point(chart, row->relative ? row->change : NAN);
+	size_t failed = row->base_summary.failed + row->side_summary.failed;
+	auto_free char *change = describe_change(row);
+	auto_free char *interval = describe_change_interval(row);
+	auto_free char *failures = failed ? xasprintf(", %zu FAILED", failed) : xstrdup("");
+
+	point->tone = tones[row->verdict];
+	point->marked = row->provisional;
+	if (row->relative) {
+		point->low = row->low;
+		point->high = row->high;
+	}
+	if (!isnan(row->delta))
+		chart_label(point, "%s %s", change, isnan(row->low) ? "(no interval)" : interval);
+	chart_note(chart, "%s%s%s", verdict_name(row->verdict), row->provisional ? "*" : "",
+		   failures);
+}
+
+static void add_omitted(struct chart *chart, const struct comparison *comparison, size_t side,
+			const char *host)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < comparison->nr_omissions; i++) {
+		const struct omission *omission = &comparison->omissions[i];
+		auto_free char *title = series_title(omission->series);
+
+		if ((omission->side && omission->side != side) || !text_equal(omission->host, host))
+			continue;
+		if (!any)
+			chart_group(chart, "Not compared");
+		any = true;
+		chart_series(chart, "%s", title);
+		chart_note(chart, "not on %s", side_name(comparison, omission->side));
+	}
+}
+
+static void add_caption(struct chart *chart, const struct comparison *comparison, bool provisional)
+{
+	size_t stray = 0;
+	auto_buf text = { 0 };
+
+	for (size_t i = 0; i < comparison->nr_differences; i++)
+		stray += !comparison->differences[i].under_test;
+	buf_printf(
+		&text,
+		"Changes with their 95%% intervals; an arrow goes on beyond the axis. An interval "
+		"inside the grey band, %g%% either way, counts as the same.",
+		comparison->margin * 100);
+	if (provisional)
+		buf_puts(&text,
+			 " * and a hollow dot mark a provisional verdict; the notes say why.");
+	if (stray)
+		buf_puts(&text, " The sides differ in more than what is under test: see below.");
+	chart_caption(chart, "%s", text.data);
+}
+
+static void add_verdicts(struct document *doc, const struct comparison *comparison, size_t side,
+			 const char *host)
+{
+	auto_outline outline = { 0 };
+	bool provisional = false;
+	struct chart *chart;
+
+	for (size_t i = 0; i < comparison->nr_rows; i++) {
+		const struct row *row = &comparison->rows[i];
+
+		if (row->side == side && text_equal(row->host, host))
+			outline_add(&outline, row->series, row->metric, row->better, i);
+	}
+	outline_arrange(&outline);
+	chart = document_chart(doc, CHART_CHANGES, CHART_FRACTION, "%s against %s%s%s",
+			       side_name(comparison, side), side_name(comparison, 0),
+			       host ? " on " : "", host ? host : "");
+	chart->margin = comparison->margin;
+	for (size_t i = 0; i < outline.count; i++) {
+		const struct outline_entry *entry = &outline.entries[i];
+
+		if (entry->heading)
+			chart_group(chart, "%s", entry->heading);
+		chart_series(chart, "%s", entry->label);
+		add_verdict(chart, &comparison->rows[entry->index]);
+		provisional = provisional || comparison->rows[entry->index].provisional;
+	}
+	add_omitted(chart, comparison, side, host);
+	add_caption(chart, comparison, provisional);
+}
+
+void compare_verdict_charts(const void *context, struct document *piece)
+{
+	const struct comparison *comparison = context;
+
+	for (size_t i = 0; i < comparison->nr_rows; i++) {
+		const char *host = comparison->rows[i].host;
+
+		if (i && text_equal(host, comparison->rows[i - 1].host))
+			continue;
+		for (size_t side = 1; side < comparison->nr_sides; side++)
+			add_verdicts(piece, comparison, side, host);
+	}
+}
+
+void compare_sample_charts(const void *context, struct document *piece)
+{
+	const struct comparison *comparison = context;
+	auto_measured_list all = { 0 };
+
+	for (size_t i = 0; i < comparison->nr_rows; i++) {
+		const struct row *row = &comparison->rows[i];
+
+		measured_add_row(&all, row, row->series, side_name(comparison, 0),
+				 side_name(comparison, row->side), row->side);
+	}
+	sample_charts_add(piece, &all);
+	scaling_charts_add(piece, &all);
+}
