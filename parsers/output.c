@@ -45,15 +45,6 @@ static void note_gap(struct search *search, const char *stream, const char *caus
 		stream, cause);
 }
 
-static double combine(enum metric_pick pick, double so_far, double value)
-{
-	if (pick == PICK_SUM || pick == PICK_MEAN)
-		return so_far + value;
-	if (pick == PICK_MIN)
-		return fmin(so_far, value);
-	return pick == PICK_MAX ? fmax(so_far, value) : value;
-}
-
 static void take_match(struct search *search, const char *line, const regmatch_t match[2])
 {
 	const struct metric_spec *spec = search->spec;
@@ -66,7 +57,8 @@ static void take_match(struct search *search, const char *line, const regmatch_t
 		buf_printf(&search->problem, "'%.*s' in '%.120s' %s", len < 60 ? len : 60,
 			   line + match[1].rm_so,
 			   line + (match[1].rm_so > 60 ? match[1].rm_so - 60 : 0), problem);
-	search->value = search->nr_matches++ ? combine(spec->pick, search->value, value) : value;
+	search->value = search->nr_matches++ ? metric_pick_combine(spec->pick, search->value, value)
+					     : value;
 }
 
 /* Indented rows end with the indentation, so that a missing row is not taken from the next block.
@@ -264,4 +256,31 @@ int output_read_metrics(const struct output *output, const struct metric_specs *
 			return error_prefix(err, "metric '%s': ", specs->items[i].metric.name);
 	json_object_update(metrics, found);
 	return 0;
+}
+
+static bool has_line(const regex_t *regex, const char *text, size_t len)
+{
+	auto_buf line = { 0 };
+
+	for (size_t at = 0; at < len;) {
+		at = (size_t)(read_line(text + at, text + len, false, &line) - text);
+		if (line.len <= LINE_MAX_BYTES && !regexec(regex, line.data, 0, NULL, 0))
+			return true;
+	}
+	return false;
+}
+
+bool output_has_line(const struct output *output, const char *regex)
+{
+	const struct output_stream *streams[] = { &output->out, &output->err };
+	bool found = false;
+	regex_t compiled;
+
+	if (regcomp(&compiled, regex, REG_EXTENDED | REG_NOSUB))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(streams) && !found; i++)
+		found = has_line(&compiled, streams[i]->head, streams[i]->head_len) ||
+			has_line(&compiled, streams[i]->tail, streams[i]->tail_len);
+	regfree(&compiled);
+	return found;
 }

@@ -1,5 +1,6 @@
 #include "model/metric_spec.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -10,6 +11,15 @@ static void spec_free(struct metric_spec *spec)
 	free(spec->metric.unit);
 	free(spec->regex);
 	free(spec->section);
+}
+
+double metric_pick_combine(enum metric_pick pick, double so_far, double value)
+{
+	if (pick == PICK_SUM || pick == PICK_MEAN)
+		return so_far + value;
+	if (pick == PICK_MIN)
+		return fmin(so_far, value);
+	return pick == PICK_MAX ? fmax(so_far, value) : value;
 }
 
 const struct metric_spec *metric_specs_find(const struct metric_specs *specs, const char *name)

@@ -153,7 +153,7 @@ int case_read(const struct node *object, const struct node *workloads, struct su
 	entry->place = node_place(object);
 	entry->written = json_incref(object->json);
 	if (node_check_keys(object, "name workload command literal params metrics expect files "
-				    "timeout warmup requires env") ||
+				    "timeout warmup requires env " STAGING_KEYS) ||
 	    read_program(object, workloads, entry) || member_name(object, "name", &entry->name) ||
 	    member_flag(object, "literal", &entry->literal) || params_read(object, entry) ||
 	    member_texts(object, "files", &entry->files))
@@ -161,6 +161,8 @@ int case_read(const struct node *object, const struct node *workloads, struct su
 	object_keys(entry->params, &placeholders);
 	if (!entry->literal && (template_check(object, "command", &placeholders) ||
 				template_check(object, "files", &placeholders)))
+		return -1;
+	if (staging_read(object, entry->literal ? NULL : &placeholders, &entry->staging))
 		return -1;
 	return read_measures(object, entry);
 }
@@ -177,5 +179,6 @@ void case_free(struct suite_case *entry)
 	strv_free(&entry->expect);
 	json_decref(entry->requires);
 	strv_free(&entry->files);
+	json_decref(entry->staging);
 	json_decref(entry->written);
 }

@@ -27,6 +27,18 @@ static int check_name(const struct node *object, const struct metric_specs *spec
 	return 0;
 }
 
+/* Rates add up, but a sum of latencies would only count the clients. */
+static int read_across_clients(const struct node *object, struct metric_spec *spec)
+{
+	static const enum metric_pick ways[] = { PICK_SUM, PICK_MEAN, PICK_MIN, PICK_MAX };
+	size_t way = spec->metric.better == BETTER_HIGHER ? 0 : 1;
+
+	if (member_choice(object, "across_clients", "sum mean min max", &way))
+		return -1;
+	spec->across_clients = ways[way];
+	return 0;
+}
+
 static int read_metric(const struct node *object, struct metric_specs *specs)
 {
 	struct metric_spec *spec = array_push(specs->items, specs->count);
@@ -35,7 +47,9 @@ static int read_metric(const struct node *object, struct metric_specs *specs)
 
 	spec->metric.unit = xstrdup("");
 	spec->scale = 1;
-	if (node_check_keys(object, "name regex unit better stream pick section scale elapsed") ||
+	if (node_check_keys(
+		    object,
+		    "name regex unit better stream pick section scale elapsed across_clients") ||
 	    node_require(object, "name", "\"ops\"") ||
 	    member_name(object, "name", &spec->metric.name) || check_name(object, specs, spec) ||
 	    node_require(object, "regex", "\"([0-9.]+) ops\"") ||
@@ -54,7 +68,7 @@ static int read_metric(const struct node *object, struct metric_specs *specs)
 	spec->metric.better = better ? BETTER_HIGHER : BETTER_LOWER;
 	spec->stream = (enum metric_stream)stream;
 	spec->pick = (enum metric_pick)pick;
-	return 0;
+	return read_across_clients(object, spec);
 }
 
 int metrics_read(const struct node *object, struct metric_specs *specs)

@@ -32,6 +32,18 @@ int expects_read(const struct node *object, const struct strv *declared, struct 
 /* Adds the object's "requires" to a normalised one. */
 int requires_read(const struct node *object, json_t *requires);
 
+/* suite_staging.c */
+
+#define STAGING_KEYS "setup teardown server clients confirm duration"
+
+/* With NULL placeholders, texts are literal. *written must be freed even after an error. */
+int staging_read(const struct node *object, const struct strv *placeholders, json_t **written);
+/* Adds the steps to those that the staging has. Whatever else is written replaces its own. */
+int staging_fill(const json_t *written, const json_t *values, unsigned int nr_cpus,
+		 struct staging *staging, struct error *err);
+/* The part of that which cannot fail. */
+void staging_fill_commands(const json_t *written, const json_t *values, struct staging *staging);
+
 /* suite_workload.c */
 
 #define HOME_PLACEHOLDER "home"
@@ -58,6 +70,7 @@ struct workload_impl {
 	char *name;
 	struct strv command;
 	char *package; /* NULL if none */
+	json_t *staging;
 	struct metric_specs metrics;
 };
 

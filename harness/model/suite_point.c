@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "suite_parts.h"
@@ -50,7 +51,7 @@ static const struct workload_impl *chosen_impl(const struct workload *workload,
 static void add_workload_words(const struct workload *workload, const json_t *values,
 			       struct strv *argv, struct strv *files)
 {
-	strv_extend(argv, &chosen_impl(workload, values)->command);
+	template_fill_all(&chosen_impl(workload, values)->command, values, argv);
 	strv_extend(files, &workload->files);
 	for (size_t i = 0; i < workload->nr_params; i++) {
 		const struct workload_param *param = &workload->params[i];
@@ -97,6 +98,40 @@ static void fill_from_workload(const struct workload *workload, const json_t *va
 	point->package = xstrdup_or_null(impl->package);
 }
 
+static void move_home(struct strv *words)
+{
+	auto_free char *home = home_path("%s", "");
+	auto_strv written = *words;
+
+	*words = (struct strv){ 0 };
+	add_at_home(&written, home, words);
+}
+
+static int fill_staging(const struct suite_case *entry, const json_t *values, unsigned int nr_cpus,
+			struct staging *staging, struct error *err)
+{
+	if (entry->workload && staging_fill(chosen_impl(entry->workload, values)->staging, values,
+					    nr_cpus, staging, err))
+		return -1;
+	move_home(&staging->server.command);
+	for (size_t i = 0; i < staging->setup.count; i++)
+		move_home(&staging->setup.commands[i]);
+	for (size_t i = 0; i < staging->teardown.count; i++)
+		move_home(&staging->teardown.commands[i]);
+	return staging_fill(entry->staging, entry->literal ? NULL : values, nr_cpus, staging, err);
+}
+
+/* A sum over more clients is another measurement, so their number is stored with the words. */
+static void store_clients(struct suite_point *point)
+{
+	auto_strv words = point->stored_argv;
+
+	point->stored_argv = (struct strv){ 0 };
+	strv_add(&point->stored_argv, CLIENTS_PROGRAM);
+	strv_take(&point->stored_argv, xasprintf("%u", point->staging.nr_clients));
+	strv_extend(&point->stored_argv, &words);
+}
+
 static void add_env(const struct suite_case *entry, const json_t *values, struct strv *env)
 {
 	const char *name;
@@ -117,7 +152,8 @@ int suite_case_point(const struct suite_case *entry, size_t index, unsigned int 
 	const json_t *placeholders = entry->literal ? NULL : values;
 
 	*point = (struct suite_point){ 0 };
-	if (resolve_all(entry->workload, values, nr_cpus, err))
+	if (resolve_all(entry->workload, values, nr_cpus, err) ||
+	    fill_staging(entry, values, nr_cpus, &point->staging, err))
 		return error_prefix(err, "%s: ", entry->place);
 	json_object_update_existing(params, values);
 	point->params = json_incref(params);
@@ -127,6 +163,8 @@ int suite_case_point(const struct suite_case *entry, size_t index, unsigned int 
 		template_fill_all(&entry->command, placeholders, &point->argv);
 		strv_extend(&point->stored_argv, &point->argv);
 	}
+	if (point->staging.nr_clients)
+		store_clients(point);
 	add_env(entry, placeholders, &point->env);
 	template_fill_all(&entry->files, placeholders, &point->files);
 	metric_specs_extend(&point->metrics, &entry->metrics);
@@ -143,6 +181,7 @@ void suite_point_free(struct suite_point *point)
 	free(point->impl);
 	free(point->package);
 	strv_free(&point->files);
+	staging_free(&point->staging);
 	*point = (struct suite_point){ 0 };
 }
 
@@ -152,21 +191,51 @@ static void add_external(struct strv *list, const char *path)
 		strv_add(list, path);
 }
 
+static bool is_installed(const char *program)
+{
+	auto_free char *path = path_find_program(program, NULL);
+
+	return path != NULL;
+}
+
+/* The files of a package that is missing are missing too, which must not stop the other cases. */
+static void keep_existing(struct strv *paths)
+{
+	auto_strv all = *paths;
+
+	*paths = (struct strv){ 0 };
+	for (size_t i = 0; i < all.count; i++) {
+		if (all.items[i][0] != '/' || file_exists(all.items[i]))
+			strv_add(paths, all.items[i]);
+	}
+}
+
 static void add_point_needs(const struct suite_case *entry, size_t index, struct strv *files,
 			    struct strv *programs)
 {
 	json_auto_t *params = case_params_at(entry, index);
 	json_auto_t *values = with_defaults(entry->workload, params);
 	const json_t *placeholders = entry->literal ? NULL : values;
-	auto_strv argv = { 0 }, paths = { 0 };
+	CLEANUP(staging_free) struct staging staging = { 0 };
+	auto_strv argv = { 0 }, paths = { 0 }, helpers = { 0 };
 
-	if (entry->workload)
+	if (entry->workload) {
+		const struct workload_impl *impl = chosen_impl(entry->workload, values);
+
 		add_workload_words(entry->workload, values, &argv, &paths);
-	else
+		staging_fill_commands(impl->staging, values, &staging);
+		if (impl->package && !is_installed(argv.items[0]))
+			keep_existing(&paths);
+	} else {
 		template_fill_all(&entry->command, placeholders, &argv);
+	}
+	staging_fill_commands(entry->staging, placeholders, &staging);
+	staging_list_programs(&staging, &helpers);
 	template_fill_all(&entry->files, placeholders, &paths);
 	if (argv.count)
 		add_external(programs, argv.items[0]);
+	for (size_t i = 0; i < helpers.count; i++)
+		add_external(programs, helpers.items[i]);
 	for (size_t i = 0; i < paths.count; i++)
 		add_external(files, paths.items[i]);
 }

@@ -28,7 +28,16 @@ static int read_choices(const struct node *object, const struct strv *placeholde
 	return 0;
 }
 
-static int read_param(const struct node *object, struct workload_param *param)
+static bool is_used_by(const struct node *impls, const char *name)
+{
+	auto_strv texts = { 0 };
+
+	strv_take(&texts, json_plain(impls->json));
+	return template_uses(&texts, name);
+}
+
+static int read_param(const struct node *object, const struct node *impls,
+		      struct workload_param *param)
 {
 	struct node fallback = node_member(object, "default");
 	auto_strv placeholders = { 0 };
@@ -51,8 +60,11 @@ static int read_param(const struct node *object, struct workload_param *param)
 	    member_texts(object, "argv", &param->argv) ||
 	    template_check(object, "argv", &placeholders))
 		return -1;
-	if (!param->choices && !param->argv.count)
+	if (!param->choices && !param->argv.count && !is_used_by(impls, param->name))
 		return node_fail(object, "it would change nothing; add \"argv\" or \"choices\"");
+	if (!fallback.json && is_used_by(impls, param->name))
+		return node_fail(object, "an impl uses {{%s}}, so it needs a \"default\"",
+				 param->name);
 	param->type = (enum param_type)type;
 	if (!fallback.json)
 		return 0;
@@ -64,11 +76,12 @@ static int read_impl(const struct node *object, const struct strv *placeholders,
 		     struct workload_impl *impl)
 {
 	impl->name = xstrdup(object->key);
-	if (node_check_keys(object, "command package metrics") ||
+	if (node_check_keys(object, "command package metrics " STAGING_KEYS) ||
 	    node_require(object, "command", "[\"program\"]") ||
 	    member_argv(object, "command", &impl->command) ||
 	    template_check(object, "command", placeholders) ||
-	    member_name(object, "package", &impl->package))
+	    member_name(object, "package", &impl->package) ||
+	    staging_read(object, placeholders, &impl->staging))
 		return -1;
 	return metrics_read(object, &impl->metrics);
 }
@@ -114,9 +127,10 @@ int workload_read(const struct node *definition, struct workload *workload)
 	for (size_t i = 0; i < names.count; i++) {
 		struct node param = node_member(&params, names.items[i]);
 
-		if (read_param(&param, array_push(workload->params, workload->nr_params)))
+		if (read_param(&param, &impls, array_push(workload->params, workload->nr_params)))
 			return -1;
 	}
+	strv_extend(&placeholders, &names);
 	return read_impls(&impls, &placeholders, workload);
 }
 
@@ -147,6 +161,7 @@ void workload_free(struct workload *workload)
 		free(impl->name);
 		strv_free(&impl->command);
 		free(impl->package);
+		json_decref(impl->staging);
 		metric_specs_free(&impl->metrics);
 	}
 	free(workload->params);

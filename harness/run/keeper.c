@@ -17,7 +17,7 @@ enum {
 /* A shim that its wrapper keeps stopped must not hang us. A keeper gives up killing sooner. */
 #define SHIM_PATIENCE_SECONDS 45
 
-static struct keeper of_workloads, of_profilers;
+static struct keeper of_workloads, of_profilers, of_servers;
 
 /* As a pair of sockets has it: ends[OURS] and ends[THEIRS]. */
 static bool make_pipe(int ends[2], bool we_read)
@@ -87,6 +87,7 @@ static int fork_keeper(struct keeper *keeper, struct error *err)
 		keeper->pid = getpid();
 		keeper_detach(&of_workloads);
 		keeper_detach(&of_profilers);
+		keeper_detach(&of_servers);
 		keeper_serve(&theirs);
 	}
 	close(theirs.socket);
@@ -96,7 +97,9 @@ static int fork_keeper(struct keeper *keeper, struct error *err)
 
 int keeper_start(struct error *err)
 {
-	return fork_keeper(&of_workloads, err) || fork_keeper(&of_profilers, err) ? -1 : 0;
+	if (fork_keeper(&of_workloads, err) || fork_keeper(&of_profilers, err))
+		return -1;
+	return fork_keeper(&of_servers, err);
 }
 
 static void stop_keeper(struct keeper *keeper)
@@ -112,6 +115,7 @@ void keeper_stop(void)
 {
 	stop_keeper(&of_workloads);
 	stop_keeper(&of_profilers);
+	stop_keeper(&of_servers);
 }
 
 struct keeper *keeper_of_workloads(void)
@@ -122,6 +126,11 @@ struct keeper *keeper_of_workloads(void)
 struct keeper *keeper_of_profilers(void)
 {
 	return &of_profilers;
+}
+
+struct keeper *keeper_of_servers(void)
+{
+	return &of_servers;
 }
 
 /* If the shim is gone, keeper_hold() says so. */
@@ -183,6 +192,8 @@ static int send_launch(struct keeper *keeper, const struct launch *launch, struc
 {
 	struct order order = { .kind = ORDER_LAUNCH,
 			       .has_policy = launch->policy != NULL,
+			       .makes_network = launch->makes_network,
+			       .network = launch->network,
 			       .nr_args = launch->argv->count,
 			       .has_environment = launch->env != NULL,
 			       .nr_variables = launch->env ? launch->env->count : 0 };
@@ -223,6 +234,9 @@ static int launch_refused(const struct launch *launch, const struct report *repo
 			err, FAULT_UNABLE,
 			"--policy %s: %s; it takes root or CAP_SYS_NICE, or a high enough `ulimit -r`, and a cgroup with real-time runtime",
 			launch->policy, cause);
+	case STEP_NETWORK:
+		return error_set(err, FAULT_UNABLE, "cannot %s the server's private network: %s",
+				 launch->makes_network ? "make" : "join", cause);
 	default:
 		return error_set(err, FAULT_UNABLE, "cannot start a workload: %s", cause);
 	}

@@ -95,6 +95,9 @@ static _Noreturn void become_workload(const struct keeper_state *keeper, const s
 	require_step(report, STEP_CPUS, !order->has_cpus || set_cpus(&order->cpus));
 	require_step(report, STEP_POLICY,
 		     !order->has_policy || !sched_setscheduler(0, order->policy.policy, &priority));
+	/* After the policy, since a user namespace takes away the right to set that. */
+	require_step(report, STEP_NETWORK, !order->makes_network || network_make_private());
+	require_step(report, STEP_NETWORK, !order->network.holder || network_join(&order->network));
 	if (fd_write_all(keeper->fds.socket, &held, sizeof(held)) ||
 	    !keeper_receive(keeper->fds.gate, &go, 1))
 		_exit(127);

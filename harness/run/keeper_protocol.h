@@ -16,7 +16,8 @@ enum order_kind {
 struct order {
 	enum order_kind kind;
 	int signal;
-	bool has_policy, has_cpus, has_environment;
+	bool has_policy, has_cpus, has_environment, makes_network;
+	struct network_handle network;
 	struct policy policy;
 	struct cpumask cpus;
 	size_t nr_args, nr_variables, nr_bytes;
@@ -27,7 +28,8 @@ enum launch_step {
 	STEP_STREAMS,
 	STEP_DIRECTORY,
 	STEP_CPUS,
-	STEP_POLICY
+	STEP_POLICY,
+	STEP_NETWORK
 };
 
 /* The held child sends one with held set. The keeper sends one for every launch, at its end. */

@@ -29,6 +29,7 @@ static void add_case(struct plan *plan, const struct suite_case *entry, struct s
 		.impl = point->impl,
 		.package = point->package,
 		.files = point->files,
+		.staging = point->staging,
 	};
 	*point = (struct suite_point){ 0 };
 	strv_extend(&item->expect, &entry->expect);
@@ -116,6 +117,7 @@ static void plan_case_free(struct plan_case *item)
 	free(item->impl);
 	free(item->package);
 	strv_free(&item->files);
+	staging_free(&item->staging);
 }
 
 void plan_free(struct plan *plan)

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/paths.h"
 #include "base/text.h"
 #include "run/bundled.h"
 
@@ -77,25 +78,68 @@ static void hash_file(struct program *program)
 		program->hash[0] = '\0';
 }
 
+char *program_find_helper(const struct program *program, const char *name)
+{
+	return locate(name, &program->env, program->directory);
+}
+
+char *program_prepare_helper(const struct program *program, const struct strv *words,
+			     struct strv *argv)
+{
+	auto_free char *path = program_find_helper(program, words->items[0]);
+
+	strv_add(argv, words->items[0]);
+	for (size_t i = 1; i < words->count; i++)
+		strv_take(argv, own_or_bundled(words->items[i]));
+	return path ? bundled_launch(path, program->library_path, argv) : xstrdup("");
+}
+
+/* One parent for all clients, so that collectors and wrappers follow them as one workload. */
+static void launch_as_clients(struct program *program, unsigned int nr_clients)
+{
+	auto_strv client = program->argv;
+	auto_free char *file = program->executable;
+
+	program->argv = (struct strv){ 0 };
+	strv_take(&program->argv, home_path(CLIENTS_PROGRAM));
+	strv_take(&program->argv, xasprintf("%u", nr_clients));
+	program->executable = program_prepare_tool(&program->argv, program->directory);
+	strv_add(&program->argv, file);
+	strv_extend(&program->argv, &client);
+}
+
+static char *first_missing(const struct program *program, const struct plan_case *plan_case)
+{
+	auto_strv names = { 0 };
+
+	strv_add(&names, plan_case->argv.items[0]);
+	if (plan_case->staging.server.command.count)
+		strv_add(&names, plan_case->staging.server.command.items[0]);
+	for (size_t i = 0; i < names.count; i++) {
+		auto_free char *path = program_find_helper(program, names.items[i]);
+
+		if (!path)
+			return xstrdup(names.items[i]);
+	}
+	return NULL;
+}
+
 static void prepare_launch(struct program *program, const struct plan_case *plan_case,
 			   const struct side *side)
 {
-	const char *library_path = last_value(&side->env, "LD_LIBRARY_PATH=");
-
-	if (!library_path)
-		library_path = last_value(&plan_case->env, "LD_LIBRARY_PATH=");
-	strv_add(&program->argv, plan_case->argv.items[0]);
-	for (size_t i = 1; i < plan_case->argv.count; i++)
-		strv_take(&program->argv, own_or_bundled(plan_case->argv.items[i]));
-	program->executable = program->path
-				      ? bundled_launch(program->path, library_path, &program->argv)
-				      : xstrdup("");
+	program->library_path = last_value(&side->env, "LD_LIBRARY_PATH=");
+	if (!program->library_path)
+		program->library_path = last_value(&plan_case->env, "LD_LIBRARY_PATH=");
+	program->executable = program_prepare_helper(program, &plan_case->argv, &program->argv);
+	program->missing = first_missing(program, plan_case);
+	if (plan_case->staging.nr_clients)
+		launch_as_clients(program, plan_case->staging.nr_clients);
 }
 
 void program_find(struct program *program, const struct plan_case *plan_case,
 		  const struct side *side, const char *directory, const struct program *earlier)
 {
-	*program = (struct program){ 0 };
+	*program = (struct program){ .directory = directory };
 	for (char **variable = environ; *variable; variable++)
 		strv_add(&program->env, *variable);
 	/* Scores are read with a decimal point. */
@@ -140,4 +184,5 @@ void program_free(struct program *program)
 	strv_free(&program->argv);
 	free(program->executable);
 	free(program->path);
+	free(program->missing);
 }

@@ -15,6 +15,9 @@ struct program {
 	/* What exec is given: the path and the case's words, or else a bundle's loader. */
 	char *executable;
 	struct strv argv;
+	const char *directory;	  /* the request's */
+	const char *library_path; /* as the side or the case sets it; else NULL */
+	char *missing;		  /* the first of its programs that is not there, or NULL */
 };
 
 /* The same file as in `earlier`, which may be NULL, is not hashed again. */
@@ -22,6 +25,11 @@ void program_find(struct program *program, const struct plan_case *plan_case,
 		  const struct side *side, const char *directory, const struct program *earlier);
 /* Finds a profiler's program as a workload's is found. Returns what to execute; changes argv. */
 char *program_prepare_tool(struct strv *argv, const char *directory) NEVER_NULL;
+/* The path of the case's server or step of that name, or NULL. The caller frees it. */
+char *program_find_helper(const struct program *program, const char *name);
+/* Returns what to execute for a server or step with these words, and fills in its argv. */
+char *program_prepare_helper(const struct program *program, const struct strv *words,
+			     struct strv *argv) NEVER_NULL;
 /* Fails if the file was replaced by another program, since their results must not be pooled. */
 int program_check_unchanged(struct program *program, struct error *err);
 void program_free(struct program *program);

@@ -7,23 +7,7 @@
 #include "host/requires.h"
 #include "scratch.h"
 #include "session_state.h"
-
-/* Calls back for each of the side's knobs, with its name and value. */
-static int each_knob(const struct side *side,
-		     int (*visit)(const char *name, const char *value, void *context,
-				  struct error *err),
-		     void *context, struct error *err)
-{
-	for (size_t i = 0; i < side->knobs.count; i++) {
-		auto_free char *name = NULL;
-		auto_free char *value = NULL;
-
-		if (knob_parse(side->knobs.items[i], &name, &value, err) ||
-		    (visit && visit(name, value, context, err)))
-			return -1;
-	}
-	return 0;
-}
+#include "stage.h"
 
 int request_check(const struct request *request, struct error *err)
 {
@@ -32,7 +16,7 @@ int request_check(const struct request *request, struct error *err)
 
 	modes_free(&modes);
 	for (size_t i = 0; i < request->nr_sides && !ret; i++)
-		ret = each_knob(&request->sides[i], NULL, NULL, err);
+		ret = side_each_knob(&request->sides[i], NULL, NULL, err);
 	return ret;
 }
 
@@ -110,13 +94,16 @@ int session_open(const struct request *request, const char *fallback_config_text
 char *session_skip_reason(const struct session *session, size_t side, size_t plan_case, size_t mode)
 {
 	const struct plan_case *planned = &session->plan.cases[plan_case];
+	const char *missing = session->sides[side].programs[plan_case].missing;
+	char *refusal = NULL;
 
 	if (session->case_skips[plan_case])
 		return xstrdup(session->case_skips[plan_case]);
-	if (planned->package && !session->sides[side].programs[plan_case].path)
-		return xasprintf("'%s' is not installed; it comes with %s", planned->argv.items[0],
+	if (planned->package && missing)
+		return xasprintf("'%s' is not installed; it comes with %s", missing,
 				 planned->package);
-	return xstrdup_or_null(session->mode_skips[mode]);
+	network_choose_private(&planned->staging.server, &session->request->sides[side], &refusal);
+	return refusal ? refusal : xstrdup_or_null(session->mode_skips[mode]);
 }
 
 struct trial session_trial(const struct session *session, size_t side, size_t plan_case,
@@ -133,6 +120,7 @@ struct trial session_trial(const struct session *session, size_t side, size_t pl
 			    .policy = options->policy,
 			    .cpus = options->cpus },
 		.plan_case = &session->plan.cases[plan_case],
+		.program = program,
 		.mode = &session->modes.items[mode],
 		.side = options,
 		.knobs = session->knobs,
@@ -198,7 +186,7 @@ static void describe_options(const struct side *side, json_t *described)
 
 		json_set_text(described, key, assignment + name_len + 1);
 	}
-	each_knob(side, describe_knob, described, &checked_before);
+	side_each_knob(side, describe_knob, described, &checked_before);
 }
 
 static void describe_series(const struct session *session, size_t side, size_t plan_case,
@@ -226,23 +214,35 @@ static void describe_series(const struct session *session, size_t side, size_t p
 	}
 }
 
-/* A script or scene that changed under the same name would otherwise pass for an effect. */
-static void describe_files(const struct session *session, json_t *conditions)
+static void describe_file(const char *name, const char *path, json_t *conditions)
 {
 	auto_free char *home = home_path("%s", "");
+	const char *ours = text_after(name, home);
+	auto_free char *key = xasprintf("file.%s", ours ? ours : name);
+	char hash[SHA256_HEX_SIZE];
 
+	if (path && !json_object_get(conditions, key) && file_sha256(path, hash) == 0)
+		json_object_set_new(conditions, key, json_sprintf("sha256 %.12s", hash));
+}
+
+/* A script, scene or server that changed under the same name would otherwise pass for an effect. */
+static void describe_files(const struct session *session, size_t side, json_t *conditions)
+{
 	for (size_t i = 0; i < session->plan.nr_cases; i++) {
 		const struct strv *files = &session->plan.cases[i].files;
+		const struct strv *server = &session->plan.cases[i].staging.server.command;
 
 		for (size_t j = 0; j < files->count; j++) {
-			const char *name = files->items[j], *ours = text_after(name, home);
-			auto_free char *key = xasprintf("file.%s", ours ? ours : name);
-			auto_free char *path = path_under(session->request->directory, name);
-			char hash[SHA256_HEX_SIZE];
+			auto_free char *path =
+				path_under(session->request->directory, files->items[j]);
 
-			if (!json_object_get(conditions, key) && file_sha256(path, hash) == 0)
-				json_object_set_new(conditions, key,
-						    json_sprintf("sha256 %.12s", hash));
+			describe_file(files->items[j], path, conditions);
+		}
+		if (server->count) {
+			auto_free char *path = program_find_helper(
+				&session->sides[side].programs[i], server->items[0]);
+
+			describe_file(server->items[0], path, conditions);
 		}
 	}
 }
@@ -272,7 +272,7 @@ static struct run *describe_side(const struct session *session, size_t side, uns
 	json_object_update(run->host, session->identity.host);
 	json_object_update(run->kernel, session->identity.kernel);
 	json_object_update(run->conditions, session->identity.conditions);
-	describe_files(session, run->conditions);
+	describe_files(session, side, run->conditions);
 	describe_profilers(session, run->conditions);
 	describe_options(&session->request->sides[side], run->side);
 	json_set_text(boot, "boot_id", session->identity.boot_id);

@@ -11,13 +11,16 @@
 #include "base/text.h"
 #include "capture.h"
 #include "collecting.h"
+#include "parsers/clients.h"
 #include "profiling.h"
+#include "stage.h"
 
 struct attempt {
 	struct trial *trial;
 	struct sample *sample;
 	struct collecting collecting;
 	struct profiling profiling;
+	struct stage stage;
 	struct keeper *keeper; /* the workload's, once that is held */
 	struct capture out, err;
 	struct ending ending;
@@ -29,23 +32,32 @@ static double to_seconds(struct timeval time)
 	return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
-static int set_side_knobs(const struct trial *trial, struct error *err)
+int side_each_knob(const struct side *side,
+		   int (*visit)(const char *name, const char *value, void *context,
+				struct error *err),
+		   void *context, struct error *err)
 {
-	for (size_t i = 0; i < trial->side->knobs.count; i++) {
+	for (size_t i = 0; i < side->knobs.count; i++) {
 		auto_free char *name = NULL;
 		auto_free char *value = NULL;
 
-		if (knob_parse(trial->side->knobs.items[i], &name, &value, err) ||
-		    knobs_set(trial->knobs, name, value, err))
+		if (knob_parse(side->knobs.items[i], &name, &value, err) ||
+		    (visit && visit(name, value, context, err)))
 			return -1;
 	}
 	return 0;
+}
+
+static int set_knob(const char *name, const char *value, void *knobs, struct error *err)
+{
+	return knobs_set(knobs, name, value, err);
 }
 
 static void attempt_free(struct attempt *attempt)
 {
 	collecting_free(&attempt->collecting);
 	profiling_free(&attempt->profiling);
+	stage_free(&attempt->stage);
 	capture_free(&attempt->out);
 	capture_free(&attempt->err);
 }
@@ -63,7 +75,8 @@ static bool sleep_until_it_ends(struct attempt *attempt)
 		ERR,
 		ENDED,
 		SIGNAL,
-		PROFILER,
+		STAGE,
+		PROFILER = STAGE + STAGE_NR_FDS,
 		COLLECTORS = PROFILER + PROFILING_NR_FDS
 	};
 	double timeout = attempt->trial->plan_case->timeout_seconds;
@@ -79,6 +92,7 @@ static bool sleep_until_it_ends(struct attempt *attempt)
 	fds[SIGNAL] = (struct pollfd){ .fd = signals_fd(), .events = POLLIN };
 	tick_ns = earlier_ns(profiling_offer(&attempt->profiling, fds + PROFILER),
 			     collecting_offer(&attempt->collecting, fds + COLLECTORS));
+	stage_offer(&attempt->stage, fds + STAGE);
 	keeper_release(keeper);
 	while (!attempt->timed_out && !signals_received() && !sample_failed(attempt->sample)) {
 		clock_poll_until(fds, nr_fds, earlier_ns(deadline_ns, tick_ns));
@@ -88,6 +102,7 @@ static bool sleep_until_it_ends(struct attempt *attempt)
 			capture_read(&attempt->out, keeper->out);
 		if (fds[ERR].revents)
 			capture_read(&attempt->err, keeper->err);
+		stage_serve(&attempt->stage, fds + STAGE);
 		tick_ns = earlier_ns(profiling_serve(&attempt->profiling, fds + PROFILER),
 				     collecting_serve(&attempt->collecting, fds + COLLECTORS));
 		attempt->timed_out = clock_now_ns() >= deadline_ns;
@@ -129,9 +144,10 @@ static int measure(struct attempt *attempt, uint64_t begin_ns, struct error *err
 	if (end_workload(attempt, !ended, err))
 		return -1;
 	collecting_stop(&attempt->collecting);
-	/* Neither a task that the workload did not wait for nor a profiler is in its CPU time. */
+	/* No task that the workload did not wait for, profiler or server is in its CPU time. */
 	noise_end(trial->noise,
-		  ended && !attempt->ending.nr_leftover && !trial->mode->profiler
+		  ended && !attempt->ending.nr_leftover && !trial->mode->profiler &&
+				  !trial->plan_case->staging.server.command.count
 			  ? usage_cpu_seconds(usage)
 			  : NAN,
 		  sample->noise);
@@ -147,8 +163,7 @@ static int hold_workload(struct attempt *attempt, pid_t *workload, struct error 
 	return keeper_hold(attempt->keeper, &attempt->trial->launch, workload, err);
 }
 
-/* Everything that happens while knobs are set. */
-static int perform(struct attempt *attempt, bool rehearsal, struct error *err)
+static int hold_and_measure(struct attempt *attempt, bool rehearsal, struct error *err)
 {
 	struct trial *trial = attempt->trial;
 	uint64_t begin_ns = clock_now_ns(), setup_begin_ns;
@@ -157,7 +172,8 @@ static int perform(struct attempt *attempt, bool rehearsal, struct error *err)
 	if (trial->lead_ns)
 		clock_sleep_until(begin_ns + trial->lead_ns);
 	setup_begin_ns = clock_now_ns();
-	if (set_side_knobs(trial, err) || hold_workload(attempt, &workload, err))
+	if ((!attempt->stage.trial && side_each_knob(trial->side, set_knob, trial->knobs, err)) ||
+	    hold_workload(attempt, &workload, err))
 		return -1;
 	collecting_start(&attempt->collecting, trial, workload, attempt->sample);
 	/* The wait for a profiler that never came up must not become everybody's pause. */
@@ -169,6 +185,20 @@ static int perform(struct attempt *attempt, bool rehearsal, struct error *err)
 	return measure(attempt, begin_ns, err);
 }
 
+/* Everything that happens while knobs are set. A stage comes under them, and before the pause. */
+static int perform(struct attempt *attempt, bool rehearsal, struct error *err)
+{
+	struct trial *trial = attempt->trial;
+
+	if (!rehearsal && stage_is_needed(&trial->plan_case->staging)) {
+		if (side_each_knob(trial->side, set_knob, trial->knobs, err) ||
+		    stage_begin(&attempt->stage, trial, attempt->sample, err))
+			return -1;
+		trial->launch.network = attempt->stage.network;
+	}
+	return sample_failed(attempt->sample) ? 0 : hold_and_measure(attempt, rehearsal, err);
+}
+
 static int perform_and_restore(struct attempt *attempt, bool rehearsal, struct error *err)
 {
 	struct knobs *knobs = attempt->trial->knobs;
@@ -177,6 +207,8 @@ static int perform_and_restore(struct attempt *attempt, bool rehearsal, struct e
 	struct error unrestored;
 
 	if (profiling_abandon(&attempt->profiling, ret ? &unrestored : err))
+		ret = -1;
+	if (stage_end(&attempt->stage, ret ? &unrestored : err))
 		ret = -1;
 	if (knobs_restore_to(knobs, mark, ret ? &unrestored : err))
 		return -1;
@@ -210,10 +242,12 @@ static void score(const struct attempt *attempt)
 {
 	const struct ending *ending = &attempt->ending;
 	struct output output = { capture_stream(&attempt->out), capture_stream(&attempt->err) };
+	const struct plan_case *planned = attempt->trial->plan_case;
 	json_t *metrics = attempt->sample->metrics;
 	struct error why;
 
-	if (output_read_metrics(&output, &attempt->trial->plan_case->metrics, metrics, &why))
+	if (clients_read_metrics(&output, planned->staging.nr_clients, &planned->metrics,
+				 planned->staging.confirm, metrics, &why))
 		sample_fail(attempt->sample, SAMPLE_FAILED, "%s", why.text);
 	if (profiling_is_direct(&attempt->profiling)) {
 		json_set_text(attempt->sample->absent, METRIC_WALL_TIME, DIRECT_REASON);
@@ -246,6 +280,7 @@ static int conclude(struct attempt *attempt, struct artifacts *artifacts, struct
 		collecting_finish(&attempt->collecting, artifacts);
 	}
 	ret = profiling_conclude(&attempt->profiling, &attempt->out, &attempt->err, artifacts, err);
+	stage_conclude(&attempt->stage, artifacts);
 	if (sample_failed(attempt->sample))
 		json_object_clear(attempt->sample->metrics);
 	capture_keep(&attempt->out, "stdout.txt", artifacts);

@@ -1,12 +1,13 @@
 /*
  * The one lifecycle of a sample: set the side's knobs, fork and hold the workload, start the
  * collectors, pause, release, sleep until it ends, stop the collectors, restore, and only then
- * parse. collecting.h and profiling.h are a mode's two parts in that.
+ * parse. collecting.h and profiling.h are a mode's two parts in that, and stage.h surrounds it.
  */
 #pragma once
 
 #include "host/knobs.h"
 #include "host/noise.h"
+#include "program.h"
 #include "run/keeper.h"
 #include "run/mode.h"
 #include "run/plan.h"
@@ -14,6 +15,7 @@
 struct trial {
 	struct launch launch;
 	const struct plan_case *plan_case;
+	const struct program *program;
 	const struct mode *mode;
 	const struct side *side;
 	struct knobs *knobs;
@@ -22,6 +24,12 @@ struct trial {
 	uint64_t lead_ns;  /* the part of it before the set-up, which no collector then counts */
 	uint64_t setup_ns; /* out: how much of that the set-up took; 0 if it failed */
 };
+
+/* Calls back for each of the side's knobs, with its name and value. `visit` may be NULL. */
+int side_each_knob(const struct side *side,
+		   int (*visit)(const char *name, const char *value, void *context,
+				struct error *err),
+		   void *context, struct error *err);
 
 /*
  * Takes one sample, which the caller has initialised. A workload or collector that fails makes a

@@ -28,8 +28,9 @@ struct metric_spec {
 			*/
 	enum metric_stream stream;
 	enum metric_pick pick;
-	double scale; /* multiplies the value */
-	bool elapsed; /* it is a running time, so zero is no score */
+	enum metric_pick across_clients; /* neither the first nor the last */
+	double scale;			 /* multiplies the value */
+	bool elapsed;			 /* it is a running time, so zero is no score */
 };
 
 /* Starts as { 0 }, and owns the specs. */
@@ -38,6 +39,8 @@ struct metric_specs {
 	size_t count;
 };
 
+/* Takes in one more value. A mean is left as a sum. */
+double metric_pick_combine(enum metric_pick pick, double so_far, double value);
 const struct metric_spec *metric_specs_find(const struct metric_specs *specs, const char *name);
 /* Adds copies. One with the name of an earlier spec replaces it. */
 void metric_specs_extend(struct metric_specs *specs, const struct metric_specs *more);

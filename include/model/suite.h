@@ -10,6 +10,7 @@
 #include "base/json_source.h"
 #include "model/metric_spec.h"
 #include "model/profiler.h"
+#include "model/staging.h"
 
 #define SUITE_MAX_ROUNDS 1000000
 #define SUITE_MAX_MODES 64
@@ -40,6 +41,7 @@ struct suite_case {
 	struct strv expect;
 	json_t *requires; /* see struct plan_case */
 	struct strv files;
+	json_t *staging; /* its own steps, server and clients, with placeholders */
 	json_t *written; /* the case as the file has it */
 };
 
@@ -116,6 +118,7 @@ struct suite_point {
 	char *impl;
 	char *package;
 	struct strv files;
+	struct staging staging;
 };
 
 size_t suite_case_count_points(const struct suite_case *entry);

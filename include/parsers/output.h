@@ -30,3 +30,5 @@ struct output {
  */
 int output_read_metrics(const struct output *output, const struct metric_specs *specs,
 			json_t *metrics, struct error *err);
+/* Whether a line that was kept, of either stream, matches the POSIX extended regex. */
+bool output_has_line(const struct output *output, const char *regex);

@@ -4,7 +4,8 @@
  * And a workload forked from kgauge itself would pay, in its time and its peak memory, for a
  * copy of a heap that grows with every sample.
  *
- * A second keeper starts external profilers. Inside a wrapper, the shim is the workload's keeper.
+ * A second keeper starts external profilers, and a third starts servers and set-up steps. Inside a
+ * wrapper, the shim is the workload's keeper.
  */
 #pragma once
 
@@ -13,6 +14,7 @@
 
 #include "base/buf.h"
 #include "model/request.h"
+#include "run/network.h"
 
 /* Call it early, while this process is small. A second call does nothing. */
 int keeper_start(struct error *err);
@@ -28,6 +30,7 @@ struct keeper {
 
 struct keeper *keeper_of_workloads(void) NEVER_NULL;
 struct keeper *keeper_of_profilers(void) NEVER_NULL;
+struct keeper *keeper_of_servers(void) NEVER_NULL;
 /* Accepts a shim that has connected to the listening socket. */
 int keeper_attach(struct keeper *keeper, int listener, struct error *err);
 /* Lets the keeper exit, and does not wait for that. Does nothing if its pid is 0. */
@@ -41,6 +44,8 @@ struct launch {
 	const char *log;	/* a file for both streams, or NULL for the keeper's pipes */
 	const char *policy;	/* as in struct side; NULL to inherit */
 	const char *cpus;
+	bool makes_network;	       /* a private one */
+	struct network_handle network; /* the one to join, if it has a holder */
 };
 
 struct ending {

@@ -26,6 +26,7 @@ struct plan_case {
 	char *impl;	   /* "builtin", "system", or NULL for a plain command */
 	char *package;	   /* what provides argv[0], for the reason of a skip; NULL if unknown */
 	struct strv files; /* paths that the case reads */
+	struct staging staging;
 };
 
 struct plan {

@@ -1,0 +1,12 @@
+/* The score of a workload, which may be several clients whose lines kg-clients has numbered. */
+#pragma once
+
+#include "parsers/output.h"
+
+/*
+ * As output_read_metrics(), and fails too unless some line matches `confirm`, which may be NULL.
+ * With nr_clients above 0, each client must pass, and each spec says how their values combine.
+ */
+int clients_read_metrics(const struct output *output, unsigned int nr_clients,
+			 const struct metric_specs *specs, const char *confirm, json_t *metrics,
+			 struct error *err);

@@ -1,0 +1,141 @@
+#include "parsers/clients.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* One client's lines of one stream, before and after the bytes that were dropped. */
+struct share {
+	struct buf head, tail;
+};
+
+/* The client that a line such as "[3] text" is from, or 0. Moves on to the text. */
+static size_t read_number(const char **at, const char *end, unsigned int nr_clients)
+{
+	const char *digit = *at + 1;
+	size_t number = 0;
+
+	if (**at != '[')
+		return 0;
+	for (; digit < end && isdigit((unsigned char)*digit) && number <= nr_clients; digit++)
+		number = 10 * number + (size_t)(*digit - '0');
+	if (end - digit < 2 || memcmp(digit, "] ", 2) != 0 || number > nr_clients)
+		return 0;
+	*at = digit + 2;
+	return number;
+}
+
+/* A line that was cut off has no end, and is left out. */
+static void deal_lines(const char *text, size_t len, bool is_tail, struct share *shares,
+		       unsigned int nr_clients)
+{
+	for (size_t done = 0; done < len;) {
+		const char *at = text + done, *end = memchr(at, '\n', len - done);
+		size_t number = end && (done || !is_tail) ? read_number(&at, end, nr_clients) : 0;
+
+		if (!end)
+			return;
+		if (number)
+			buf_add(is_tail ? &shares[number - 1].tail : &shares[number - 1].head, at,
+				(size_t)(end + 1 - at));
+		done = (size_t)(end + 1 - text);
+	}
+}
+
+static struct share *deal_stream(const struct output_stream *stream, unsigned int nr_clients)
+{
+	struct share *shares = xcalloc(nr_clients, sizeof(*shares));
+	auto_buf head = { 0 };
+
+	if (stream->head_len)
+		buf_add(&head, stream->head, stream->head_len);
+	if (stream->tail_len && !stream->dropped)
+		buf_add(&head, stream->tail, stream->tail_len);
+	deal_lines(buf_str(&head), head.len, false, shares, nr_clients);
+	if (!stream->dropped)
+		return shares;
+	/* The reader takes a tail's first line for the rest of one that was dropped. */
+	for (unsigned int i = 0; i < nr_clients; i++)
+		buf_putc(&shares[i].tail, '\n');
+	deal_lines(stream->tail, stream->tail_len, true, shares, nr_clients);
+	return shares;
+}
+
+static struct output_stream share_stream(const struct share *share, uint64_t dropped)
+{
+	return (struct output_stream){ buf_str(&share->head), share->head.len, dropped,
+				       buf_str(&share->tail), share->tail.len };
+}
+
+static void shares_free(struct share *shares, unsigned int nr_clients)
+{
+	for (unsigned int i = 0; i < nr_clients; i++) {
+		buf_free(&shares[i].head);
+		buf_free(&shares[i].tail);
+	}
+	free(shares);
+}
+
+static int read_one(const struct output *output, const struct metric_specs *specs,
+		    const char *confirm, json_t *metrics, struct error *err)
+{
+	if (confirm && !output_has_line(output, confirm))
+		return error_set(
+			err, FAULT_FAILED,
+			"no line of stdout or stderr matches '%s', which confirms a result",
+			confirm);
+	return output_read_metrics(output, specs, metrics, err);
+}
+
+static int add_client(const struct output *output, const struct metric_specs *specs,
+		      const char *confirm, unsigned int nr_clients, json_t *totals,
+		      struct error *err)
+{
+	json_auto_t *found = json_object();
+
+	if (read_one(output, specs, confirm, found, err))
+		return -1;
+	for (size_t i = 0; i < specs->count; i++) {
+		const struct metric_spec *spec = &specs->items[i];
+		double so_far = json_get_number(totals, spec->metric.name);
+		double value = json_get_number(found, spec->metric.name);
+
+		if (spec->across_clients == PICK_MEAN)
+			value /= nr_clients;
+		if (!isnan(so_far))
+			value = metric_pick_combine(spec->across_clients, so_far, value);
+		if (!isfinite(value))
+			return error_set(err, FAULT_FAILED,
+					 "metric '%s': the sum is too large to be finite",
+					 spec->metric.name);
+		json_set_number(totals, spec->metric.name, value);
+	}
+	return 0;
+}
+
+int clients_read_metrics(const struct output *output, unsigned int nr_clients,
+			 const struct metric_specs *specs, const char *confirm, json_t *metrics,
+			 struct error *err)
+{
+	json_auto_t *totals = json_object();
+	struct share *outs, *errors;
+	int ret = 0;
+
+	if (!nr_clients)
+		return read_one(output, specs, confirm, metrics, err);
+	outs = deal_stream(&output->out, nr_clients);
+	errors = deal_stream(&output->err, nr_clients);
+	for (unsigned int i = 0; i < nr_clients && !ret; i++) {
+		struct output own = { share_stream(&outs[i], output->out.dropped),
+				      share_stream(&errors[i], output->err.dropped) };
+
+		if (add_client(&own, specs, confirm, nr_clients, totals, err))
+			ret = error_prefix(err, "client %u of %u: ", i + 1, nr_clients);
+	}
+	shares_free(outs, nr_clients);
+	shares_free(errors, nr_clients);
+	if (!ret)
+		json_object_update(metrics, totals);
+	return ret;
+}

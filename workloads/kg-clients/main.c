@@ -1,0 +1,231 @@
+/*
+ * kg-clients N FILE ARGV...: executes FILE N times at once, as one workload. Each line that a copy
+ * prints is passed on with its number in front, as in "[3] text", so that kgauge can score the
+ * copies apart. The first copy that fails ends this program; the keeper then kills the others.
+ */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "../workload.h"
+
+#define MAX_CLIENTS 16384
+#define MAX_LINE_BYTES ((size_t)1 << 20)
+#define NR_STREAMS 2
+
+struct stream {
+	char *line; /* as far as it has come */
+	size_t len, capacity;
+};
+
+struct client {
+	pid_t pid;
+	struct stream streams[NR_STREAMS];
+	char last_words[200];
+};
+
+struct crowd {
+	unsigned int count, nr_running;
+	struct client *clients;
+	struct pollfd *fds; /* each client's streams, then the one that tells of an end */
+	struct rlimit inherited_files;
+	sigset_t inherited_signals;
+	int gate[2];
+};
+
+static void make_pipe(const struct crowd *crowd, int ends[2])
+{
+	if (pipe2(ends, O_CLOEXEC))
+		die(EXIT_FAILURE, "cannot make pipes for %u clients: %s; raise `ulimit -Hn`",
+		    crowd->count, strerror(errno));
+}
+
+static _Noreturn void become_client(const struct crowd *crowd, unsigned int index, int out,
+				    int errors, char *const *command)
+{
+	char number[16], byte;
+
+	snprintf(number, sizeof(number), "%u", index + 1);
+	setenv("KGAUGE_CLIENT", number, 1);
+	dup2(out, STDOUT_FILENO);
+	dup2(errors, STDERR_FILENO);
+	setrlimit(RLIMIT_NOFILE, &crowd->inherited_files);
+	sigprocmask(SIG_SETMASK, &crowd->inherited_signals, NULL);
+	close(crowd->gate[1]);
+	while (read(crowd->gate[0], &byte, 1) < 0 && errno == EINTR)
+		;
+	execv(command[0], command + 1);
+	die(127, "cannot run '%s': %s", command[1], strerror(errno));
+}
+
+static void start_client(struct crowd *crowd, unsigned int index, char *const *command)
+{
+	int pipes[NR_STREAMS][2];
+	pid_t pid;
+
+	for (size_t i = 0; i < NR_STREAMS; i++)
+		make_pipe(crowd, pipes[i]);
+	pid = fork();
+	if (pid < 0)
+		die(EXIT_FAILURE, "cannot start client %u of %u: %s; raise `ulimit -u`", index + 1,
+		    crowd->count, strerror(errno));
+	if (pid == 0)
+		become_client(crowd, index, pipes[0][1], pipes[1][1], command);
+	crowd->clients[index].pid = pid;
+	crowd->nr_running++;
+	for (size_t i = 0; i < NR_STREAMS; i++) {
+		close(pipes[i][1]);
+		fcntl(pipes[i][0], F_SETFL, O_NONBLOCK);
+		crowd->fds[(size_t)index * NR_STREAMS + i] =
+			(struct pollfd){ .fd = pipes[i][0], .events = POLLIN };
+	}
+}
+
+/* A slot is an index into the crowd's fds. */
+static void end_line(const struct crowd *crowd, size_t slot)
+{
+	struct client *client = &crowd->clients[slot / NR_STREAMS];
+	struct stream *stream = &client->streams[slot % NR_STREAMS];
+	FILE *to = slot % NR_STREAMS ? stderr : stdout;
+
+	if (!stream->len)
+		return;
+	fprintf(to, "[%zu] ", slot / NR_STREAMS + 1);
+	fwrite(stream->line, 1, stream->len, to);
+	fputc('\n', to);
+	if (to == stderr)
+		snprintf(client->last_words, sizeof(client->last_words), ": %.*s", (int)stream->len,
+			 stream->line);
+	stream->len = 0;
+}
+
+static void add_byte(const struct crowd *crowd, size_t slot, char byte)
+{
+	struct stream *stream = &crowd->clients[slot / NR_STREAMS].streams[slot % NR_STREAMS];
+
+	if (stream->len == stream->capacity) {
+		stream->capacity = stream->capacity ? 2 * stream->capacity : 128;
+		stream->line = stream->capacity > MAX_LINE_BYTES
+				       ? NULL
+				       : realloc(stream->line, stream->capacity);
+	}
+	if (!stream->line)
+		die(EXIT_FAILURE, "client %zu printed a line over the limit of 1 MiB",
+		    slot / NR_STREAMS + 1);
+	stream->line[stream->len++] = byte;
+}
+
+/* Returns whether there was anything. */
+static bool pass_on(const struct crowd *crowd, size_t slot)
+{
+	static char bytes[65536];
+	struct pollfd *fd = &crowd->fds[slot];
+	ssize_t got = fd->fd < 0 ? -1 : read(fd->fd, bytes, sizeof(bytes));
+
+	if (got == 0) {
+		close(fd->fd);
+		fd->fd = -1;
+	}
+	for (ssize_t i = 0; i < got; i++) {
+		if (bytes[i] == '\n' || bytes[i] == '\r')
+			end_line(crowd, slot);
+		else
+			add_byte(crowd, slot, bytes[i]);
+	}
+	return got > 0;
+}
+
+static void end_client(struct crowd *crowd, size_t index, int status)
+{
+	struct client *client = &crowd->clients[index];
+
+	for (size_t slot = index * NR_STREAMS; slot < (index + 1) * NR_STREAMS; slot++) {
+		while (pass_on(crowd, slot))
+			;
+		end_line(crowd, slot);
+	}
+	crowd->nr_running--;
+	client->pid = 0;
+	if (!status)
+		return;
+	fprintf(stderr, "client %zu of %u ended with %s %d%s\n", index + 1, crowd->count,
+		WIFSIGNALED(status) ? "signal" : "exit status",
+		WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status), client->last_words);
+	fflush(NULL);
+	_exit(EXIT_FAILURE);
+}
+
+static void reap_clients(struct crowd *crowd, int signals)
+{
+	struct signalfd_siginfo unused;
+	int status;
+	pid_t pid;
+
+	while (read(signals, &unused, sizeof(unused)) > 0)
+		;
+	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+		for (size_t i = 0; i < crowd->count; i++) {
+			if (crowd->clients[i].pid == pid)
+				end_client(crowd, i, status);
+		}
+	}
+}
+
+static void watch(struct crowd *crowd, int signals)
+{
+	size_t nr_slots = (size_t)crowd->count * NR_STREAMS;
+
+	crowd->fds[nr_slots] = (struct pollfd){ .fd = signals, .events = POLLIN };
+	while (crowd->nr_running) {
+		if (poll(crowd->fds, nr_slots + 1, -1) < 0 && errno != EINTR)
+			die(EXIT_FAILURE, "cannot wait for the clients: %s", strerror(errno));
+		for (size_t slot = 0; slot < nr_slots; slot++) {
+			if (crowd->fds[slot].revents)
+				pass_on(crowd, slot);
+		}
+		if (crowd->fds[nr_slots].revents)
+			reap_clients(crowd, signals);
+		fflush(NULL);
+	}
+}
+
+static int watch_for_ends(struct crowd *crowd)
+{
+	sigset_t child;
+	int fd;
+
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &child, &crowd->inherited_signals);
+	fd = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (fd < 0)
+		die(EXIT_FAILURE, "signalfd: %s", strerror(errno));
+	return fd;
+}
+
+int main(int argc, char **argv)
+{
+	static struct crowd crowd;
+	int signals;
+
+	if (argc < 4)
+		die(EXIT_USAGE, "usage: kg-clients N FILE ARGV...");
+	crowd.count = parse_count("the number of clients", argv[1], MAX_CLIENTS);
+	crowd.clients = allocate(crowd.count, sizeof(*crowd.clients));
+	crowd.fds = allocate((size_t)crowd.count * NR_STREAMS + 1, sizeof(*crowd.fds));
+	getrlimit(RLIMIT_NOFILE, &crowd.inherited_files);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ crowd.inherited_files.rlim_max,
+						   crowd.inherited_files.rlim_max });
+	signals = watch_for_ends(&crowd);
+	make_pipe(&crowd, crowd.gate);
+	for (unsigned int i = 0; i < crowd.count; i++)
+		start_client(&crowd, i, argv + 2);
+	/* Rates add up only if they were measured at the same time, so all start together. */
+	close(crowd.gate[1]);
+	watch(&crowd, signals);
+	_exit(EXIT_SUCCESS);
+}
