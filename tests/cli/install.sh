@@ -5,7 +5,7 @@
 
 # With the build as it is.
 run_make() {
-	MAKEFLAGS='' make -s -C "$SOURCE" -o all BUILD="$BUILD" "$@"
+	MAKEFLAGS='' make -rs -C "$SOURCE" -o all BUILD="$BUILD" "$@"
 }
 
 test_a_staged_tree_works_wherever_it_is_moved() {

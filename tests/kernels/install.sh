@@ -4,11 +4,12 @@
 # shellcheck source=lib.sh
 source "$(dirname "$0")/lib.sh"
 
-# In an environment that has nothing of the test's, nor the build directory in its PATH.
+# Without the build directory in PATH. As in every test, the lock is private.
 as_user() {
 	local as=()
 	((EUID)) || as=(setpriv --reuid 65534 --regid 65534 --clear-groups)
-	"${as[@]}" env -i HOME="$SCRATCH/home" PATH="$SCRATCH/tree/usr/bin:/usr/bin:/bin" "$@"
+	"${as[@]}" env -i HOME="$SCRATCH/home" KGAUGE_STATE="$SCRATCH/home/state" \
+		PATH="$SCRATCH/tree/usr/bin:/usr/bin:/bin" "$@"
 }
 
 give_to_user() {
