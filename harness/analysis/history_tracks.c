@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/run_machine.h"
 
 static const char *host_text(const struct run *run, const char *key)
 {
@@ -53,11 +54,6 @@ static json_t *setup_of(const struct run *run)
 	return setup;
 }
 
-static const char *host_key(const struct run *run)
-{
-	return host_text(run, *host_text(run, "id") ? "id" : "name");
-}
-
 /* The position that the index has for these parts, which it takes over; else it gets `next`. */
 static size_t position_of(json_t *index, json_t *parts, size_t next)
 {
@@ -80,16 +76,32 @@ static json_t *build_parts(size_t track, const struct run *run)
 			 json_text(json_get_text(run->side, "commit")));
 }
 
-static void add_run(struct history *history, json_t *index, struct run *run)
+/* Clones that differ only in their memory have the same parts, and are told apart by a number. */
+static size_t find_track(struct history *history, json_t *index, const struct run *run)
 {
 	json_auto_t *setup = setup_of(run);
-	size_t at = position_of(index, json_pack("[sO]", host_key(run), setup), history->nr_tracks);
-	struct history_track *track;
+
+	for (int clone = 0;; clone++) {
+		size_t at = position_of(index,
+					json_pack("[ssOi]", host_text(run, "id"),
+						  host_text(run, "name"), setup, clone),
+					history->nr_tracks);
+
+		if (at == history->nr_tracks) {
+			array_push(history->tracks, history->nr_tracks)->setup = json_incref(setup);
+			return at;
+		}
+		if (run_same_machine(history->tracks[at].builds[0].heads[0], run))
+			return at;
+	}
+}
+
+static void add_run(struct history *history, json_t *index, struct run *run)
+{
+	size_t at = find_track(history, index, run);
+	struct history_track *track = &history->tracks[at];
 	struct history_build *build;
 
-	if (at == history->nr_tracks)
-		array_push(history->tracks, history->nr_tracks)->setup = json_incref(setup);
-	track = &history->tracks[at];
 	at = position_of(index, build_parts(at, run), track->nr_builds);
 	if (at == track->nr_builds)
 		array_push(track->builds, track->nr_builds)->release =
@@ -115,7 +127,7 @@ static int by_host(const void *left, const void *right)
 	int order = strverscmp(host_text(a, "name"), host_text(b, "name"));
 
 	if (!order)
-		order = strcmp(host_key(a), host_key(b));
+		order = strcmp(host_text(a, "id"), host_text(b, "id"));
 	return order ? order : strcmp(a->id, b->id);
 }
 
@@ -138,6 +150,12 @@ void history_lay_tracks(const struct run_set *heads, struct history *history)
 
 	for (size_t i = 0; i < heads->count; i++)
 		add_run(history, index, heads->runs[i]);
+	for (size_t i = 0; i < history->nr_tracks; i++) {
+		const struct run *first = history->tracks[i].builds[0].heads[0];
+
+		json_object_set(history->tracks[i].setup, "memory",
+				json_object_get(first->conditions, "memory"));
+	}
 	if (history->nr_tracks)
 		qsort(history->tracks, history->nr_tracks, sizeof(*history->tracks), by_host);
 	for (size_t i = 0; i < history->nr_tracks; i++) {

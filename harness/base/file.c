@@ -4,7 +4,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -79,21 +78,27 @@ int file_write(const char *path, const void *bytes, size_t len)
 	return fd < 0 ? -errno : fd_write_all(fd, bytes, len);
 }
 
-int file_replace(const char *path, const void *bytes, size_t len)
+int file_replace_at(int directory_fd, const char *path, const void *bytes, size_t len)
 {
 	auto_free char *temporary =
 		xasprintf("%s.%08" PRIx32 ".tmp", path, (uint32_t)rng_entropy());
-	auto_close int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	auto_close int fd =
+		openat(directory_fd, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 	int ret;
 
 	if (fd < 0)
 		return -errno;
 	ret = fd_write_all(fd, bytes, len);
-	if (!ret && (fdatasync(fd) || rename(temporary, path)))
+	if (!ret && (fdatasync(fd) || renameat(directory_fd, temporary, directory_fd, path)))
 		ret = -errno;
 	if (ret)
-		unlink(temporary);
+		unlinkat(directory_fd, temporary, 0);
 	return ret;
+}
+
+int file_replace(const char *path, const void *bytes, size_t len)
+{
+	return file_replace_at(AT_FDCWD, path, bytes, len);
 }
 
 bool file_exists(const char *path)
@@ -135,19 +140,6 @@ int dir_list(const char *path, struct strv *names)
 	closedir(dir);
 	strv_sort(names);
 	return 0;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-	(void)status;
-	(void)type;
-	(void)walk;
-	return remove(path);
-}
-
-int dir_remove_all(const char *path)
-{
-	return nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) ? -errno : 0;
 }
 
 static bool is_program(const char *path)

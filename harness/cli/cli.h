@@ -34,7 +34,7 @@ struct command {
 extern const struct command run_command, ab_command, resume_command, list_command, show_command,
 	compare_command, doctor_command, bundle_command, agent_command;
 extern const struct command overhead_command;
-extern const struct command history_command;
+extern const struct command history_command, label_command, prune_command;
 extern const struct command check_command, bisect_command;
 extern const struct command topdown_command;
 extern const struct command tree_command;
@@ -93,6 +93,7 @@ extern const struct option_group profiler_options;
 int cli_read_modes(const struct args *args, struct request *request, struct error *err);
 
 /* request.c */
+/* The option, such as "--label", is for the error. */
 int cli_check_label(const char *option, const char *label, struct error *err);
 /* The suite, its options and the sides. Free the request even after an error. */
 int cli_read_request(const struct cli *cli, struct request *request, struct error *err);

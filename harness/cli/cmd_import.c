@@ -91,7 +91,7 @@ static int read_options(const struct args *args, struct import_options *options,
 	if (!args_text(args, "label"))
 		return error_set(err, FAULT_INPUT,
 				 "give the samples a name to compare them by, with --label TEXT");
-	if (cli_check_label("label", args_text(args, "label"), err) ||
+	if (cli_check_label("--label", args_text(args, "label"), err) ||
 	    check_name(args, "case", err) || check_name(args, "metric", err) ||
 	    read_mark(args, "decimal", ".,", &options->decimal, err) ||
 	    read_mark(args, "separator", ",;\t|", &options->separator, err))

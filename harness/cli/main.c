@@ -25,6 +25,8 @@ const struct command *const commands[] = {
 	&list_command,
 	&history_command,
 	&import_command,
+	&label_command,
+	&prune_command,
 	&resume_command,
 	&schedstat_record_command,
 	&schedstat_report_command,

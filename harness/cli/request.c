@@ -99,11 +99,11 @@ int cli_check_label(const char *option, const char *label, struct error *err)
 	auto_free char *repaired = text_valid_utf8(label, strlen(label));
 
 	if (!*label || strlen(label) > LONGEST_LABEL || !text_equal(label, repaired))
-		return error_set(err, FAULT_INPUT, "--%s '%s': a name is 1 to %d bytes of UTF-8",
+		return error_set(err, FAULT_INPUT, "%s '%s': a name is 1 to %d bytes of UTF-8",
 				 option, label, LONGEST_LABEL);
 	if (text_equal(label, "last") || text_after(label, "last~"))
 		return error_set(err, FAULT_INPUT,
-				 "--%s '%s': that name stands for the latest runs; choose another",
+				 "%s '%s': that name stands for the latest runs; choose another",
 				 option, label);
 	return 0;
 }
@@ -139,14 +139,14 @@ static int read_sides(const struct args *args, struct request *request, struct e
 		struct side *current =
 			request->nr_sides ? &request->sides[request->nr_sides - 1] : &shared;
 
-		if (text_equal(name, "side") && add_side(request, &shared, name, value, err))
+		if (text_equal(name, "side") && add_side(request, &shared, "--side", value, err))
 			return -1;
 		if (side_has_option(name) && side_set_option(current, name, value, err))
 			return -1;
 	}
 	if (request->nr_sides)
 		return 0;
-	return add_side(request, &shared, "label", args_text(args, "label"), err);
+	return add_side(request, &shared, "--label", args_text(args, "label"), err);
 }
 
 /* The suite that a bundle was made for starts among the files that came with it. */

@@ -87,24 +87,6 @@ static bool needs_no_escape(const char *word)
 	return true;
 }
 
-struct run *store_try_head(struct store *store, const char *directory, enum head_depth depth,
-			   const char *mention)
-{
-	auto_buf text = { 0 };
-	struct run *run = NULL;
-
-	if (read_up_to(directory, &cuts[depth], &text)) {
-		if (mention && needs_no_escape(mention) && !strcasestr(text.data, mention))
-			return NULL;
-		run = parse_head(directory, &cuts[depth], &text);
-	}
-	if (!run)
-		run = store_try_load(store, directory);
-	while (run && run->nr_series)
-		series_free(&run->series[--run->nr_series]);
-	return run;
-}
-
 static void keep_members(json_t **object, const char *const *keys)
 {
 	json_t *kept = json_object();
@@ -119,11 +101,32 @@ static void keep_members(json_t **object, const char *const *keys)
 
 static void drop_bulk(struct run *run)
 {
-	keep_members(&run->conditions, (const char *const[]){ "cmdline", "cpu_model", "topology",
-							      "cpus_online", "emulation", NULL });
+	keep_members(&run->conditions,
+		     (const char *const[]){ "cmdline", "cpu_model", "topology", "cpus_online",
+					    "memory", "emulation", NULL });
 	if (run->campaign.request)
 		keep_members(&run->campaign.request, (const char *const[]){ "bisect", NULL });
 	json_array_clear(run->boots);
+	while (run->nr_series)
+		series_free(&run->series[--run->nr_series]);
+}
+
+struct run *store_try_head(struct store *store, const char *directory, enum head_depth depth,
+			   const char *mention)
+{
+	auto_buf text = { 0 };
+	struct run *run = NULL;
+
+	if (read_up_to(directory, &cuts[depth], &text)) {
+		if (mention && needs_no_escape(mention) && !strcasestr(text.data, mention))
+			return NULL;
+		run = parse_head(directory, &cuts[depth], &text);
+	}
+	if (!run)
+		run = store_try_load(store, directory);
+	if (run)
+		drop_bulk(run);
+	return run;
 }
 
 int store_load_heads(struct store *store, enum head_depth depth, const char *suite,
@@ -144,10 +147,8 @@ int store_load_heads(struct store *store, enum head_depth depth, const char *sui
 			run = wanted ? store_try_head(store, directories.items[i], depth, NULL)
 				     : NULL;
 		}
-		if (!run)
-			continue;
-		drop_bulk(run);
-		run_set_add(set, run);
+		if (run)
+			run_set_add(set, run);
 	}
 	return 0;
 }

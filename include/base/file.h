@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/buf.h"
 
@@ -17,6 +18,7 @@ int fd_write_all(int fd, const void *bytes, size_t len);
 int file_write(const char *path, const void *bytes, size_t len);
 /* Readers and a power cut see the old content or the new, never a mixture. */
 int file_replace(const char *path, const void *bytes, size_t len);
+int file_replace_at(int directory_fd, const char *path, const void *bytes, size_t len);
 
 bool file_exists(const char *path);
 bool dir_exists(const char *path);
@@ -25,6 +27,11 @@ int dir_make_all(const char *path);
 int dir_list(const char *path, struct strv *names);
 /* Removes a directory and its content. Follows no symlink. */
 int dir_remove_all(const char *path);
+/*
+ * Adds the disk space of an entry, and of all below it, to *bytes, and removes it if asked to.
+ * Follows no symlink, not even one that appears meanwhile, and gives -EXDEV at a mount point.
+ */
+int dir_sweep_at(int parent_fd, const char *name, bool remove, uint64_t *bytes);
 
 /* The path of an executable as execvp() would find it in search_path (NULL: $PATH), or NULL. */
 char *path_find_program(const char *name, const char *search_path);

@@ -78,10 +78,12 @@ test_unlike_runs_are_never_pooled() {
 	stored_run 6.2.0 5 '.series[0].impl = "system"'
 	stored_run 6.2.0 6 '.series[0].argv += ["-x"]'
 	stored_run 6.2.0 7 '.series[0].binary_hash = "bb"'
+	stored_run 6.2.0 9 '.conditions.memory = "64 GiB"'
+	stored_run 6.2.0 10 '.host.name = "clone"'
 	stored_run 6.2.0 8 '.suite = "mine2"'
 	history_json
-	expect_json stdout '(.tracks | length == 5), all(.rows[]; .n == 0 or .n == 6),
-		([.rows[].value | values | round] | sort == [1, 2, 3, 4, 5, 6, 1001, 1001]),
+	expect_json stdout '(.tracks | length == 7), all(.rows[]; .n == 0 or .n == 6),
+		([.rows[].value | values | round] | sort == [1, 2, 3, 4, 5, 6, 9, 10, 1001, 1001]),
 		[.rows[].verdict | values] == ["same"], (.rows[1].note | test("1 of 2 runs left out"))'
 	history_json --host other
 	expect_json stdout '[.rows[].host] == ["other"]'
@@ -137,6 +139,7 @@ test_names_and_formats() {
 	done
 	expect_in csv ",'=<b>x,"
 	expect_equal "$(wc -l <csv)" 3
+	expect_in html '<svg'
 	expect_not_in html '<b>x'
 }
 

@@ -21,6 +21,6 @@ stored_run() {
 		 series: [{case: "work", params: {}, mode: "none", argv: ["work"], binary_hash: "aa",
 			headline: [{name: "ops", unit: "ops/s", better: "higher"}],
 			samples: [range(6) | {round: ., boot_id: $id, started: ($time + .), status: "ok",
-				metrics: {ops: ($score * (1 + . % 3 / 1000))}}]}]}
+				metrics: {ops: ($score * (1000 + . % 3) / 1000)}}]}]}
 		| '"${3:-.}" >"$RUN_DIR/run.json"
 }

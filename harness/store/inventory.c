@@ -1,0 +1,202 @@
+#include "inventory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "layout.h"
+
+static struct item *add_item(struct inventory *inventory, const char *id, const char *directory)
+{
+	struct item *item = array_push(inventory->items, inventory->count);
+
+	*item = (struct item){ .id = id,
+			       .directory = directory,
+			       .group = id,
+			       .status = "damaged",
+			       .started = NAN,
+			       .parent_fd = -1,
+			       .fd = -1 };
+	return item;
+}
+
+static void add_run(struct inventory *inventory, const struct run *head)
+{
+	const char *bisect = json_get_text(head->campaign.request, "bisect");
+	struct item *item = add_item(inventory, head->id, head->directory);
+
+	if (bisect || head->campaign.id)
+		item->group = bisect ? bisect : head->campaign.id;
+	item->status = run_status_name(head->status);
+	item->suite = head->suite;
+	item->started = head->started;
+	item->head = head;
+}
+
+static void add_bisect(struct inventory *inventory, const struct bisect *bisect)
+{
+	struct item *item = add_item(inventory, bisect->id, bisect->directory);
+
+	item->status = bisect_status(bisect);
+	item->suite = json_get_text(json_object_get(bisect->request, "suite"), "name");
+	item->started = bisect->started;
+	item->is_bisect = true;
+}
+
+static int by_group(const void *left, const void *right)
+{
+	const struct item *a = left, *b = right;
+	int order = strcmp(a->group, b->group);
+
+	return order ? order : strcmp(a->id, b->id);
+}
+
+int inventory_load(struct store *store, struct inventory *inventory, struct error *err)
+{
+	if (store_list_directories(store, "", &inventory->directories, err))
+		return -1;
+	for (size_t i = 0; i < inventory->directories.count; i++) {
+		const char *directory = inventory->directories.items[i];
+		struct run *head = store_try_head(store, directory, HEAD_CAMPAIGN, NULL);
+
+		if (head) {
+			run_set_add(&inventory->heads, head);
+			add_run(inventory, head);
+		} else {
+			add_item(inventory, path_basename(directory), directory);
+		}
+	}
+	store_load_bisects(store, &inventory->bisects);
+	for (size_t i = 0; i < inventory->bisects.count; i++)
+		add_bisect(inventory, &inventory->bisects.items[i]);
+	if (inventory->count)
+		qsort(inventory->items, inventory->count, sizeof(*inventory->items), by_group);
+	return 0;
+}
+
+/* For a path as a user spelt it, which may be that of the run.json. */
+static struct item *find_by_path(struct inventory *inventory, const char *path)
+{
+	auto_free char *directory =
+		text_equal(path_basename(path), RUN_FILE) ? path_directory(path) : xstrdup(path);
+	auto_free char *wanted = realpath(directory, NULL);
+
+	for (size_t i = 0; wanted && i < inventory->count; i++) {
+		auto_free char *real = realpath(inventory->items[i].directory, NULL);
+
+		if (text_equal(real, wanted))
+			return &inventory->items[i];
+	}
+	return NULL;
+}
+
+int inventory_select(struct store *store, struct inventory *inventory, const char *name,
+		     struct error *err)
+{
+	json_auto_t *index = json_object();
+	auto_strv paths = { 0 };
+
+	if (store_find(store, name, &paths, err))
+		return -1;
+	for (size_t i = 0; i < inventory->count; i++)
+		json_object_set_new_nocheck(index, inventory->items[i].directory,
+					    json_integer((json_int_t)i));
+	for (size_t i = 0; i < paths.count; i++) {
+		json_int_t at = json_get_int(index, paths.items[i], -1);
+		struct item *item =
+			at < 0 ? find_by_path(inventory, paths.items[i]) : &inventory->items[at];
+
+		if (!item)
+			return error_set(err, FAULT_INPUT,
+					 "%s is no run of the store %s; give its results directory "
+					 "with --results",
+					 paths.items[i], store->root);
+		item->selected = true;
+	}
+	return 0;
+}
+
+size_t inventory_group_size(const struct inventory *inventory, size_t first)
+{
+	size_t end = first + 1;
+
+	while (end < inventory->count &&
+	       text_equal(inventory->items[end].group, inventory->items[first].group))
+		end++;
+	return end - first;
+}
+
+void inventory_free(struct inventory *inventory)
+{
+	for (size_t i = 0; i < inventory->count; i++)
+		item_close(&inventory->items[i]);
+	free(inventory->items);
+	run_set_free(&inventory->heads);
+	bisect_list_free(&inventory->bisects);
+	strv_free(&inventory->directories);
+}
+
+bool items_have_selected(const struct item *items, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (items[i].selected)
+			return true;
+	}
+	return false;
+}
+
+int item_open(struct item *item, bool hold, struct error *err)
+{
+	const int flags = O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+	auto_free char *parent = path_directory(item->directory);
+
+	item->parent_fd = open(parent, flags);
+	if (item->parent_fd >= 0)
+		item->fd = openat(item->parent_fd, path_basename(item->directory), flags);
+	if (item->fd < 0 && (errno == ELOOP || errno == ENOTDIR))
+		return error_set(err, FAULT_INPUT, "%s is a symlink, which is not followed",
+				 item->parent_fd < 0 ? parent : item->directory);
+	if (item->fd < 0)
+		return error_set(err, FAULT_UNABLE, "cannot open %s: %s", item->directory,
+				 strerror(errno));
+	if (hold ? store_held_by_another(item->fd) : store_is_being_made(item->directory))
+		return error_set(err, FAULT_UNABLE, "another kgauge is still making %s %s",
+				 item->is_bisect ? "bisect" : "run", item->id);
+	return 0;
+}
+
+void item_close(struct item *item)
+{
+	cleanup_close(&item->fd);
+	cleanup_close(&item->parent_fd);
+	item->fd = item->parent_fd = -1;
+}
+
+struct upkeep_entry *upkeep_add(struct upkeep *done, const struct item *item)
+{
+	struct upkeep_entry *entry = array_push(done->entries, done->count);
+
+	entry->id = xstrdup(item->id);
+	entry->status = item->status;
+	entry->is_bisect = item->is_bisect;
+	if (item->head) {
+		entry->label = xstrdup_or_null(item->head->label);
+		entry->kernel = xstrdup_or_null(json_get_text(item->head->kernel, "release"));
+	}
+	return entry;
+}
+
+void upkeep_free(struct upkeep *done)
+{
+	for (size_t i = 0; i < done->count; i++) {
+		free(done->entries[i].id);
+		free(done->entries[i].label);
+		free(done->entries[i].kernel);
+		free(done->entries[i].spared);
+	}
+	free(done->entries);
+}

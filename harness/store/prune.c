@@ -1,0 +1,210 @@
+/* Removing runs, or only their artifacts. */
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "inventory.h"
+#include "layout.h"
+
+static int select_name(struct store *store, struct inventory *inventory, const char *name,
+		       struct error *err)
+{
+	bool is_group = false;
+
+	for (struct item *item = inventory->items; item < inventory->items + inventory->count;
+	     item++) {
+		if (text_equal(item->group, name) ||
+		    (item->head && text_equal(item->head->campaign.id, name)))
+			is_group = item->selected = true;
+	}
+	return is_group ? 0 : inventory_select(store, inventory, name, err);
+}
+
+static bool is_damaged(const struct item *item)
+{
+	return !item->head && !item->is_bisect;
+}
+
+static bool passes_filters(const struct item *item, const struct prune_request *request)
+{
+	/* It may be a later kgauge's, or no run at all, so it goes only by name. */
+	if (!request->names->count && is_damaged(item))
+		return false;
+	return (!request->statuses->count || strv_has(request->statuses, item->status)) &&
+	       (!request->suite || text_equal(request->suite, item->suite));
+}
+
+static int newest_first(const void *left, const void *right)
+{
+	const struct item *const *a = left, *const *b = right;
+
+	return strcmp((*b)->id, (*a)->id);
+}
+
+static void spare_newest(struct inventory *inventory, size_t count)
+{
+	auto_free struct item **sorted = xcalloc(inventory->count + 1, sizeof(struct item *));
+
+	for (size_t i = 0; i < inventory->count; i++)
+		sorted[i] = &inventory->items[i];
+	qsort(sorted, inventory->count, sizeof(struct item *), newest_first);
+	for (size_t i = 0; i < inventory->count && count; i++) {
+		count -= sorted[i]->selected && sorted[i]->head;
+		sorted[i]->selected = false;
+	}
+}
+
+static int select_items(struct store *store, struct inventory *inventory,
+			const struct prune_request *request, struct error *err)
+{
+	for (size_t i = 0; i < request->names->count; i++) {
+		if (select_name(store, inventory, request->names->items[i], err))
+			return -1;
+	}
+	for (size_t i = 0; i < inventory->count; i++) {
+		struct item *item = &inventory->items[i];
+
+		item->selected =
+			(item->selected || !request->names->count) && passes_filters(item, request);
+	}
+	spare_newest(inventory, request->nr_kept);
+	for (size_t i = 0; i < inventory->count && !isnan(request->started_before); i++) {
+		struct item *item = &inventory->items[i];
+
+		item->selected &= item->started > 0 && item->started < request->started_before;
+	}
+	return 0;
+}
+
+static int cannot_remove(const struct item *item, int errnum, struct error *err)
+{
+	return error_set(err, FAULT_UNABLE, "cannot remove all of %s: %s", item->directory,
+			 errnum == EXDEV ? "something is mounted there" : strerror(errnum));
+}
+
+/* The mark comes first, so that even half of the work is explained. */
+static int remove_artifacts(const struct item *item, bool remove, uint64_t *bytes,
+			    struct error *err)
+{
+	auto_close int mark = -1;
+	int ret;
+
+	if (faccessat(item->fd, ARTIFACT_DIRECTORY, F_OK, AT_SYMLINK_NOFOLLOW) && errno == ENOENT)
+		return 0;
+	if (remove) {
+		mark = openat(item->fd, PRUNED_FILE,
+			      O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
+		if (mark < 0)
+			return cannot_remove(item, errno, err);
+	}
+	ret = dir_sweep_at(item->fd, ARTIFACT_DIRECTORY, remove, bytes);
+	return ret ? cannot_remove(item, -ret, err) : 0;
+}
+
+/* The bulk goes first, so that a prune that is cut short leaves a run that can be named again. */
+static int remove_whole(const struct item *item, bool remove, uint64_t *bytes, struct error *err)
+{
+	auto_free char *parent = path_directory(item->directory);
+	int ret;
+
+	if (remove && remove_artifacts(item, true, bytes, err))
+		return -1;
+	ret = dir_sweep_at(item->parent_fd, path_basename(item->directory), remove, bytes);
+	if (ret)
+		return cannot_remove(item, -ret, err);
+	if (remove)
+		rmdir(parent); /* only if that was the kernel's last run */
+	return 0;
+}
+
+static int check_whole(const struct item *items, size_t count, struct error *err)
+{
+	bool of_bisect =
+		items->is_bisect || (items->head && items->head->campaign.request &&
+				     json_get_text(items->head->campaign.request, "bisect"));
+
+	for (size_t i = 0; i < count; i++) {
+		if (!items[i].selected)
+			return error_set(err, FAULT_INPUT,
+					 "not all of its %s is selected; `kgauge prune %s` removes "
+					 "the whole",
+					 of_bisect ? "bisect" : "campaign", items->group);
+	}
+	return 0;
+}
+
+static int hold_group(struct item *items, size_t count, const struct prune_request *request,
+		      struct error *err)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (item_open(&items[i], !request->dry_run, err))
+			return -1;
+	}
+	return request->artifacts_only ? 0 : check_whole(items, count, err);
+}
+
+static void note_shortfall(struct upkeep *done, enum fault fault)
+{
+	if (fault > done->shortfall)
+		done->shortfall = fault;
+}
+
+/* Newest first, so that a bisect's record outlives its runs. */
+static void prune_group(struct item *items, size_t count, const struct prune_request *request,
+			struct upkeep *done)
+{
+	struct error why;
+	bool spared = hold_group(items, count, request, &why) != 0;
+
+	/* A filter is bound to meet some that must stay; a name asks for just these. */
+	if (spared && request->names->count)
+		note_shortfall(done, why.fault);
+	for (struct item *item = items + count; item-- > items;) {
+		uint64_t bytes = 0;
+		struct upkeep_entry *entry;
+
+		if (!item->selected || (request->artifacts_only && item->is_bisect))
+			continue;
+		if (!spared && (request->artifacts_only ? remove_artifacts : remove_whole)(
+				       item, !request->dry_run, &bytes, &why)) {
+			spared = true;
+			note_shortfall(done, why.fault);
+		}
+		if (request->artifacts_only && !spared && !bytes)
+			continue;
+		entry = upkeep_add(done, item);
+		entry->bytes = bytes;
+		entry->spared = spared ? xstrdup(why.text) : NULL;
+	}
+	for (size_t i = 0; i < count; i++)
+		item_close(&items[i]);
+}
+
+static int by_id(const void *a, const void *b)
+{
+	return strcmp(((const struct upkeep_entry *)a)->id, ((const struct upkeep_entry *)b)->id);
+}
+
+int store_prune(struct store *store, const struct prune_request *request, struct upkeep *done,
+		struct error *err)
+{
+	auto_inventory inventory = { 0 };
+
+	if (inventory_load(store, &inventory, err) || select_items(store, &inventory, request, err))
+		return -1;
+	for (size_t first = 0; first < inventory.count;) {
+		size_t count = inventory_group_size(&inventory, first);
+
+		if (items_have_selected(&inventory.items[first], count))
+			prune_group(&inventory.items[first], count, request, done);
+		first += count;
+	}
+	if (done->count)
+		qsort(done->entries, done->count, sizeof(*done->entries), by_id);
+	return 0;
+}
