@@ -34,12 +34,27 @@ static void offer_all(struct completion *state, const struct strv *texts)
 		offer(state, texts->items[i]);
 }
 
-static void offer_words(struct completion *state, const char *words)
+/* Where an option's help starts with a list of single words: "point or comma", "a, b or c". */
+static bool offer_listed(struct completion *state, const char *help)
 {
-	auto_strv list = { 0 };
+	auto_free char *list = xstrndup(help, strcspn(help, "(;"));
+	auto_strv words = { 0 };
+	size_t nr_commas = 0;
 
-	strv_split(&list, words, " ");
-	offer_all(state, &list);
+	for (const char *comma = list; (comma = strchr(comma, ',')); comma++)
+		nr_commas++;
+	strv_split(&words, list, ", ");
+	if (words.count != nr_commas + 3 || !text_equal(words.items[nr_commas + 1], "or"))
+		return false;
+	for (size_t i = 0; i < words.count; i++) {
+		char *word = words.items[i];
+
+		if (text_ends_with(word, ":N"))
+			word[strlen(word) - 1] = '1';
+		if (i != nr_commas + 1)
+			offer(state, word);
+	}
+	return true;
 }
 
 /* Those of the current directory. The shell takes over once there is a slash. */
@@ -182,30 +197,26 @@ static void offer_resumable(struct completion *state)
 static const struct {
 	const char *placeholder;
 	void (*offer)(struct completion *state);
-	const char *words; /* where there is no function */
 } kinds[] = {
-	{ "SUITE", offer_suites, NULL },
-	{ "FORMAT", offer_formats, NULL },
-	{ "MODE", offer_modes, NULL },
-	{ "CASE", offer_cases, NULL },
-	{ "RUN", offer_runs, NULL },
-	{ "BASE", offer_runs, NULL },
-	{ "A", offer_runs, NULL },
-	{ "LABEL", offer_labels, NULL },
-	{ "POLICY", NULL, "other batch idle fifo:1 rr:1" },
-	{ "WAY", NULL, "lower higher" },
+	{ "SUITE", offer_suites }, { "FORMAT", offer_formats }, { "MODE", offer_modes },
+	{ "CASE", offer_cases },   { "RUN", offer_runs },	{ "BASE", offer_runs },
+	{ "A", offer_runs },
 };
 
 static void offer_kind(struct completion *state, const char *placeholder)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		if (!text_equal(kinds[i].placeholder, placeholder))
-			continue;
-		if (kinds[i].offer)
+		if (text_equal(kinds[i].placeholder, placeholder))
 			kinds[i].offer(state);
-		else
-			offer_words(state, kinds[i].words);
 	}
+}
+
+static void offer_values(struct completion *state, const struct option_spec *option)
+{
+	if (text_equal(option->name, "label"))
+		offer_labels(state);
+	else if (!offer_listed(state, option->help))
+		offer_kind(state, option->value);
 }
 
 /* The common options, then the command's; NULL after the last. */
@@ -332,9 +343,7 @@ static void find_candidates(struct completion *state)
 			return;
 	}
 	if (state->pending)
-		offer_kind(state, text_equal(state->pending->name, "label")
-					  ? "LABEL"
-					  : state->pending->value);
+		offer_values(state, state->pending);
 	else if (*state->typed == '-')
 		offer_options(state);
 	else if (state->command)

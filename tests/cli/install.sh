@@ -22,6 +22,10 @@ test_a_staged_tree_works_wherever_it_is_moved() {
 		>"moved here/lib/kgauge/suites/only-here.json"
 	expect_status 0 "moved here/bin/kgauge" run only-here --format json
 	expect_json stdout '.series[0].samples[0].metrics.time > 0'
+	mkdir -p hosts/box/{home,tmp}
+	ln -s / hosts/box/root
+	PATH=$FIXTURES/ssh:$PATH expect_status 0 "moved here/bin/kgauge" run only-here --ssh box
+	[[ -s ssh-options ]] || fail "the mock of ssh was not used"
 	expect_status 0 "moved here/bin/kgauge" bundle -o bundle.tar.gz
 	rm -r "moved here"
 	tar -xf bundle.tar.gz

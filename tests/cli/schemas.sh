@@ -56,14 +56,16 @@ test_the_schema_has_the_keys_that_kgauge_has() {
 		full_suite | jq "($place).zzzzzzzzzzzz = 1" >suite.json
 		load_suite suite.json
 		known=$(sed -n 's/.*; choose from: //p' stderr)
-		expect_json "$SOURCE/schemas/suite.schema.json" \
-			"$definition.properties"' | keys - ["$schema"] == ($known / ", " | sort)' --arg known "$known"
+		expect_equal "$definition: $(jq -r "$definition.properties"' | keys - ["$schema"] | join(" ")' \
+			"$SOURCE/schemas/suite.schema.json")" "$definition: $(sort <<<"${known//, /$'\n'}" | xargs)"
 	done <<'END'
 . (.)
 .requires .definitions.requires
 .profile .properties.profile
 .cases[0] .definitions.case
 .cases[0].metrics[0] .definitions.metric
+.cases[0].server .definitions.server
+.cases[0].setup[0] .definitions.step
 .workloads.own .definitions.workload
 .workloads.own.params.loops .definitions.workload_param
 .workloads.own.impls.system .definitions.impl
@@ -113,7 +115,13 @@ del(.cases[0].metrics[0].better)
 .cases[0].metrics[0].regex = "[0-9]+"
 .cases[0].metrics[0].scale = 0
 .workloads.own.impls = {}
-del(.workloads.own.params.loops.argv)
+del(.workloads.own.params.kind.choices)
+del(.cases[0].server.port)
+.cases[0].server.port = 70000
+.cases[0].server.protocol = "sctp"
+.cases[0].setup = [["sync"]]
+.cases[0].clients = 0
+.cases[0].metrics[0].across_clients = "last"
 END
 	expect_each_invalid suite bad*.json
 }
@@ -125,6 +133,7 @@ printed() {
 }
 
 test_stored_and_printed_runs_are_valid() {
+	local kind
 	cat >mixed.json <<'END'
 {"rounds": 2, "warmup": 0, "cases": [
   {"name": "scored", "command": ["echo", "{{n}} ops"], "params": {"n": [3, 2.5], "word": "x", "flag": true},
@@ -148,6 +157,15 @@ END
 	kill $!
 	expect_status 143 wait $!
 	printed 0 interrupted show last
+	printf '%s\n' 'case;ops;time' 'x;1,5;2' 'x;;3' >old.csv
+	printf '%s\n' 'goos: linux' 'cpu: Some CPU' 'BenchmarkSort/n=8-4 100 12.5 ns/op' >old.txt
+	echo '{"results": [{"command": "make", "times": [1.5, 2], "exit_codes": [0, 1]}]}' >old.json
+	expect_status 0 kgauge import old.csv --label csv --higher ops
+	expect_status 0 kgauge import old.txt --label txt
+	expect_status 0 kgauge import old.json --label json
+	for kind in csv txt json; do
+		printed 0 "imported-$kind" show $kind
+	done
 	jq -s . printed-*.json >all.json
 	expect_json all.json '[.[].status] | unique == ["complete", "failed", "interrupted"]'
 	expect_json all.json '[.[].series[].samples[].status] | unique == ["failed", "ok", "skipped", "timeout"]'
