@@ -61,6 +61,24 @@ static int check_options(struct importer *importer)
 	return check_assignments(importer, "set", &options->set);
 }
 
+static int refuse_unused(struct importer *importer, const char *option, const char *value,
+			 const char *names_a)
+{
+	auto_free char *name = xstrndup(value, strcspn(value, "="));
+	auto_strv tried = { 0 };
+	const char *key, *closest;
+	json_t *unused;
+
+	json_object_foreach(importer->tried, key, unused)
+		strv_add(&tried, key);
+	closest = text_closest(name, (const char *const *)tried.items, tried.count);
+	if (!closest || text_equal(closest, name))
+		return import_fail(importer, "--%s '%s' matches no %s in it", option, value,
+				   names_a);
+	return import_fail(importer, "--%s '%s' matches no %s in it; did you mean '%s'?", option,
+			   value, names_a, closest);
+}
+
 /* A misspelt name would otherwise import something else than was asked for. */
 static int check_all_applied(struct importer *importer)
 {
@@ -84,8 +102,8 @@ static int check_all_applied(struct importer *importer)
 			const char *value = lists[l].values->items[i];
 
 			if (!json_object_get(importer->used, value))
-				return import_fail(importer, "--%s '%s' matches no %s in it",
-						   lists[l].name, value, lists[l].names_a);
+				return refuse_unused(importer, lists[l].name, value,
+						     lists[l].names_a);
 		}
 	}
 	if (importer->nr_samples)
@@ -110,6 +128,7 @@ static void give_default_headlines(const struct run_set *set)
 static int read_text(struct importer *importer, char *text)
 {
 	const char *from = importer->options->from;
+	auto_free char *hint = text_hint(from ? from : "", "hyperfine go csv");
 
 	importer->format = from ? from : detect_format(text);
 	for (size_t i = 0; i < ARRAY_SIZE(readers); i++) {
@@ -120,7 +139,7 @@ static int read_text(struct importer *importer, char *text)
 		give_default_headlines(importer->set);
 		return check_all_applied(importer);
 	}
-	return import_fail(importer, "--from: '%s' is not hyperfine, go or csv", from);
+	return import_fail(importer, "--from: '%s' is not hyperfine, go or csv%s", from, hint);
 }
 
 int import_parse(const char *bytes, size_t len, const struct import_options *options,
@@ -129,13 +148,15 @@ int import_parse(const char *bytes, size_t len, const struct import_options *opt
 	json_auto_t *places = json_object();
 	json_auto_t *runs = json_object();
 	json_auto_t *used = json_object();
+	json_auto_t *tried = json_object();
 	struct importer importer = { .options = options,
 				     .set = set,
 				     .notes = notes,
 				     .err = err,
 				     .places = places,
 				     .runs = runs,
-				     .used = used };
+				     .used = used,
+				     .tried = tried };
 	auto_buf text = { 0 };
 
 	if (len > IMPORT_MAX_BYTES)

@@ -16,10 +16,17 @@ static void mark_used(struct importer *importer, const char *option)
 	json_object_set_new_nocheck(importer->used, option, json_true());
 }
 
+static void mark_tried(struct importer *importer, const struct strv *option, const char *name)
+{
+	if (option->count)
+		json_object_set_new_nocheck(importer->tried, name, json_true());
+}
+
 bool import_listed(struct importer *importer, const struct strv *option, const char *name)
 {
 	bool listed = false;
 
+	mark_tried(importer, option, name);
 	for (size_t i = 0; i < option->count; i++) {
 		if (strcasecmp(option->items[i], name) == 0) {
 			mark_used(importer, option->items[i]);
@@ -33,6 +40,7 @@ const char *import_assigned(struct importer *importer, const struct strv *option
 {
 	size_t len = strlen(name);
 
+	mark_tried(importer, option, name);
 	for (size_t i = 0; i < option->count; i++) {
 		const char *item = option->items[i];
 
@@ -63,6 +71,7 @@ static bool case_selected(struct importer *importer, const char *name)
 	const struct strv *only = &importer->options->only;
 	bool selected = !only->count;
 
+	mark_tried(importer, only, name);
 	for (size_t i = 0; i < only->count; i++) {
 		if (text_equal(only->items[i], name) || fnmatch(only->items[i], name, 0) == 0) {
 			mark_used(importer, only->items[i]);

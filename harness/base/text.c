@@ -152,7 +152,7 @@ char *text_hint(const char *text, const char *words)
 	auto_strv known = { 0 };
 	const char *closest;
 
-	strv_split(&known, words, " ");
+	strv_split(&known, words, ", ");
 	closest = text_closest(text, (const char *const *)known.items, known.count);
 	return closest && !text_equal(closest, text) ? xasprintf("; did you mean '%s'?", closest)
 						     : xstrdup("");

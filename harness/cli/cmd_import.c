@@ -50,6 +50,7 @@ static int read_mark(const struct args *args, const char *option, const char *al
 		      { "bar", "|" } };
 	const char *given = args_text(args, option);
 	auto_buf names = { 0 };
+	auto_free char *hint = NULL;
 
 	for (size_t i = 0; given && i < ARRAY_SIZE(marks); i++) {
 		if (!strstr(allowed, marks[i].mark))
@@ -60,8 +61,9 @@ static int read_mark(const struct args *args, const char *option, const char *al
 	}
 	if (!given || *mark)
 		return 0;
-	return error_set(err, FAULT_INPUT, "--%s: '%s' is not one of: %s", option, given,
-			 buf_str(&names));
+	hint = text_hint(given, buf_str(&names));
+	return error_set(err, FAULT_INPUT, "--%s: '%s' is not one of: %s%s", option, given,
+			 buf_str(&names), hint);
 }
 
 static int check_name(const struct args *args, const char *option, struct error *err)

@@ -1,5 +1,7 @@
 #include <math.h>
+#include <string.h>
 
+#include "base/text.h"
 #include "cli.h"
 #include "store/topdown_source.h"
 
@@ -86,6 +88,17 @@ static int report(struct cli *cli, const struct topdown_source *source, enum fau
 			 total ? total->result.reason : first->reason);
 }
 
+/* Any vendor is allowed, so a misspelt one would only show as a CPU without a formula. */
+static void say_misspelt_vendor(const char *id)
+{
+	auto_free char *vendor = xstrndup(id, strcspn(id, "-"));
+	auto_free char *hint = text_hint(vendor, "GenuineIntel AuthenticAMD");
+
+	if (*hint && strcasecmp(vendor, "GenuineIntel") != 0 &&
+	    strcasecmp(vendor, "AuthenticAMD") != 0)
+		cli_say("--cpuid: unknown vendor '%s'%s", vendor, hint);
+}
+
 static int run_topdown(struct cli *cli, struct error *err)
 {
 	CLEANUP(run_set_free) struct run_set set = { 0 };
@@ -95,6 +108,8 @@ static int run_topdown(struct cli *cli, struct error *err)
 
 	if (check_usage(cli, err) || read_params(&cli->args, params, err))
 		return -1;
+	if (args_text(&cli->args, "cpuid"))
+		say_misspelt_vendor(args_text(&cli->args, "cpuid"));
 	if (file) {
 		if (topdown_source_from_file(file, args_text(&cli->args, "cpuid"), &source, err))
 			return -1;

@@ -27,7 +27,7 @@ char *text_from_seconds(double seconds) NEVER_NULL;
 
 /* The candidate that the text is most likely a misspelling of, or NULL. */
 const char *text_closest(const char *text, const char *const *candidates, size_t count);
-/* "; did you mean 'x'?" for the closest of the space-separated words, or else "". */
+/* "; did you mean 'x'?" for the closest of the words, as in "a b" or "a, b"; or else "". */
 char *text_hint(const char *text, const char *words) NEVER_NULL;
 /* "; did you mean 'x'?" or else "; choose from: a, b, c". */
 char *text_suggest(const char *text, const char *const *candidates, size_t count) NEVER_NULL;

@@ -56,6 +56,7 @@ test_stored_runs() {
 	offers "compare base v2:" "fix"
 	offers "check quick --good b" "base"
 	offers "check b" ""
+	offers "prune base v" "v2:fix"
 	offers "bisect quick --good b" ""
 	offers "run --label " "base v2:fix"
 	offers "show $(uname -r | head -c 3)" "$(uname -r)"

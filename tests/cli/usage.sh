@@ -78,6 +78,7 @@ test_man_pages_have_every_option_and_example_as_typed() {
 test_a_mistyped_name_gets_a_suggestion() {
 	local meant line
 	kgauge run -n 1 --label base -m tree -- true >/dev/null
+	printf 'case,time\nalpha,2\n' >old.csv
 	while read -r meant line; do
 		kgauge $line >stdout 2>stderr && fail "accepted: $line"
 		expect_in stderr "did you mean '$meant'?"
@@ -105,6 +106,13 @@ base resume bsae
 last show lats
 wait tree base --sort wiat
 symbol profile report base --sort symbl
+GenuineIntel topdown --counts /dev/null --cpuid GenuineIntl-6-55-7
+command history comand
+failed prune --status fialed
+csv import old.csv --label old --from cvs
+semicolon import old.csv --label old --separator semicolom
+alpha import old.csv --label old --only alhpa
+time import old.csv --label old --ignore tmie
 END
 }
 
@@ -117,7 +125,7 @@ test_colour_is_only_for_a_terminal_that_wants_it() {
 	local escape=$'\033' refusal
 	echo '{"rounds": 4, "warmup": 0, "cases": [{"name": "worse", "command": ["sh", "-c", "echo $N"],
 		"metrics": [{"name": "n", "regex": "([0-9]+)", "better": "higher"}]}]}' >suite.json
-	kgauge ab suite.json --side a --env N=10 --side b --env N=20 --side c --env N=5 >plain
+	kgauge ab suite.json --side a --env N=10 --side b --env N=20 --side c --env N=5 >/dev/null
 	TERM=xterm kgauge compare a b c >plain
 	expect_not_in plain "$escape"
 	on_terminal NO_COLOR= kgauge compare a b c
