@@ -185,6 +185,9 @@ static int add_result(struct reader *reader, char *const *words, size_t count)
 	if (add_sample(reader, reader->pending, &slot))
 		return -1;
 	set_pending(reader, NULL);
+	/* As Go prints it just before a panic's message. */
+	if (slot.sample && !words[0][strspn(words[0], "0")])
+		sample_fail(slot.sample, SAMPLE_FAILED, "it finished no iterations");
 	for (size_t i = 1; slot.sample && i < count; i += 2) {
 		const char *unit = words[i + 1];
 		double value;
@@ -245,12 +248,11 @@ static int read_config(struct reader *reader, char *line)
 
 static int read_crash(struct reader *reader, const char *message)
 {
-	if (reader->pending)
-		return add_failure(reader, reader->pending, message);
-	if (!strv_has(reader->importer->notes, "a test binary crashed outside any named benchmark"))
-		strv_add(reader->importer->notes,
-			 "a test binary crashed outside any named benchmark");
-	return 0;
+	static const char note[] = "a test binary crashed, so later benchmarks may be missing";
+
+	if (!strv_has(reader->importer->notes, note))
+		strv_add(reader->importer->notes, note);
+	return reader->pending ? add_failure(reader, reader->pending, message) : 0;
 }
 
 /* What a benchmark prints comes between its name and its figures. */

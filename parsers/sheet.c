@@ -126,11 +126,19 @@ static char *trim_cell(char *text)
 }
 
 /* An apostrophe keeps a spreadsheet from reading text as a formula, and is no part of it. */
-static const char *unguard(const char *text)
+static const char *unguard(char *text)
 {
-	const char *first = *text == '\'' ? text + 1 + strspn(text + 1, " ") : "";
+	char *out = text, previous = ';';
 
-	return *first && strchr("=+-@", *first) ? first : text;
+	for (const char *c = text; *c; previous = *c++) {
+		const char *next =
+			previous == ';' && *c == '\'' ? c + 1 + strspn(c + 1, " \"") : "";
+
+		if (!*next || !strchr("=+-@", *next))
+			*out++ = *c;
+	}
+	*out = '\0';
+	return text;
 }
 
 static int read_cell(struct cursor *cursor, struct buf *cell, struct error *err)

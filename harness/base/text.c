@@ -245,6 +245,12 @@ char *text_valid_utf8(const char *bytes, size_t len)
 	return buf_steal(&out);
 }
 
+bool text_is_unsafe_mark(uint32_t c)
+{
+	return c == 0x61c || c == 0x200e || c == 0x200f || (c >= 0x2028 && c <= 0x202e) ||
+	       (c >= 0x2066 && c <= 0x2069) || c == 0xfffe || c == 0xffff;
+}
+
 char *text_printable(const char *text)
 {
 	size_t len = strlen(text);
@@ -255,7 +261,9 @@ char *text_printable(const char *text)
 		size_t size = text_utf8_next(text + at, len - at, &c);
 		bool control = (c < 0x20 && c != '\n' && c != '\t') || (c >= 0x7f && c < 0xa0);
 
-		if (size && !control)
+		if (text_is_unsafe_mark(c))
+			buf_printf(&out, "\\u%04x", c);
+		else if (size && !control)
 			buf_add(&out, text + at, size);
 		else
 			buf_printf(&out, "\\x%02x", c);

@@ -41,6 +41,6 @@ const struct command resume_command = {
 	.least_operands = 1,
 	.most_operands = 1,
 	.measures = true,
-	.parts = PARTS_BASIC | PART_TESTS,
+	.parts = VIEW_RUN,
 	.run = run_resume,
 };

@@ -159,10 +159,20 @@ int member_text(const struct node *object, const char *key, char **text)
 	return node_text(&member, text);
 }
 
+/* The text is valid UTF-8, in which the C1 controls are 0xc2 0x80 to 0xc2 0x9f. */
+static bool has_control(const char *text)
+{
+	for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+		if (*c < 0x20 || *c == 0x7f || (*c == 0xc2 && c[1] < 0xa0))
+			return true;
+	}
+	return false;
+}
+
 int member_name(const struct node *object, const char *key, char **name)
 {
 	struct node member = node_member(object, key);
-	auto_free char *written = NULL, *shown = NULL;
+	auto_free char *written = NULL;
 	const char *text;
 
 	if (node_text(&member, &written))
@@ -170,9 +180,7 @@ int member_name(const struct node *object, const char *key, char **name)
 	if (!written)
 		return 0;
 	text = text_trim(written);
-	shown = text_printable(text);
-	if (!*text || strlen(text) > NAME_MAX_BYTES || strpbrk(text, "\t\n") ||
-	    !text_equal(text, shown))
+	if (!*text || strlen(text) > NAME_MAX_BYTES || has_control(text))
 		return node_mismatch(&member,
 				     "a name of 1 to 128 bytes without control characters");
 	free(*name);

@@ -40,7 +40,7 @@ static void test_group_free(struct test_group *group)
 	free(group->name);
 }
 
-void document_free(struct document *doc)
+static void free_one(struct document *doc)
 {
 	if (!doc)
 		return;
@@ -66,6 +66,20 @@ void document_free(struct document *doc)
 	json_decref(doc->records);
 	free(doc->title);
 	free(doc);
+}
+
+void document_free(struct document *doc)
+{
+	if (doc && doc->method)
+		free_one(doc->method);
+	free_one(doc);
+}
+
+struct document *document_method(struct document *doc)
+{
+	if (!doc->method)
+		doc->method = document_new(doc->title);
+	return doc->method;
 }
 
 static struct block *add_block(struct document *doc, enum block_kind kind)

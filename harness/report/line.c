@@ -8,14 +8,6 @@ struct range {
 	uint32_t first, last;
 };
 
-/* Direction marks, line separators, and the two code points that XML forbids. */
-static const struct range unsafe[] = {
-	{ 0x200e, 0x200f },
-	{ 0x2028, 0x202e },
-	{ 0x2066, 0x2069 },
-	{ 0xfffe, 0xffff },
-};
-
 /* wcwidth() would need a locale, and reports must be the same in all of them. */
 static const struct range combining[] = { { 0x300, 0x36f }, { 0x200b, 0x200d } };
 static const struct range wide[] = {
@@ -45,7 +37,7 @@ char *line_clean(const char *text)
 			buf_putc(&out, ' ');
 		else if (!size || c < 0x20 || (c >= 0x7f && c < 0xa0))
 			buf_printf(&out, "\\x%02x", c);
-		else if (within(c, unsafe, ARRAY_SIZE(unsafe)))
+		else if (text_is_unsafe_mark(c))
 			buf_printf(&out, "\\u%04x", c);
 		else
 			buf_add(&out, text + at, size);

@@ -6,6 +6,7 @@
 #include "compare_view.h"
 #include "describe.h"
 #include "incidents.h"
+#include "method.h"
 #include "report/number.h"
 #include "sample_charts.h"
 #include "store/bisects.h"
@@ -178,6 +179,24 @@ static void add_setup(struct document *doc, const struct bisect *bisect,
 	}
 }
 
+static void add_method(struct document *doc, const struct bisect *bisect,
+		       const struct comparison *comparison)
+{
+	if (comparison)
+		document_heading(document_method(doc), "%s",
+				 bisect_confirmation(bisect) ? "The confirmation compared"
+							     : "The ends compared");
+	for (size_t side = 0; comparison && side < comparison->nr_sides; side++) {
+		auto_free char *kernel = describe_kernel(comparison->sides[side].runs[0]);
+
+		document_field(doc->method, "Kernel", "%s: %s", side_name(comparison, side),
+			       kernel);
+		method_add_samples(doc, side_name(comparison, side), &comparison->sides[side]);
+	}
+	if (json_get_text(bisect->request, "command"))
+		method_add_command(doc, json_get_text(bisect->request, "command"));
+}
+
 struct document *view_bisect(const struct bisect *bisect, const struct comparison *comparison)
 {
 	struct document *doc = document_new("bisect");
@@ -197,6 +216,7 @@ struct document *view_bisect(const struct bisect *bisect, const struct compariso
 	document_paragraph(doc, "Intervals are 95%%. Search steps are against the good end.");
 	if (comparison)
 		document_charts_later(doc, compare_sample_charts, comparison);
+	add_method(doc, bisect, comparison);
 	bisect_view_data(doc, bisect, comparison);
 	return doc;
 }

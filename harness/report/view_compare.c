@@ -5,6 +5,7 @@
 #include "compare_view.h"
 #include "describe.h"
 #include "incidents.h"
+#include "method.h"
 #include "model/catalogue.h"
 #include "outline.h"
 #include "remarks.h"
@@ -370,6 +371,9 @@ struct document *view_compare(const struct comparison *comparison)
 			add_section(doc, comparison, side, host);
 	}
 	add_omissions(doc, comparison);
+	for (size_t side = 0; side < comparison->nr_sides; side++)
+		method_add_samples(doc, side_name(comparison, side), &comparison->sides[side]);
+	method_add_commands(doc, comparison->sides, comparison->nr_sides);
 	compare_view_data(doc, comparison);
 	compare_view_expectations(doc, comparison);
 	document_paragraph(

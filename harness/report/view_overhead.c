@@ -5,6 +5,7 @@
 #include "compare_view.h"
 #include "describe.h"
 #include "incidents.h"
+#include "method.h"
 #include "overhead_view.h"
 #include "remarks.h"
 #include "report/number.h"
@@ -335,6 +336,8 @@ struct document *view_overhead(const struct run_set *set)
 	document_charts_later(doc, overhead_sample_charts, run);
 	if (set->count > 1)
 		run_view_earlier(doc, set);
+	method_add_samples(doc, run_name(run), &newest);
+	method_add_commands(doc, &newest, 1);
 	overhead_view_data(doc, &overhead, &alone);
 	return doc;
 }

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "describe.h"
 #include "incidents.h"
+#include "method.h"
 #include "model/run_machine.h"
 #include "outline.h"
 #include "remarks.h"
@@ -364,6 +365,7 @@ static void add_machines(struct document *doc, const struct run_set *set)
 struct document *view_run(const struct run_set *set)
 {
 	const struct run *run = set->runs[set->count - 1];
+	const struct run_set newest = { set->name, &set->runs[set->count - 1], 1 };
 	struct document *doc = document_new(run_name(run));
 
 	if (set_emulated(set))
@@ -371,6 +373,8 @@ struct document *view_run(const struct run_set *set)
 	warn_unfinished(doc, set);
 	warn_incidents(doc, set, NULL);
 	add_machines(doc, set);
+	method_add_samples(doc, run_name(run), &newest);
+	method_add_commands(doc, &newest, 1);
 	run_view_data(doc, set);
 	return doc;
 }

@@ -31,8 +31,12 @@ static void put_text(struct buf *out, const char *raw)
 	const char *quote = strpbrk(text, ",;\"") ? "\"" : "";
 
 	buf_printf(out, "%s%s", quote, is_formula(text) ? "'" : "");
-	for (const char *c = text; *c; c++)
+	for (const char *c = text; *c; c++) {
 		buf_repeat(out, *c, *c == '"' ? 2 : 1);
+		/* To those, our quote is in the middle of a cell, and protects nothing. */
+		if (*c == ';' && is_formula(c + 1 + strspn(c + 1, " \"")))
+			buf_putc(out, '\'');
+	}
 	buf_puts(out, quote);
 }
 

@@ -22,6 +22,9 @@ static bool is_markup(const char *text, const char *c)
 	/* Inside a word, as in run_delay, an underscore is only itself. */
 	if (*c == '_')
 		return c == text || !isalnum((unsigned char)c[-1]) || !isalnum((unsigned char)c[1]);
+	/* GitHub would link a bare address. */
+	if (text_after(c, "://") || (*c == '.' && c - text >= 3 && !strncasecmp(c - 3, "www", 3)))
+		return true;
 	return strchr("\\`*[]<>|&~#$", *c) || starts_block(text, c);
 }
 

@@ -1,16 +1,21 @@
-/* Plain text that fits a terminal and a mail. Long text wraps; nothing is cut off. */
+/* Plain text that fits a terminal or a mail. Long text wraps; nothing is cut off. */
 #include <stdlib.h>
 
 #include "base/text.h"
 #include "colour.h"
+#include "command_line.h"
 #include "line.h"
 #include "writers.h"
 
-#define PAGE_WIDTH 80
+#define TERMINAL_WIDTH 80
 #define GAP 2		 /* between columns, and each step of indentation */
 #define NARROWEST_WRAP 8 /* a column is squeezed below this only as a last resort */
 #define WIDEST_KEY 24
-#define COMMAND_WIDTH 70 /* with its backslash, a line fits a mail */
+
+struct page {
+	size_t width;
+	bool colour;
+};
 
 static size_t larger(size_t a, size_t b)
 {
@@ -39,12 +44,13 @@ static void wrap(const char *text, size_t width, struct strv *lines)
 }
 
 /* The lead stands before the first line, and the others hang under that line's text. */
-static void put_wrapped(struct buf *out, size_t indent, const char *lead, const char *text)
+static void put_wrapped(struct buf *out, const struct page *page, size_t indent, const char *lead,
+			const char *text)
 {
 	size_t hang = indent + line_width(lead);
 	auto_strv lines = { 0 };
 
-	wrap(text, PAGE_WIDTH - hang, &lines);
+	wrap(text, page->width - hang, &lines);
 	for (size_t i = 0; i < lines.count; i++) {
 		buf_repeat(out, ' ', i ? hang : indent);
 		buf_printf(out, "%s%s", i ? "" : lead, lines.items[i]);
@@ -52,7 +58,7 @@ static void put_wrapped(struct buf *out, size_t indent, const char *lead, const 
 	}
 }
 
-static void put_fields(struct buf *out, const struct table *fields)
+static void put_fields(struct buf *out, const struct page *page, const struct table *fields)
 {
 	size_t key_width = 0;
 
@@ -68,11 +74,11 @@ static void put_fields(struct buf *out, const struct table *fields)
 		auto_buf lead = { 0 };
 
 		if (line_width(key) > key_width)
-			put_wrapped(out, 0, "", key);
+			put_wrapped(out, page, 0, "", key);
 		else
 			buf_puts(&lead, key);
 		buf_repeat(&lead, ' ', key_width + GAP - line_width(buf_str(&lead)));
-		put_wrapped(out, 0, buf_str(&lead), cells[1]);
+		put_wrapped(out, page, 0, buf_str(&lead), cells[1]);
 	}
 }
 
@@ -80,7 +86,7 @@ struct layout {
 	const struct table *table;
 	size_t *widths; /* 0 for a column without content, which is left out */
 	size_t indent;	/* of rows that stand under a group */
-	bool colour;
+	const struct page *page;
 };
 
 static const char *cell_at(const struct strv *cells, size_t column)
@@ -124,7 +130,7 @@ static void squeeze(struct layout *layout, size_t narrowest, bool any_column)
 {
 	const struct table *table = layout->table;
 
-	while (layout_width(layout) > PAGE_WIDTH) {
+	while (layout_width(layout) > layout->page->width) {
 		size_t *widest = &narrowest;
 
 		for (size_t i = 0; i < table->nr_columns; i++) {
@@ -134,7 +140,7 @@ static void squeeze(struct layout *layout, size_t narrowest, bool any_column)
 		}
 		if (widest == &narrowest)
 			return;
-		*widest = *widest > PAGE_WIDTH ? PAGE_WIDTH : *widest - 1;
+		*widest = *widest > layout->page->width ? layout->page->width : *widest - 1;
 	}
 }
 
@@ -167,7 +173,7 @@ static void put_cells(struct buf *out, const struct layout *layout, const struct
 			if (layout->widths[i])
 				put_cell(out, cell_at(&lines[i], line), layout->widths[i],
 					 table->columns[i].align,
-					 layout->colour &&
+					 layout->page->colour &&
 						 text_equal(table->columns[i].title, "verdict"));
 		}
 		end_line(out);
@@ -190,10 +196,10 @@ static void put_titles(struct buf *out, const struct layout *layout)
 		put_cells(out, layout, &titles);
 }
 
-static void put_table(struct buf *out, const struct table *table, bool colour)
+static void put_table(struct buf *out, const struct table *table, const struct page *page)
 {
 	auto_free size_t *widths = xcalloc(table->nr_columns, sizeof(*widths));
-	struct layout layout = { .table = table, .widths = widths, .colour = colour };
+	struct layout layout = { .table = table, .widths = widths, .page = page };
 
 	measure_columns(&layout);
 	squeeze(&layout, NARROWEST_WRAP, false);
@@ -203,72 +209,37 @@ static void put_table(struct buf *out, const struct table *table, bool colour)
 		const struct table_line *row = &table->rows[r];
 
 		if (row->is_group)
-			put_wrapped(out, 0, "", row->cells.items[0]);
+			put_wrapped(out, page, 0, "", row->cells.items[0]);
 		else
 			put_cells(out, &layout, &row->cells);
 		for (size_t i = 0; i < row->notes.count; i++)
-			put_wrapped(out, layout.indent + GAP, "- ", row->notes.items[i]);
+			put_wrapped(out, page, layout.indent + GAP, "- ", row->notes.items[i]);
 	}
 }
 
-/* Up to the next option that is not inside quotes. */
-static size_t measure_phrase(const char *text)
-{
-	bool quoted = false;
-	size_t len = 0;
-
-	for (; text[len] && (quoted || !len || text[len] != ' ' || text[len + 1] != '-'); len++) {
-		if (text[len] == '\'')
-			quoted = !quoted;
-		else if (text[len] == '\\' && !quoted && text[len + 1])
-			len++;
-	}
-	return len;
-}
-
-static void put_command(struct buf *out, const char *raw)
-{
-	auto_free char *clean = line_clean(raw);
-	size_t column = GAP;
-
-	buf_repeat(out, ' ', GAP);
-	for (const char *at = clean; *at;) {
-		size_t len = measure_phrase(at);
-
-		if (at != clean && column + len > COMMAND_WIDTH) {
-			buf_puts(out, " \\\n   ");
-			column = GAP + 1;
-		}
-		buf_add(out, at, len);
-		column += len;
-		at += len;
-	}
-	buf_putc(out, '\n');
-}
-
-static void put_block(struct buf *out, const struct block *block, bool colour)
+static void put_block(struct buf *out, const struct block *block, const struct page *page)
 {
 	auto_free char *heading = NULL;
 
 	switch (block->kind) {
 	case BLOCK_HEADING:
 		heading = xasprintf("%s:", block->text);
-		put_wrapped(out, 0, "", heading);
+		put_wrapped(out, page, 0, "", heading);
 		break;
 	case BLOCK_PARAGRAPH:
-		put_wrapped(out, 0, "", block->text);
+		put_wrapped(out, page, 0, "", block->text);
 		break;
 	case BLOCK_NOTE:
-		put_wrapped(out, 0, "- ", block->text);
+		put_wrapped(out, page, 0, "- ", block->text);
 		break;
 	case BLOCK_COMMAND:
-		put_command(out, block->text);
+		command_line_wrap(out, block->text, page->width < TERMINAL_WIDTH);
 		break;
 	case BLOCK_FIELDS:
-		put_fields(out, block->table);
+		put_fields(out, page, block->table);
 		break;
 	case BLOCK_TABLE:
-		put_table(out, block->table, colour);
+		put_table(out, block->table, page);
 		break;
 	}
 }
@@ -277,7 +248,8 @@ static bool belong_together(const struct block *previous, const struct block *bl
 {
 	if (previous->kind == BLOCK_HEADING)
 		return block->kind != BLOCK_HEADING;
-	return previous->kind == BLOCK_NOTE && block->kind == BLOCK_NOTE;
+	return previous->kind == block->kind &&
+	       (block->kind == BLOCK_NOTE || block->kind == BLOCK_COMMAND);
 }
 
 struct line_stream {
@@ -292,15 +264,15 @@ void stream_line(struct line_stream *out, const char *line)
 	write_drain(out->doc, out->text);
 }
 
-void write_text(const struct document *doc, struct buf *out)
+static void put_blocks(struct buf *out, const struct document *doc, const struct page *page)
 {
 	const struct block *previous = NULL;
 
 	for (size_t i = 0; i < doc->caveats.count; i++) {
 		auto_buf warning = { 0 };
 
-		put_wrapped(&warning, 0, "WARNING: ", doc->caveats.items[i]);
-		if (doc->colour)
+		put_wrapped(&warning, page, 0, "WARNING: ", doc->caveats.items[i]);
+		if (page->colour)
 			colour_put(out, buf_str(&warning));
 		else
 			buf_puts(out, buf_str(&warning));
@@ -313,9 +285,19 @@ void write_text(const struct document *doc, struct buf *out)
 			continue;
 		if (previous && !belong_together(previous, block))
 			buf_putc(out, '\n');
-		put_block(out, block, doc->colour);
+		put_block(out, block, page);
 		previous = block;
 	}
+}
+
+void write_page(const struct document *doc, size_t width, struct buf *out)
+{
+	put_blocks(out, doc, &(struct page){ .width = width });
+}
+
+void write_text(const struct document *doc, struct buf *out)
+{
+	put_blocks(out, doc, &(struct page){ TERMINAL_WIDTH, doc->colour });
 	if (doc->stream.lines) {
 		buf_putc(out, '\n');
 		doc->stream.lines(doc->stream.context, &(struct line_stream){ doc, out });

@@ -31,6 +31,7 @@ static const struct writer writers[] = {
 	{ .name = "csv", .part = PART_RECORDS, .write = write_csv },
 	{ .name = "markdown", .part = PART_BLOCKS, .write = write_markdown },
 	{ .name = "html", .part = PART_BLOCKS, .draws = true, .write = write_html },
+	{ .name = "mail", .part = PART_METHOD, .write = write_mail },
 	{ .name = "ktap", .part = PART_TESTS, .write = write_ktap },
 	{ .name = "junit", .part = PART_TESTS, .write = write_junit },
 	{ .name = "folded", .part = PART_STACKS, .write = write_folded },

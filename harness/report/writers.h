@@ -4,6 +4,9 @@
 #include "report/document.h"
 
 void write_text(const struct document *doc, struct buf *out);
+/* The caveats and blocks as plain text of that width. */
+void write_page(const struct document *doc, size_t width, struct buf *out);
+void write_mail(const struct document *doc, struct buf *out);
 void write_json(const struct document *doc, struct buf *out);
 void write_csv(const struct document *doc, struct buf *out);
 void write_markdown(const struct document *doc, struct buf *out);

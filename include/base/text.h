@@ -42,7 +42,9 @@ int text_shell_split(const char *text, struct strv *words, struct error *err);
 size_t text_utf8_next(const char *bytes, size_t len, uint32_t *code_point);
 /* A copy with each NUL and each byte that is not valid UTF-8 replaced by U+FFFD. */
 char *text_valid_utf8(const char *bytes, size_t len) NEVER_NULL;
-/* A copy that is safe on a terminal: control characters but newline and tab become \xNN. */
+/* Direction marks, line separators, and the two code points that XML forbids. */
+bool text_is_unsafe_mark(uint32_t code_point);
+/* A copy that is safe on a terminal: those, and controls but newline and tab, are spelt out. */
 char *text_printable(const char *text) NEVER_NULL;
 /* The last count lines that are not blank, printable and cut to a sane width, each indented. */
 char *text_last_lines(const char *bytes, size_t len, size_t count, const char *indent) NEVER_NULL;

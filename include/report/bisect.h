@@ -5,7 +5,7 @@
 #include "model/bisect.h"
 #include "report/writer.h"
 
-#define VIEW_BISECT PARTS_BASIC
+#define VIEW_BISECT (PARTS_BASIC | PART_METHOD)
 /* The comparison is of the confirmation's runs, or else of the ends'; NULL if they are gone. */
 struct document *view_bisect(const struct bisect *bisect,
 			     const struct comparison *comparison) NEVER_NULL;

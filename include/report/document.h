@@ -88,11 +88,14 @@ struct document {
 	size_t nr_groups;
 	struct document_stream stream; /* for parts that grow with the data */
 	struct document_stacks stacks;
-	bool colour; /* the text is for a terminal that shows it */
+	struct document *method; /* blocks that only a mail has; NULL if there are none */
+	bool colour;		 /* the text is for a terminal that shows it */
 };
 
 struct document *document_new(const char *title) NEVER_NULL;
 void document_free(struct document *doc);
+/* Its method, which is made if it has none. */
+struct document *document_method(struct document *doc) NEVER_NULL;
 
 void document_heading(struct document *doc, const char *format, ...) PRINTF_LIKE(2);
 void document_paragraph(struct document *doc, const char *format, ...) PRINTF_LIKE(2);

@@ -10,7 +10,7 @@
 
 struct comparison;
 
-#define VIEW_RUN (PARTS_BASIC | PART_TESTS)
+#define VIEW_RUN (PARTS_BASIC | PART_TESTS | PART_METHOD)
 /* The set holds at least one run. */
 struct document *view_run(const struct run_set *set) NEVER_NULL;
 
@@ -18,10 +18,10 @@ struct document *view_run(const struct run_set *set) NEVER_NULL;
 /* Oldest first. The runs need no series. */
 struct document *view_list(const struct run_set *set) NEVER_NULL;
 
-#define VIEW_COMPARE (PARTS_BASIC | PART_TESTS)
+#define VIEW_COMPARE (PARTS_BASIC | PART_TESTS | PART_METHOD)
 struct document *view_compare(const struct comparison *comparison) NEVER_NULL;
 
-#define VIEW_OVERHEAD (PARTS_BASIC | PART_TESTS)
+#define VIEW_OVERHEAD (PARTS_BASIC | PART_TESTS | PART_METHOD)
 /* Of the set's newest run, which `overhead` made. */
 struct document *view_overhead(const struct run_set *set) NEVER_NULL;
 

@@ -10,6 +10,7 @@ enum document_part {
 	PART_RECORDS = 1 << 2,
 	PART_TESTS = 1 << 3,
 	PART_STACKS = 1 << 4,
+	PART_METHOD = 1 << 5, /* goes with blocks that are not streamed */
 };
 
 #define PARTS_BASIC (PART_BLOCKS | PART_JSON | PART_RECORDS)
