@@ -377,8 +377,8 @@ void complete_line(const char *text, const char *replaced, struct buf *out)
 		return;
 	for (size_t i = 1; i + 1 < line.words.count; i++)
 		read_word(&state, line.words.items[i]);
-	if (state.results)
-		state.results = results = expand_tilde(state.results);
+	results = state.results ? expand_tilde(state.results) : NULL;
+	state.results = results;
 	state.typed = word = typed_line_last(&line);
 	kept_len = strlen(typed_line_last(&kept));
 	find_candidates(&state);

@@ -18,6 +18,7 @@ test_a_staged_tree_works_wherever_it_is_moved() {
 		bash-completion/completions/kgauge kgauge/schemas/run.schema.json; do
 		[[ -s "moved here/share/$file" ]] || fail "$file is not installed"
 	done
+	[[ ! -d $SOURCE/ansible ]] || diff -r "$SOURCE/ansible" "moved here/share/kgauge/ansible"
 	echo '{"rounds": 1, "cases": [{"workload": "c-ray", "params": {"size": "16x16"}}]}' \
 		>"moved here/lib/kgauge/suites/only-here.json"
 	expect_status 0 "moved here/bin/kgauge" run only-here --format json

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # An installed kgauge, with its source gone, in the hands of an ordinary user.
-# shellcheck disable=SC2016 # jq expands these
+# shellcheck disable=SC2016,SC2031 # jq expands these; each test runs where SCRATCH is set
 # shellcheck source=lib.sh
 source "$(dirname "$0")/lib.sh"
 
