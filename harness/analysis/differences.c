@@ -194,7 +194,7 @@ static bool follows_from_option(const struct lineup *lineup, const char *key)
 	return false;
 }
 
-static void add_section(struct comparison *comparison, const struct lineup *lineup,
+static void add_keys(struct comparison *comparison, const struct lineup *lineup,
 			const struct section *section, bool under_test)
 {
 	json_t *keys = json_object(), *value;
@@ -211,6 +211,29 @@ static void add_section(struct comparison *comparison, const struct lineup *line
 				under_test || follows_from_option(lineup, key));
 	}
 	json_decref(keys);
+}
+
+/* Neighbours that share one config need only one look at each of its thousands of keys. */
+static void add_section(struct comparison *comparison, const struct lineup *lineup,
+			const struct section *section, bool under_test)
+{
+	struct lineup distinct = { .host = lineup->host,
+				   .nr_sides = lineup->nr_sides,
+				   .runs = xcalloc(lineup->nr_sides, sizeof(struct run_list)) };
+
+	for (size_t side = 0; side < lineup->nr_sides; side++) {
+		const struct run_list *all = &lineup->runs[side];
+		struct run_list *kept = &distinct.runs[side];
+
+		kept->items = xcalloc(all->count + 1, sizeof(const struct run *));
+		for (size_t i = 0; i < all->count; i++) {
+			if (!i || section_of(all->items[i], section) !=
+					  section_of(all->items[i - 1], section))
+				kept->items[kept->count++] = all->items[i];
+		}
+	}
+	add_keys(comparison, &distinct, section, under_test);
+	lineup_free(&distinct);
 }
 
 static bool knows_config(const struct run_list *runs)

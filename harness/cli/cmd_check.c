@@ -84,8 +84,7 @@ static int load_reference(struct cli *cli, const char *option, struct run_set *s
 			set->runs[kept++] = set->runs[i];
 	}
 	set->count = kept;
-	for (size_t i = 0; i < set->count; i++)
-		store_load_config(set->runs[i]);
+	store_load_configs(set);
 	*loaded = set;
 	return 0;
 }

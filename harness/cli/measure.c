@@ -22,10 +22,8 @@ static bool has_regression(const struct comparison *comparison)
 int cli_compare(const struct run_set *sides, size_t nr_sides, const struct compare_options *options,
 		struct comparison *comparison, struct error *err)
 {
-	for (size_t i = 0; i < nr_sides; i++) {
-		for (size_t j = 0; j < sides[i].count; j++)
-			store_load_config(sides[i].runs[j]);
-	}
+	for (size_t i = 0; i < nr_sides; i++)
+		store_load_configs(&sides[i]);
 	if (comparison_make(sides, nr_sides, options, comparison, err))
 		return -1;
 	if (!cli_attach_function_times(comparison))

@@ -199,8 +199,20 @@ static void add_chart(struct document *doc, const struct section *section,
 	}
 }
 
+/* The intervals then rest on boots, however many samples each has. */
+static bool counts_boots(const struct section *section, const struct history_line *line)
+{
+	for (size_t i = 0; i < section->track->nr_builds; i++) {
+		const struct row *step = history_step(section->history, line->points[i].step);
+
+		if (step && step->stat_unit == UNIT_BOOT)
+			return true;
+	}
+	return false;
+}
+
 static void add_point(struct table *table, const struct section *section,
-		      const struct history_line *line, size_t build)
+		      const struct history_line *line, size_t build, bool by_boot)
 {
 	const struct history_point *point = &line->points[build];
 	const struct summary *summary = &point->summary;
@@ -208,7 +220,7 @@ static void add_point(struct table *table, const struct section *section,
 
 	table_row(table, "%s", section->names.items[build]);
 	table_take_cell(table, number_with_unit(summary->value, line->series.headline->unit));
-	table_cell(table, "%zu", summary->n);
+	table_cell(table, "%zu", by_boot ? summary->nr_boots : summary->n);
 	if (step)
 		add_step_cells(table, step);
 	if (!summary->n)
@@ -225,6 +237,7 @@ static void add_line(struct document *doc, const struct section *section,
 {
 	const struct row *overall = history_step(section->history, line->overall);
 	auto_free char *name = name_line(line);
+	bool by_boot = counts_boots(section, line);
 	auto_remarks remarks = { 0 };
 	struct table *table;
 
@@ -234,14 +247,14 @@ static void add_line(struct document *doc, const struct section *section,
 	table = document_table(doc);
 	table_column(table, "kernel", ALIGN_WHOLE);
 	table_column(table, "value", ALIGN_RIGHT);
-	table_column(table, "n", ALIGN_RIGHT);
+	table_column(table, by_boot ? "boots" : "n", ALIGN_RIGHT);
 	add_step_columns(table);
 	for (size_t i = 0; i < section->track->nr_builds; i++) {
 		const struct history_point *point = &line->points[i];
 		const struct row *step = history_step(section->history, point->step);
 		const char *build = section->names.items[i];
 
-		add_point(table, section, line, i);
+		add_point(table, section, line, i, by_boot);
 		remarks_add(&remarks, build, point->note);
 		remarks_add(&remarks, build, step && !step->blocked ? step->reason : NULL);
 		remarks_add(&remarks, build, step ? step->note : NULL);

@@ -277,3 +277,24 @@ void store_load_config(struct run *run)
 	if (!run->config && store_read_artifact(run, CONFIG_FILE, &text, &ignored) == 0)
 		run->config = kconfig_parse(buf_str(&text), text.len);
 }
+
+/* Runs of one build have one config, which takes far more memory than their samples. */
+void store_load_configs(const struct run_set *set)
+{
+	json_auto_t *parsed = json_object(); /* by the hash of the stored file */
+
+	for (size_t i = 0; i < set->count; i++) {
+		struct run *run = set->runs[i];
+		auto_free char *path = NULL;
+		char hash[SHA256_HEX_SIZE];
+
+		if (run->config || !run->directory)
+			continue;
+		path = path_under(run->directory, CONFIG_FILE);
+		if (file_sha256(path, hash))
+			continue;
+		run->config = json_incref(json_object_get(parsed, hash));
+		store_load_config(run);
+		json_object_set(parsed, hash, run->config);
+	}
+}

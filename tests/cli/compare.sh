@@ -4,6 +4,8 @@
 . "$(dirname "$0")/lib.sh"
 # shellcheck source=tests/support/scores.sh
 . "$SOURCE/tests/support/scores.sh"
+# shellcheck source=tests/support/stored.sh
+. "$SOURCE/tests/support/stored.sh"
 
 test_three_sides_in_opposite_directions() {
 	write_suite '.cases[0].metrics += [.cases[0].metrics[0] + {name: "cost", better: "lower"}]'
@@ -23,6 +25,28 @@ test_three_sides_in_opposite_directions() {
 	expect_status 0 kgauge compare base up level
 	expect_80_columns stdout
 	expect_not_in stdout chatter
+}
+
+test_each_run_of_a_label_keeps_its_own_config() {
+	local hz
+	for hz in 250 250 1000 250; do
+		stored_run 6.1.0 $((1000 + hz))
+		echo "CONFIG_HZ=$hz" | gzip >"$RUN_DIR/kernel.config.gz"
+	done
+	stored_run 6.2.0 1000
+	echo CONFIG_HZ=250 | gzip >"$RUN_DIR/kernel.config.gz"
+	expect_status 0 kgauge compare 6.2.0 6.1.0 --format json
+	expect_json stdout '.differences[] | select(.key == "CONFIG_HZ").values == ["250", "250 | 1000"]'
+}
+
+test_unknown_times_are_not_mixed() {
+	local score
+	for score in 1000 1010 1020; do
+		stored_run 6.1.0 $score 'del(.started, .series[].samples[].started)'
+		stored_run 6.2.0 $score
+	done
+	expect_status 0 kgauge compare 6.1.0 6.2.0 --format json
+	expect_json stdout '.rows[0].provisional'
 }
 
 test_margin_regressions_and_formats() {
