@@ -34,34 +34,66 @@ static const char *commit_of(const struct stepping *stepping, size_t side)
 	return side ? stepping->step->commit : stepping->step->base;
 }
 
-static bool skip_if_unbuilt(struct stepping *stepping, size_t side)
+/* On a host, --build also fails if the host is down or its /boot is full, whatever the commit. */
+static int check_good_end_installs(struct stepping *stepping, size_t failed_side, struct error *err)
+{
+	const char *good = stepping->bisect->good;
+	CLEANUP(build_free) struct build build = { 0 };
+
+	if (!stepping->builds->side->boot || text_equal(commit_of(stepping, failed_side), good))
+		return 0;
+	if (builds_enter(stepping->builds, good, commit_of(stepping, !failed_side), &build, err))
+		return -1;
+	stepping->step->build_seconds += build.seconds;
+	if (!build.failure)
+		return 0;
+	return error_set(err, FAULT_UNABLE,
+			 "--build now fails for the good end %.*s too; check that '%s' is up and "
+			 "has room for a kernel: %s",
+			 SHORT_COMMIT, good, stepping->builds->side->ssh, build.failure);
+}
+
+static int skip_unbuilt(struct stepping *stepping, size_t side, struct error *err)
 {
 	const struct build *build = &stepping->made[side];
 
-	if (!build->failure)
-		return false;
+	if (check_good_end_installs(stepping, side, err))
+		return -1;
 	bisect_step_skip(stepping->step, commit_of(stepping, side), build->failure);
 	stepping->step->log = xstrdup_or_null(build->log);
-	return true;
+	return 0;
+}
+
+static const char *booted(const struct stepping *stepping, size_t side, const char *key)
+{
+	const struct run *run = stepping->campaign.runs[side];
+
+	return run ? json_get_text(run->kernel, key) : NULL;
+}
+
+static bool booted_another(const struct stepping *stepping, size_t side)
+{
+	const char *wanted = stepping->made[side].build_id;
+	const char *got = booted(stepping, side, "build_id");
+
+	if (!stepping->builds->side->boot || !got)
+		return false;
+	if (wanted)
+		return !text_equal(wanted, got);
+	return side && text_equal(booted(stepping, 0, "key"), booted(stepping, 1, "key"));
 }
 
 /* A boot loader that falls back would have us measure some other kernel under the commit's name. */
 static bool skip_if_not_booted(struct stepping *stepping)
 {
-	struct run *const *runs = stepping->campaign.runs;
-
-	for (size_t side = 0; stepping->builds->side->boot && side < NR_SIDES; side++) {
-		const char *wanted = stepping->made[side].build_id;
-		const char *got = json_get_text(runs[side]->kernel, "build_id");
+	for (size_t side = 0; side < NR_SIDES; side++) {
 		auto_free char *reason = NULL;
 
-		if (wanted && got ? text_equal(wanted, got)
-				  : !side || !text_equal(json_get_text(runs[0]->kernel, "key"),
-							 json_get_text(runs[1]->kernel, "key")))
+		if (!booted_another(stepping, side))
 			continue;
 		reason = xasprintf("the host came up as %s, which is not this commit's build: the "
 				   "boot loader fell back, or --build did not install it",
-				   json_get_text(runs[side]->kernel, "key"));
+				   json_get_text(stepping->campaign.runs[side]->kernel, "key"));
 		bisect_step_skip(stepping->step, commit_of(stepping, side), reason);
 		return true;
 	}
@@ -90,6 +122,9 @@ static int enter(void *context, size_t side, struct error *err)
 {
 	struct stepping *stepping = context;
 
+	/* Further boots would be wasted. */
+	if (skip_if_not_booted(stepping))
+		return error_set(err, FAULT_UNABLE, "%s", stepping->step->reason);
 	stepping->side = side;
 	if (builds_enter(stepping->builds, commit_of(stepping, side), commit_of(stepping, !side),
 			 &stepping->made[side], err))
@@ -98,6 +133,11 @@ static int enter(void *context, size_t side, struct error *err)
 	if (stepping->made[side].failure)
 		return error_set(err, FAULT_UNABLE, "--build failed on a second run: %s",
 				 stepping->made[side].failure);
+	if (stepping->made[side].build_id && booted_another(stepping, side))
+		return error_set(err, FAULT_INPUT,
+				 "a second run of --build gave vmlinux another build id, and boots "
+				 "of two builds are never pooled; have it set KBUILD_BUILD_VERSION "
+				 "and KBUILD_BUILD_TIMESTAMP to fixed values");
 	return 0;
 }
 
@@ -189,9 +229,13 @@ static int build_and_measure(struct stepping *stepping, struct store *store, str
 		if (builds_make(stepping->builds, commit_of(stepping, side),
 				commit_of(stepping, !side), &stepping->made[side], err))
 			return -1;
-		if (skip_if_unbuilt(stepping, side))
-			return 0;
+		if (stepping->made[side].failure)
+			return skip_unbuilt(stepping, side, err);
 	}
+	if (stepping->builds->side->boot && !stepping->made[1].build_id)
+		stepping->builds->observer->notice(
+			"the checkout has no vmlinux with a build id at its top, so a boot that "
+			"falls back can pass for this commit; have --build link it there");
 	if (open_campaign(stepping, store, err))
 		return -1;
 	had = count_samples(&stepping->campaign);
@@ -199,6 +243,8 @@ static int build_and_measure(struct stepping *stepping, struct store *store, str
 		return 0;
 	if (err->fault == FAULT_INTERRUPTED || stepping->refused)
 		return -1;
+	if (stepping->step->verdict == STEP_SKIP)
+		return 0;
 	if (err->by_kernel)
 		bisect_step_skip(stepping->step, commit_of(stepping, stepping->side), err->text);
 	else if (had && had == count_samples(&stepping->campaign))

@@ -209,6 +209,8 @@ static int build_in_tree(struct builds *builds, const char *commit, struct build
 	/* So that a build that makes no image cannot pass off the last one. */
 	if (builds->side->kernel)
 		remove_from_tree(builds, builds->side->kernel);
+	if (builds->side->boot)
+		remove_from_tree(builds, "vmlinux");
 	if (git_check_out(builds->git, builds->tree, commit, err) ||
 	    (builds->config.len && write_in_tree(builds, ".config", builds->config.data, err)))
 		return -1;
@@ -217,18 +219,23 @@ static int build_in_tree(struct builds *builds, const char *commit, struct build
 	return build_command_run(builds, commit, build, err);
 }
 
-int builds_make(struct builds *builds, const char *commit, const char *other, struct build *build,
-		struct error *err)
+static int make_image(struct builds *builds, const char *commit, struct build *build,
+		      struct error *err)
 {
 	auto_free char *key = key_of(builds, commit);
 
-	if (builds->side->kernel) {
-		if (build_images_find(builds, key, build))
-			return 0;
-		if (build_in_tree(builds, commit, build, err))
-			return -1;
-		return build->failure ? 0 : build_images_keep(builds, key, build, err);
-	}
+	if (build_images_find(builds, key, build))
+		return 0;
+	if (build_in_tree(builds, commit, build, err))
+		return -1;
+	return build->failure ? 0 : build_images_keep(builds, key, build, err);
+}
+
+static int make_tree(struct builds *builds, const char *commit, const char *other,
+		     struct build *build, struct error *err)
+{
+	auto_free char *key = key_of(builds, commit);
+
 	if (holds(builds, "tree", commit))
 		return 0;
 	if ((holds(builds, "parked", commit) || holds(builds, "tree", other)) &&
@@ -239,6 +246,24 @@ int builds_make(struct builds *builds, const char *commit, const char *other, st
 	if (build_in_tree(builds, commit, build, err))
 		return -1;
 	return build->failure ? 0 : write_in_tree(builds, STAMP_FILE, key, err);
+}
+
+static void note_build_id(const struct builds *builds, struct build *build)
+{
+	free(build->build_id);
+	build->build_id = builds->side->boot ? build_images_read_id(builds) : NULL;
+}
+
+int builds_make(struct builds *builds, const char *commit, const char *other, struct build *build,
+		struct error *err)
+{
+	if (builds->side->kernel)
+		return make_image(builds, commit, build, err);
+	if (make_tree(builds, commit, other, build, err))
+		return -1;
+	/* A resumed step may be judged before this side has another turn. */
+	note_build_id(builds, build);
+	return 0;
 }
 
 int builds_enter(struct builds *builds, const char *commit, const char *other, struct build *build,
@@ -256,7 +281,6 @@ int builds_enter(struct builds *builds, const char *commit, const char *other, s
 		if (build_command_run(builds, commit, build, err))
 			return -1;
 	}
-	free(build->build_id);
-	build->build_id = build_images_read_id(builds);
+	note_build_id(builds, build);
 	return 0;
 }

@@ -2,20 +2,10 @@
 # Remote targets and campaigns by boot, through the mock in fixtures/ssh.
 # shellcheck source=lib.sh
 . "$(dirname "$0")/lib.sh"
+# shellcheck source=../support/hosts.sh
+. "$SOURCE/tests/support/hosts.sh"
 
-PATH=$FIXTURES/ssh:$PATH
-BOX=hosts/box
 TWO_KERNELS=(--ssh box --settle 0 --side old --boot './boot-into 6.1' --side new --boot './boot-into 6.12')
-
-make_host() {
-	local host=hosts/$1
-	mkdir -p "$host"/{home,tmp,bin,root/proc/sys/kernel/random,root/sys/kernel}
-	echo "$1" >"$host/root/proc/sys/kernel/hostname"
-	echo 5.10.0 >"$host/root/proc/sys/kernel/osrelease"
-	echo boot-0 >"$host/root/proc/sys/kernel/random/boot_id"
-	cat "$FIXTURES/notes/5.10/sys-kernel-notes.bin" >"$host/root/sys/kernel/notes"
-	cp "$FIXTURES/ssh/boot-into" "$host/home"
-}
 
 # set_up [SCRIPT]: the host "box", and a suite whose case runs the script and prints "score $score".
 # The script sees the number of its call as $call, and the kernel as $release.
@@ -37,10 +27,6 @@ set_up() {
 
 show() {
 	kgauge show "$1" --format json >"$1.json"
-}
-
-host_is_clean() {
-	[[ -z $(ls -A $BOX/tmp) ]]
 }
 
 # expect_refusal TEXT [OPTION...]: a run on the box ends with status 3 and that message.
