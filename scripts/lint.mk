@@ -2,7 +2,7 @@
 
 TEST_SOURCES := $(wildcard tests/*/*.c)
 HEADERS := $(wildcard include/*/*.h harness/*/*.h parsers/*.h workloads/*.h workloads/*/*.h tests/*/*.h)
-SCRIPTS = $(shell grep -rIlE '^\#(!.*sh$$| shellcheck shell=)' .ci scripts tests)
+SCRIPTS = $(shell grep -rIlE '^\#(!.*sh$$| shellcheck shell=)' .ci ansible scripts tests)
 LINT_STAMPS := $(patsubst %.c,$(BUILD)/lint/%.ok,$(SOURCES) $(TEST_SOURCES))
 
 .PHONY: lint lint-c format

@@ -62,6 +62,7 @@ write_guest_scripts() {
 		mount -t proc proc /proc
 		mount -t sysfs sysfs /sys
 		mount -t devtmpfs devtmpfs /dev
+		mkdir /dev/pts && mount -t devpts devpts /dev/pts
 		mount -t tmpfs -o noexec tmpfs /tmp
 		for module in /modules/\$(uname -r)/*; do insmod \$module; done
 		hostname $name
