@@ -57,11 +57,13 @@ double plot_text_px(const char *text)
 void plot_text(struct plot *plot, double x, double y, const char *classes, double room_px,
 	       const char *text)
 {
-	auto_free char *shown = line_fit(text, (size_t)fmax(1, room_px / PLOT_CHARACTER_PX));
+	/* The slack is for rounding, where the room was worked out from this very text. */
+	size_t columns = (size_t)fmax(1, room_px / PLOT_CHARACTER_PX + 0.01);
+	auto_free char *shown = line_fit(text, columns);
 
 	buf_printf(plot->out, "<text x=\"%.1f\" y=\"%.1f\" class=\"%s\">", x, y + TEXT_DROP_PX,
 		   classes);
-	if (plot_text_px(text) > room_px)
+	if (plot_text_px(text) > (double)columns * PLOT_CHARACTER_PX)
 		html_text(plot->out, "<title>", text, "</title>");
 	html_text(plot->out, "", shown, "</text>\n");
 }

@@ -4,8 +4,8 @@
 #include "report/chart.h"
 
 #define PLOT_WIDE_PX 1060
-#define PLOT_SMALL_PX 520
-#define PLOT_CHARACTER_PX 7.0 /* of the 12 px font, on average and rounded up */
+#define PLOT_SMALL_PX 506
+#define PLOT_CHARACTER_PX 7.2 /* of the 12 px font, on average and rounded up */
 #define PLOT_GAP_PX 10
 #define PLOT_COLOURS 8
 
@@ -22,6 +22,7 @@ struct axis {
 	double step; /* between ticks */
 	double from_px, to_px;
 	bool logarithmic;
+	bool snug; /* it ends a little beyond its values, rather than at a tick */
 	const char *unit;
 };
 
@@ -30,7 +31,7 @@ struct axis axis_empty(const char *unit);
 void axis_include(struct axis *axis, double value);
 /* Keeps a difference of next to nothing from filling the picture. */
 void axis_limit_zoom(struct axis *axis);
-/* Widens it to round ticks, about that far apart. */
+/* Widens it, and picks round ticks about that far apart. */
 void axis_finish(struct axis *axis, double from_px, double to_px, double tick_px);
 /* A value beyond the axis is placed at its end. */
 double axis_place(const struct axis *axis, double value);

@@ -4,10 +4,11 @@
 #include "plot.h"
 #include "report/number.h"
 
-#define LEAST_SPAN 0.04 /* of the values' size */
+#define LEAST_SPAN 0.04	 /* of the values' size */
+#define SNUG_MARGIN 0.04 /* of the span, at each end */
 #define MOST_TICKS 50
 #define MOST_DECIMALS 6
-#define ROUNDING 1e-9 /* of a step */
+#define ROUNDING 1e-6 /* of a step */
 
 struct axis axis_empty(const char *unit)
 {
@@ -49,7 +50,16 @@ void axis_finish(struct axis *axis, double from_px, double to_px, double tick_px
 		axis_include(axis, axis->low < axis->high ? 0 : 1);
 	}
 	axis->step = round_step(axis->high / ticks - axis->low / ticks);
-	if (axis->logarithmic)
+	if (axis->snug) {
+		double margin = axis->high * SNUG_MARGIN - axis->low * SNUG_MARGIN;
+
+		axis->low -= axis->low == 0 ? 0 : margin;
+		axis->high += margin;
+		/* One tick alone would give no scale. */
+		if (axis_nr_ticks(axis) < 2)
+			axis->step = round_step(axis->step / 3);
+	}
+	if (axis->logarithmic || axis->snug)
 		return;
 	axis->low = floor(axis->low / axis->step + ROUNDING) * axis->step;
 	axis->high = ceil(axis->high / axis->step - ROUNDING) * axis->step;
@@ -63,14 +73,21 @@ double axis_place(const struct axis *axis, double value)
 	return axis->from_px + fmin(fmax(part, 0), 1) * (axis->to_px - axis->from_px);
 }
 
+static double steps_to_first_tick(const struct axis *axis)
+{
+	return ceil(axis->low / axis->step - ROUNDING);
+}
+
 size_t axis_nr_ticks(const struct axis *axis)
 {
-	return (size_t)fmin(round((axis->high - axis->low) / axis->step), MOST_TICKS) + 1;
+	double count = floor(axis->high / axis->step + ROUNDING) - steps_to_first_tick(axis) + 1;
+
+	return (size_t)fmin(fmax(count, 0), MOST_TICKS);
 }
 
 double axis_tick(const struct axis *axis, size_t index)
 {
-	return (round(axis->low / axis->step) + (double)index) * axis->step;
+	return (steps_to_first_tick(axis) + (double)index) * axis->step;
 }
 
 char *axis_label(const struct axis *axis, double value, bool with_sign)

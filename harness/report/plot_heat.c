@@ -20,10 +20,15 @@ static const struct shade {
 	double below; /* the ratio */
 	const char *classes, *words;
 } shades[] = {
-	{ 1 / 4.0, "cell h0", "under 1/4" },	 { 1 / 2.0, "cell h1", "to 1/2" },
-	{ 1 / 1.25, "cell h2", "to 0.8" },	 { 1.25, "cell h3", "near the row's median" },
-	{ 2, "cell h4", "from 1.25" },		 { 4, "cell h5", "from 2" },
-	{ INFINITY, "cell h6", "from 4 times" },
+	{ 0.25, "cell h0", "< 0.25" },
+	{ 0.5, "cell h1", "< 0.5" },
+	{ 0.8, "cell h2", "< 0.8" },
+	{ 0.9, "cell h3", "< 0.9" },
+	{ 1.1, "cell h4", "the row's median" },
+	{ 1.25, "cell h5", "\u2265 1.1" },
+	{ 2, "cell h6", "\u2265 1.25" },
+	{ 4, "cell h7", "\u2265 2" },
+	{ INFINITY, "cell h8", "\u2265 4 times that" },
 };
 static const struct shade absent = { NAN, "cell void", "not measured" };
 

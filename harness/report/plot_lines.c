@@ -9,7 +9,7 @@
 #define LINE_PX 18
 #define X_TICK_PX 80
 #define Y_TICK_PX 36
-#define INSET_PX 22	 /* keeps the outer points off the frame */
+#define INSET_PX 12	 /* keeps the outer points off the frame */
 #define SLANT_COLUMNS 26 /* of a slanted name */
 #define SLANT_RISE 0.574 /* the sine of its 35 degrees */
 #define MOST_DOTS 120	 /* on one line; beyond, only marked and lone points get one */
@@ -84,9 +84,9 @@ static void lay_out(struct graph *graph)
 			fmax(graph->left, fmin(name_px, SLANT_COLUMNS * PLOT_CHARACTER_PX) * 0.8);
 	graph->x.logarithmic =
 		chart->is_sweep && graph->x.low > 0 && graph->x.high > LINEAR_RANGE * graph->x.low;
+	graph->x.snug = !graph->x.logarithmic;
 	if (count > 0)
-		graph->x = (struct axis){ -0.5,		count - 0.5, 1,	  graph->left,
-					  graph->right, false,	     NULL };
+		graph->x = (struct axis){ .low = -0.5, .high = count - 0.5, .step = 1, .from_px = graph->left, .to_px = graph->right };
 	else
 		axis_finish(&graph->x, graph->left + INSET_PX, graph->right - INSET_PX, X_TICK_PX);
 }

@@ -5,7 +5,7 @@
 #include "plot.h"
 
 #define ROW_PX 22
-#define TICK_PX 90
+#define TICK_PX 62
 #define NAME_SHARE 0.27 /* of the width, at most */
 #define WORDS_SHARE 0.2
 #define END_PX 26 /* room for half of the outermost tick's label */
@@ -44,7 +44,9 @@ static void lay_out(struct rows *rows)
 	rows->note_px = fmin(rows->note_px, width * WORDS_SHARE);
 	axis_finish(&rows->axis, fmax(rows->indent + rows->name_px + PLOT_GAP_PX, END_PX),
 		    width - rows->label_px - rows->note_px - END_PX - PLOT_GAP_PX,
-		    fmax(TICK_PX, plot_text_px(chart->unit) + TICK_PX / 2.0));
+		    TICK_PX + (text_equal(chart->unit, CHART_FRACTION)
+				       ? 0
+				       : plot_text_px(chart->unit)));
 }
 
 static void put_tick_labels(const struct rows *rows)
@@ -54,7 +56,7 @@ static void put_tick_labels(const struct rows *rows)
 		auto_free char *label = axis_label(&rows->axis, tick, rows->are_changes);
 
 		plot_text(rows->plot, axis_place(&rows->axis, tick),
-			  rows->plot->height + ROW_PX / 2.0, "faint middle", 2 * TICK_PX, label);
+			  rows->plot->height + ROW_PX / 2.0, "faint middle", 3 * TICK_PX, label);
 	}
 	rows->plot->height += ROW_PX;
 }
@@ -66,6 +68,8 @@ static void put_grid(const struct rows *rows, size_t nr_rows)
 	double top = plot->height, height = (double)nr_rows * ROW_PX;
 	double from = axis_place(&rows->axis, -plot->chart->margin);
 
+	for (size_t i = 1; i < nr_rows; i += 2)
+		plot_box(plot, "stripe", 0, top + (double)i * ROW_PX, plot->width, ROW_PX, NULL);
 	if (plot->chart->margin > 0)
 		plot_box(plot, "margin", from, top,
 			 axis_place(&rows->axis, plot->chart->margin) - from, height, NULL);
@@ -85,6 +89,13 @@ static size_t rows_before_next_group(const struct chart *chart, size_t first)
 	return end - first;
 }
 
+static enum chart_tone tone_of_note(const struct rows *rows, const struct chart_series *series)
+{
+	if (series->has_failures)
+		return TONE_WORSE;
+	return rows->are_changes && series->nr_points ? series->points->tone : TONE_SAME;
+}
+
 static void put_rows(struct rows *rows, draw_row_fn *draw)
 {
 	struct plot *plot = rows->plot;
@@ -97,9 +108,7 @@ static void put_rows(struct rows *rows, draw_row_fn *draw)
 		const struct chart_series *series = &chart->series[i];
 		double y = plot->height + ROW_PX / 2.0;
 		auto_free char *note_classes =
-			xasprintf("ink %s", rows->are_changes && series->nr_points
-						    ? plot_tone(series->points->tone)
-						    : "same");
+			xasprintf("ink %s", plot_tone(tone_of_note(rows, series)));
 
 		if (series->is_group) {
 			plot_text(plot, 0, y, "strong", plot->width * 0.9, series->name);
@@ -162,6 +171,7 @@ void plot_changes(struct plot *plot)
 	struct rows rows = { .plot = plot, .axis = axis_empty(chart->unit), .are_changes = true };
 	double reach;
 
+	rows.axis.snug = true;
 	axis_include(&rows.axis, -chart->margin);
 	axis_include(&rows.axis, chart->margin);
 	for (size_t i = 0; i < chart->nr_series; i++) {
@@ -222,6 +232,7 @@ void plot_strips(struct plot *plot)
 		for (size_t k = 0; k < chart->series[i].nr_points; k++)
 			axis_include(&rows.axis, chart->series[i].points[k].value);
 	}
+	rows.axis.snug = true;
 	axis_limit_zoom(&rows.axis);
 	put_rows(&rows, draw_strip);
 }

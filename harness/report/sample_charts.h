@@ -40,5 +40,5 @@ void scaling_charts_add(struct document *doc, const struct measured_list *all);
 
 /* These are for document_charts_later(). The first takes a run, the others a comparison. */
 void run_charts(const void *context, struct document *piece);
-void compare_verdict_charts(const void *context, struct document *piece);
+void compare_verdict_chart(const void *context, struct document *piece);
 void compare_sample_charts(const void *context, struct document *piece);

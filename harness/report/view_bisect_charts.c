@@ -68,9 +68,11 @@ static void add_levels(struct document *doc, const struct bisect *bisect)
 	for (size_t i = bisect->nr_marks; i-- > 0;)
 		add_marked(chart, bisect, &bisect->marks[i], STEP_BAD);
 	add_commit(chart, bisect, bisect->bad, STEP_BAD);
-	chart_caption(chart,
-		      "The commits that were judged, the good ones first, with 95%% intervals. "
-		      "Those between them were not measured, and distances are not to scale.");
+	chart_caption(
+		chart,
+		"The commits that were judged, the good ones first; distances are not to scale. "
+		"Those with enough %ss have a 95%% interval.",
+		bisect_unit_name(bisect));
 }
 
 static void add_steps(struct document *doc, const struct bisect *bisect)
@@ -93,7 +95,7 @@ static void add_steps(struct document *doc, const struct bisect *bisect)
 					    : "The culprit against its parent");
 		chart_series(chart, "%s", cited);
 		if (step->phase == PHASE_SEARCH)
-			chart_note(chart, "%s (one of %zu)", verdict, step->suspects);
+			chart_note(chart, "%s (%zu suspects)", verdict, step->suspects);
 		else
 			chart_note(chart, "%s", verdict);
 		point = add_change(chart, &change);

@@ -360,7 +360,7 @@ struct document *view_compare(const struct comparison *comparison)
 		warn_unfinished(doc, &comparison->sides[side]);
 		warn_incidents(doc, &comparison->sides[side], side_name(comparison, side));
 	}
-	document_charts_later(doc, compare_verdict_charts, comparison);
+	document_charts_later(doc, compare_verdict_chart, comparison);
 	compare_view_setup(doc, comparison);
 	for (size_t i = 0; i < comparison->nr_rows; i++) {
 		const char *host = comparison->rows[i].host;

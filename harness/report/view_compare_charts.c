@@ -31,22 +31,17 @@ static void add_verdict(struct chart *chart, const struct row *row)
 		   failures);
 }
 
-static void add_omitted(struct chart *chart, const struct comparison *comparison, size_t side,
-			const char *host)
+static void add_omitted(struct chart *chart, const struct comparison *comparison)
 {
-	bool any = false;
-
+	if (comparison->nr_omissions)
+		chart_group(chart, "Not compared");
 	for (size_t i = 0; i < comparison->nr_omissions; i++) {
 		const struct omission *omission = &comparison->omissions[i];
 		auto_free char *title = series_title(omission->series);
 
-		if ((omission->side && omission->side != side) || !text_equal(omission->host, host))
-			continue;
-		if (!any)
-			chart_group(chart, "Not compared");
-		any = true;
 		chart_series(chart, "%s", title);
-		chart_note(chart, "not on %s", side_name(comparison, omission->side));
+		chart_note(chart, "not on %s%s%s", side_name(comparison, omission->side),
+			   omission->host ? " at " : "", omission->host ? omission->host : "");
 	}
 }
 
@@ -70,13 +65,15 @@ static void add_caption(struct chart *chart, const struct comparison *comparison
 	chart_caption(chart, "%s", text.data);
 }
 
-static void add_verdicts(struct document *doc, const struct comparison *comparison, size_t side,
-			 const char *host)
+static void add_section(struct chart *chart, const struct comparison *comparison, size_t side,
+			const char *host)
 {
 	auto_outline outline = { 0 };
-	bool provisional = false;
-	struct chart *chart;
+	auto_buf lead = { 0 };
 
+	if (comparison->nr_sides > 2 || host)
+		buf_printf(&lead, "%s%s%s: ", side_name(comparison, side), host ? " on " : "",
+			   host ? host : "");
 	for (size_t i = 0; i < comparison->nr_rows; i++) {
 		const struct row *row = &comparison->rows[i];
 
@@ -84,35 +81,38 @@ static void add_verdicts(struct document *doc, const struct comparison *comparis
 			outline_add(&outline, row->series, row->metric, row->better, i);
 	}
 	outline_arrange(&outline);
-	chart = document_chart(doc, CHART_CHANGES, CHART_FRACTION, "%s against %s%s%s",
-			       side_name(comparison, side), side_name(comparison, 0),
-			       host ? " on " : "", host ? host : "");
-	chart->margin = comparison->margin;
 	for (size_t i = 0; i < outline.count; i++) {
 		const struct outline_entry *entry = &outline.entries[i];
 
 		if (entry->heading)
-			chart_group(chart, "%s", entry->heading);
+			chart_group(chart, "%s%s", buf_str(&lead), entry->heading);
 		chart_series(chart, "%s", entry->label);
 		add_verdict(chart, &comparison->rows[entry->index]);
-		provisional = provisional || comparison->rows[entry->index].provisional;
 	}
-	add_omitted(chart, comparison, side, host);
-	add_caption(chart, comparison, provisional);
 }
 
-void compare_verdict_charts(const void *context, struct document *piece)
+/* All sides and hosts share one axis, so that equal lengths are equal changes. */
+void compare_verdict_chart(const void *context, struct document *piece)
 {
 	const struct comparison *comparison = context;
+	struct chart *chart =
+		document_chart(piece, CHART_CHANGES, CHART_FRACTION, "%s against %s",
+			       comparison->nr_sides > 2 ? "Each side" : side_name(comparison, 1),
+			       side_name(comparison, 0));
+	bool provisional = false;
 
+	chart->margin = comparison->margin;
 	for (size_t i = 0; i < comparison->nr_rows; i++) {
 		const char *host = comparison->rows[i].host;
 
+		provisional = provisional || comparison->rows[i].provisional;
 		if (i && text_equal(host, comparison->rows[i - 1].host))
 			continue;
 		for (size_t side = 1; side < comparison->nr_sides; side++)
-			add_verdicts(piece, comparison, side, host);
+			add_section(chart, comparison, side, host);
 	}
+	add_omitted(chart, comparison);
+	add_caption(chart, comparison, provisional);
 }
 
 void compare_sample_charts(const void *context, struct document *piece)

@@ -266,7 +266,7 @@ static void add_blocks(struct document *doc, const struct schedstat_view *view)
 struct document *view_schedstat(const struct schedstat_source *source,
 				const struct schedstat_view_options *options)
 {
-	struct document *doc = document_new(source->name);
+	struct document *doc = document_new("schedstat report");
 	struct schedstat_view *view = xcalloc(1, sizeof(*view));
 
 	view->options = *options;

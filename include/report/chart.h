@@ -46,11 +46,12 @@ struct chart_point {
 
 struct chart_series {
 	char *name;
-	char *note;    /* may be NULL; a few words beside the row, or why it has no values */
-	char *unit;    /* of a heat map's row; may be NULL */
-	bool is_group; /* it has no points, and heads the rows up to the next group */
-	size_t colour; /* of a strip or line; at first the series' index */
-	double centre; /* of a strip, where a tick stands; NaN at first */
+	char *note;	   /* may be NULL; a few words beside the row, or why it has no values */
+	char *unit;	   /* of a heat map's row; may be NULL */
+	bool is_group;	   /* it has no points, and heads the rows up to the next group */
+	bool has_failures; /* so its note stands out */
+	size_t colour;	   /* of a strip or line; at first the series' index */
+	double centre;	   /* of a strip, where a tick stands; NaN at first */
 	struct chart_point *points;
 	size_t nr_points;
 };

@@ -64,6 +64,7 @@ schedstat_pages() {
 			awk '/^cpu/ { cpu = $1 } cpu != "cpu7" || !/^domain/' >"$step<b>.txt"
 	done
 	page schedstat schedstat report {0,1}'<b>.txt'
+	page schedstat-diff schedstat diff "$FIXTURES"/schedstat/{v16-6.12,v17-7.3}-8cpu/{before,after}.txt
 }
 
 # Two cores with 500 slots in each of 3 seconds; nothing was counted in the second one.
