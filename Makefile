@@ -1,5 +1,5 @@
 # Targets: all (the default; installs nothing), demo, demo-kernels, test, test-sanitize,
-# test-kernels, lint, format, bench, clean, install, uninstall, deb.
+# test-browser, test-kernels, lint, format, bench, clean, install, uninstall, deb.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -28,7 +28,7 @@ DATA := $(addprefix $(BUILD)/,$(wildcard suites/*.json profilers/*.json workload
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
-.PHONY: all demo demo-kernels test test-programs test-sanitize test-kernels bench clean
+.PHONY: all demo demo-kernels test test-programs test-sanitize test-browser test-kernels bench clean
 .SECONDARY:
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
@@ -107,6 +107,11 @@ test:
 test-sanitize:
 	@scripts/install-deps build test sanitize
 	@$(MAKE) -s BUILD=$(BUILD)-sanitize CFLAGS='-O1 -g $(SANITIZERS)' test
+
+test-browser:
+	@scripts/install-deps build test browser
+	@$(MAKE) -s -j$(JOBS) all $(TEST_PROGRAMS)
+	@tests/run -d tests/browser $(BUILD) $(TESTS)
 
 test-kernels:
 	@scripts/install-deps build test kernels

@@ -224,6 +224,6 @@ void write_html(const struct document *doc, struct buf *out)
 	buf_printf(out, "<style>%s</style>\n</head>\n<body>\n", html_style);
 	html_text(out, "<h1><span>kgauge</span> ", doc->title, "</h1>\n");
 	put_content(doc, out);
-	buf_puts(out, "<footer>Made by kgauge " KGAUGE_VERSION ".</footer>\n");
+	buf_puts(out, "\n<footer>Made by kgauge " KGAUGE_VERSION ".</footer>\n");
 	buf_printf(out, "<script>%s</script>\n</body>\n</html>\n", html_script);
 }

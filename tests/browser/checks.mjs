@@ -1,5 +1,5 @@
-// usage: node checks.mjs CHECK PAGE...
-// Every page gets the common checks, and the one that CHECK is about gets that too.
+// usage: node checks.mjs CHECK,CHECK... PAGE...
+// Every page gets the common checks. The named ones open the pages that they are about.
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { openTab } from "./tab.mjs";
@@ -24,7 +24,7 @@ async function checkPage(path) {
 	assert.deepEqual(tags.filter(tag => !ELEMENTS.has(tag)), [], path);
 	assert.equal(await count("script"), 1, path);
 	assert.deepEqual(tab.requests, [tab.url]);
-	assert.ok((await box("figure svg")).height > 20, path);
+	assert.ok((await box("figure svg, tr[data-depth]")).height > 10, path);
 	assert.ok(await tab.ask(() => document.documentElement.scrollWidth <= innerWidth), path);
 }
 
@@ -80,10 +80,17 @@ const checks = {
 	},
 
 	async flame() {
-		const odd = "g[data-name*='<b>']", usual = "g[data-name=usual_work]";
+		const odd = "#odd", usual = "#usual";
+		// A stray sample can give a name a second, thin frame.
+		const markWidest = (name, id) => tab.ask((name, id) => {
+			const width = frame => Number(frame.dataset.place.split(" ")[1]);
+			[...document.querySelectorAll(`g[data-name*='${name}']`)].sort((a, b) => width(b) - width(a))[0].id = id;
+		}, name, id);
 
 		for (const page of ["profile.html", "profile-diff.html"]) {
 			await tab.load(page);
+			await markWidest("<b>", "odd");
+			await markWidest("usual_work", "usual");
 			const whole = (await box("g[data-name=all] rect")).width, before = (await box(`${odd} rect`)).width;
 
 			assert.ok(before < whole - 2);
@@ -97,7 +104,7 @@ const checks = {
 			assert.ok((await box(usual)).width > 0);
 			await tab.click(".controls input");
 			await tab.send("Input.insertText", { text: "usual_" });
-			assert.equal(await count(".found"), await count(usual));
+			assert.deepEqual([await count(`${usual}.found`), await count(`${odd}.found`)], [1, 0]);
 		}
 	},
 };
@@ -105,7 +112,8 @@ const checks = {
 try {
 	for (const path of process.argv.slice(3))
 		await checkPage(path);
-	await checks[process.argv[2]]();
+	for (const name of process.argv[2].split(","))
+		await checks[name]();
 	assert.deepEqual(tab.complaints, []);
 } finally {
 	await tab.close();

@@ -8,32 +8,24 @@
 CHROMIUM=$(type -P chromium || type -P chromium-browser)
 export CHROMIUM MARKUP
 
-# browse CHECK
+# browse CHECK,CHECK...: starting the browser takes most of the time.
 browse() {
 	HOME=$SCRATCH expect_status 0 node "$SOURCE/tests/browser/checks.mjs" "$1" ./*.html
 }
 
-test_reports_are_whole_in_light_dark_and_print() {
+test_reports_in_light_dark_and_print_and_the_heat_map() {
 	comparison_pages
 	overhead_pages
 	bisect_pages
 	topdown_pages
-	browse appearance
-}
-
-test_the_heat_map_names_the_cell_under_the_pointer() {
 	schedstat_pages
-	browse heat
+	browse appearance,heat
 }
 
-test_the_tree_collapses() {
-	tree_pages
-	browse tree
-}
-
-test_the_flame_graph_zooms() {
+test_the_flame_graph_zooms_and_the_tree_collapses() {
 	profile_pages
-	browse flame
+	tree_pages
+	browse flame,tree
 }
 
 run_tests

@@ -8,10 +8,14 @@ export async function openTab() {
 	const browser = spawn(process.env.CHROMIUM, [
 		"--headless", "--remote-debugging-pipe", "--disable-gpu", "--window-size=1140,900",
 		`--user-data-dir=${resolve("chromium-profile")}`,
-		"--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
+		"--log-level=3", "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
 		// The sandbox cannot start as root or in most containers, and the pages are our own.
 		"--no-sandbox", "--disable-dev-shm-usage",
-	], { stdio: ["ignore", "ignore", "inherit", "pipe", "pipe"] });
+	], {
+		stdio: ["ignore", "ignore", "inherit", "pipe", "pipe"],
+		// It has no business with the desktop or the system's services.
+		env: { ...process.env, DBUS_SYSTEM_BUS_ADDRESS: "disabled:", DBUS_SESSION_BUS_ADDRESS: "disabled:" },
+	});
 	const waiting = new Map(), tab = { complaints: [], requests: [] };
 	let unread = "", lastId = 0, sessionId;
 
