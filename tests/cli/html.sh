@@ -56,7 +56,7 @@ test_only_the_samples_behind_a_verdict_are_drawn() {
 test_an_overhead_has_a_row_for_each_mode() {
 	overhead_pages
 	read_page overhead
-	expect_count 2 "/body/figure[1]//text[. = 'none#2 (noise)' or . = 'counters']"
+	expect_count 2 "/body/figure[1]//text[. = 'none#2 (noise)' or . = 'wrapped']"
 	expect_count 3 "//circle[@class = 'sample c0']"
 }
 

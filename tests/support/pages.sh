@@ -34,9 +34,10 @@ comparison_pages() {
 }
 
 overhead_pages() {
-	echo '{"warmup": 0, "cases": [{"name": "nap", "command": ["sh", "-c", "echo 100 ops"],
+	echo '{"warmup": 0, "modes": [{"name": "wrapped", "wrap": ["env"]}],
+		"cases": [{"name": "nap", "command": ["sh", "-c", "echo 100 ops"],
 		"metrics": [{"name": "ops", "regex": "([0-9]+) ops", "better": "higher"}]}]}' >nap.json
-	page overhead overhead nap.json -n 3 -m counters
+	page overhead overhead nap.json -n 3
 }
 
 # Of c0 to c8, c5 adds 10%.

@@ -40,7 +40,7 @@ static double attribute(const char *body, const char *element, const char *text,
 	return strtod(strstr(at, key) + strlen(key), NULL);
 }
 
-static void check_near(double actual, double expected)
+static void check_same_place(double actual, double expected)
 {
 	assert_true(fabs(actual - expected) < PIXEL_ROUNDING);
 }
@@ -66,10 +66,10 @@ static void a_change_stands_at_its_tick(void **state)
 	chart_series(chart, "absent");
 	chart_point(chart, NAN);
 	body = body_of(doc);
-	check_near(attribute(body, "<circle", "<title>up<", "cx"),
-		   attribute(body, "<text", ">+10%<", "x"));
-	check_near(attribute(body, "<circle", "<title>down<", "cx"),
-		   attribute(body, "<text", ">-20%<", "x"));
+	check_same_place(attribute(body, "<circle", "<title>up<", "cx"),
+			 attribute(body, "<text", ">+10%<", "x"));
+	check_same_place(attribute(body, "<circle", "<title>down<", "cx"),
+			 attribute(body, "<text", ">-20%<", "x"));
 	assert_int_equal(count_of(body, "<circle"), 2);
 	assert_int_equal(count_of(body, ">not measured<"), 1);
 }
@@ -87,8 +87,8 @@ static void a_trifle_does_not_fill_a_strip(void **state)
 	distance = attribute(body, "<circle", "more<", "cx") -
 		   attribute(body, "<circle", "less<", "cx");
 	assert_true(distance > 0 && distance < 30);
-	check_near(attribute(body, "<circle", "less<", "cx"),
-		   attribute(body, "<text", ">2.000 ms<", "x"));
+	check_same_place(attribute(body, "<circle", "less<", "cx"),
+			 attribute(body, "<text", ">2.000 ms<", "x"));
 }
 
 static void a_gap_breaks_a_line_and_a_cut_axis_says_so(void **state)
@@ -112,8 +112,8 @@ static void a_gap_breaks_a_line_and_a_cut_axis_says_so(void **state)
 		assert_int_equal(count_of(curve, "M"), 2);
 		assert_int_equal(count_of(curve, "L"), 2);
 		assert_int_equal(count_of(body, "does not start at zero"), !from_zero);
-		check_near(attribute(body, "<circle", "at 0: 100<", "cy") + 4,
-			   attribute(body, "<text", ">100<", "y"));
+		check_same_place(attribute(body, "<circle", "at 0: 100<", "cy") + 4,
+				 attribute(body, "<text", ">100<", "y"));
 	}
 }
 
