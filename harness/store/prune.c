@@ -144,6 +144,13 @@ static int hold_group(struct item *items, size_t count, const struct prune_reque
 	for (size_t i = 0; i < count; i++) {
 		if (item_open(&items[i], !request->dry_run, err))
 			return -1;
+		/* Somebody's own folder, with a copy of a run.json among other files. */
+		if (!text_equal(path_basename(items[i].directory), items[i].id))
+			return error_set(
+				err, FAULT_INPUT,
+				"%s is not named after its run, so kgauge did not make it; "
+				"remove it yourself",
+				items[i].directory);
 	}
 	return request->artifacts_only ? 0 : check_whole(items, count, err);
 }

@@ -123,13 +123,13 @@ test_what_is_being_made_stays() {
 
 test_nothing_outside_the_store_is_touched() {
 	local before
-	KGAUGE_RESULTS=$SCRATCH/outside labelled_run linked-kernel . 6.2.0
+	KGAUGE_RESULTS=$PWD/outside labelled_run linked-kernel . 6.2.0
 	mkdir results
 	ln -s "${RUN_DIR%/*}" results/
-	KGAUGE_RESULTS=$SCRATCH/outside labelled_run linked-run . 6.3.0
+	KGAUGE_RESULTS=$PWD/outside labelled_run linked-run . 6.3.0
 	mkdir results/kernel
 	ln -s "$RUN_DIR" results/kernel/
-	KGAUGE_RESULTS=$SCRATCH/outside labelled_run elsewhere . 6.4.0
+	KGAUGE_RESULTS=$PWD/outside labelled_run elsewhere . 6.4.0
 	before=$(find outside -type f -exec sha1sum {} +)
 	expect_status 2 kgauge prune "$RUN_DIR"
 	expect_status 2 kgauge label "$RUN_DIR/run.json" x
@@ -137,11 +137,12 @@ test_nothing_outside_the_store_is_touched() {
 	expect_status 2 kgauge label linked-run x
 	expect_in stderr symlink
 	labelled_run inside
-	ln -s "$SCRATCH/outside" "$RUN_DIR/artifacts"
-	ln -s "$SCRATCH/outside" "$RUN_DIR/more"
+	ln -s "$PWD/outside" "$RUN_DIR/artifacts"
+	ln -s "$PWD/outside" "$RUN_DIR/more"
 	mkdir results/kernel/notes
+	jq '.id = "copy" | .campaign = null | .label = "copy"' "$RUN_DIR/run.json" >results/kernel/notes/run.json
 	expect_status 0 kgauge prune --all
-	expect_stored linked-kernel linked-run
+	expect_stored linked-kernel linked-run copy
 	expect_equal "$(find outside -type f -exec sha1sum {} +)" "$before"
 	test -d results/kernel/notes
 }
