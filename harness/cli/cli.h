@@ -127,6 +127,12 @@ int cli_report_overhead(struct cli *cli, const struct run_set *set, struct error
 /* What --max-memory, or its default, leaves for profiles and all that is made from them. */
 int cli_read_max_memory(const struct args *args, size_t *bytes, struct error *err);
 
+/* dry_run.c */
+bool cli_is_dry_run(const struct cli *cli);
+/* Each prints what would be measured, and for about how long. */
+int cli_forecast_campaign(struct cli *cli, const struct campaign *campaign, struct error *err);
+int cli_forecast_bisect(struct cli *cli, const struct request *request, struct error *err);
+
 /* movers.c */
 /* Gives the profiled samples behind changed rows their METRIC_TIME_IN metrics. False if none. */
 bool cli_attach_function_times(const struct comparison *comparison);

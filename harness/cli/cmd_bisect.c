@@ -109,8 +109,11 @@ static int run_bisect(struct cli *cli, struct error *err)
 			       .first_parent = args_text(args, "first-parent") != NULL };
 
 	args_all(args, "path", &bisect.paths);
-	if (cli_read_request(cli, &request, err) || check_options(args, request.sides, err) ||
-	    bisect_create(&bisect, &request, args_text(args, "good"), args_text(args, "bad"), err))
+	if (cli_read_request(cli, &request, err) || check_options(args, request.sides, err))
+		return -1;
+	if (cli_is_dry_run(cli))
+		return cli_forecast_bisect(cli, &request, err);
+	if (bisect_create(&bisect, &request, args_text(args, "good"), args_text(args, "bad"), err))
 		return -1;
 	cli_say("bisect %s%s", bisect.id,
 		bisect.reversed ? "; --bad is the older end, so from here on it is called good"

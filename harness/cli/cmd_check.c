@@ -178,6 +178,8 @@ static int run_check(struct cli *cli, struct error *err)
 	sample_until_decided(&cli->args, &request);
 	look_for_products(&check, &request);
 	campaign_create(&campaign, &cli->store, &request);
+	if (cli_is_dry_run(cli))
+		return cli_forecast_campaign(cli, &campaign, err);
 	if (!check.settled && measure(&check, &campaign, err))
 		return -1;
 	if (campaign.runs[0])

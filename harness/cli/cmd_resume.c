@@ -3,6 +3,14 @@
 #include "cli.h"
 #include "store/bisects.h"
 
+static const struct option_group resume_options = {
+	"Options",
+	(const struct option_spec[]){
+		{ "dry-run", 0, NULL, "list what is left and its likely duration; run nothing" },
+		{ 0 },
+	},
+};
+
 static int run_resume(struct cli *cli, struct error *err)
 {
 	CLEANUP(campaign_free) struct campaign campaign = { 0 };
@@ -12,6 +20,11 @@ static int run_resume(struct cli *cli, struct error *err)
 	if (args_percent(&cli->args, "margin", &margin, err) ||
 	    store_find_bisect(&cli->store, cli->args.operands.items[0], &bisect, err))
 		return -1;
+	if (bisect.id && cli_is_dry_run(cli))
+		return error_set(
+			err, FAULT_INPUT,
+			"%s is a bisect, whose next steps depend on their results; resume it without --dry-run",
+			bisect.id);
 	if (bisect.id)
 		return cli_finish_bisect(cli, &bisect, err);
 	if (campaign_load(&campaign, &cli->store, cli->args.operands.items[0], err))
@@ -37,7 +50,7 @@ const struct command resume_command = {
 		"its report. ID is the one that it printed, or any name of one of its runs. This\n"
 		"runs the commands that are stored with it, so resume only what you trust.",
 	.examples = "kgauge resume last",
-	.groups = { &verdict_options },
+	.groups = { &resume_options, &verdict_options },
 	.least_operands = 1,
 	.most_operands = 1,
 	.measures = true,

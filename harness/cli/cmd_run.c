@@ -14,7 +14,7 @@ const struct command run_command = {
 	.usage = "run SUITE [OPTIONS]\nrun [OPTIONS] -- COMMAND...",
 	.description =
 		"Runs a suite and stores the result under the kernel's build id. SUITE is a\n"
-		"file, or a shipped suite: quick, sched, c-ray, overhead.",
+		"file, or a shipped suite: quick, sched, sched-full, c-ray, overhead.",
 	.examples = "kgauge run quick --label base\n"
 		    "kgauge run sched --only hackbench --set groups=8 -m schedstat\n"
 		    "kgauge run -n 30 -- ./bench --threads 4",

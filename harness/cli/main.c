@@ -278,13 +278,13 @@ static int dispatch(struct cli *cli, char **words, struct error *err)
 		return -1;
 	if (args_text(&cli->args, "help"))
 		return print_help(cli->command, err);
-	if (!only_check)
+	if (!only_check && !cli_is_dry_run(cli))
 		recover_knobs();
 	if (check_operands(cli, err) || choose_store(cli, err) || cli_prepare_output(cli, err))
 		return -1;
 	if (only_check)
 		return 0;
-	if (cli->command->measures) {
+	if (cli->command->measures && !cli_is_dry_run(cli)) {
 		signals_catch();
 		if (keeper_start(err))
 			return -1;

@@ -102,6 +102,8 @@ int cli_finish_campaign(struct cli *cli, struct campaign *campaign, struct error
 {
 	auto_free struct run_set *sides = NULL;
 
+	if (cli_is_dry_run(cli))
+		return cli_forecast_campaign(cli, campaign, err);
 	if (campaign_finished(campaign))
 		cli_say("%s is complete already", campaign->id);
 	else if (campaign_run(campaign, &cli_observer, err))

@@ -25,6 +25,7 @@ const struct option_group suite_options = {
 		{ "precision", 0, "PCT", "add rounds or boots until rows are decided to PCT" },
 		{ "budget", 0, "TIME",
 		  "stop adding them after this long (default: 10m,\nand 2h with boots)" },
+		{ "dry-run", 0, NULL, "list the plan and its likely duration; run nothing" },
 		{ "seed", 0, "N", "for the order within rounds (default: random)" },
 		{ 0 },
 	},

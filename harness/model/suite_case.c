@@ -39,15 +39,14 @@ static int read_timeout(const struct node *object, double *seconds)
 	return 0;
 }
 
-static int read_env(const struct node *object, struct suite_case *entry)
+int env_read(const struct node *object, const struct strv *placeholders, json_t *variables)
 {
 	struct node env = node_member(object, "env");
-	auto_strv names = { 0 }, placeholders = { 0 };
+	auto_strv names = { 0 };
 
 	if (env.json && !json_is_object(env.json))
 		return node_mismatch(&env, "an object such as {\"NAME\": \"value\"}");
 	object_keys(env.json, &names);
-	object_keys(entry->params, &placeholders);
 	for (size_t i = 0; i < names.count; i++) {
 		struct node variable = node_member(&env, names.items[i]);
 		auto_free char *value = json_plain(variable.json);
@@ -58,20 +57,23 @@ static int read_env(const struct node *object, struct suite_case *entry)
 					 variable.key);
 		if (!variable.json || json_is_object(variable.json) || json_is_array(variable.json))
 			return node_mismatch(&variable, "text in quotes");
-		if (!entry->literal && template_check(&env, variable.key, &placeholders))
+		if (placeholders && template_check(&env, variable.key, placeholders))
 			return -1;
-		json_set_text(entry->env, variable.key, value);
+		json_set_text(variables, variable.key, value);
 	}
 	return 0;
 }
 
 int settings_read(const struct node *object, struct suite_case *entry)
 {
+	auto_strv placeholders = { 0 };
+
 	if (read_timeout(object, &entry->timeout_seconds) ||
 	    member_count(object, "warmup", 0, MAX_WARMUP, &entry->warmup) ||
 	    requires_read(object, entry->requires))
 		return -1;
-	return read_env(object, entry);
+	object_keys(entry->params, &placeholders);
+	return env_read(object, entry->literal ? NULL : &placeholders, entry->env);
 }
 
 static int read_shipped_workload(const char *name, json_t *definitions, struct workload *workload,

@@ -70,6 +70,7 @@ struct workload_impl {
 	char *name;
 	struct strv command;
 	char *package; /* NULL if none */
+	json_t *env;
 	json_t *staging;
 	struct metric_specs metrics;
 };
@@ -109,6 +110,8 @@ int suite_check_distinct(const struct suite *suite, struct error *err);
 
 /* suite_case.c */
 
+/* Adds "env" to {name: text}. With NULL placeholders, texts are literal. */
+int env_read(const struct node *object, const struct strv *placeholders, json_t *variables);
 /* Reads timeout, warmup, requires and env, which a suite and a case both take. */
 int settings_read(const struct node *object, struct suite_case *entry);
 /* Reads the rest. A shipped workload's definition is added to `workloads`. */

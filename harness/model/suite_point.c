@@ -82,14 +82,28 @@ static void add_at_home(const struct strv *words, const char *home, struct strv 
 	}
 }
 
+static void add_env(json_t *variables, const json_t *values, struct strv *env)
+{
+	const char *name;
+	json_t *text;
+
+	json_object_foreach(variables, name, text) {
+		auto_free char *value = template_fill(json_string_value(text), values);
+
+		strv_take(env, xasprintf("%s=%s", name, value));
+	}
+}
+
 static void fill_from_workload(const struct workload *workload, const json_t *values,
 			       struct suite_point *point)
 {
 	const struct workload_impl *impl = chosen_impl(workload, values);
 	auto_free char *home = home_path("%s", "");
-	auto_strv argv = { 0 }, files = { 0 };
+	auto_strv argv = { 0 }, files = { 0 }, env = { 0 };
 
 	add_workload_words(workload, values, &argv, &files);
+	add_env(impl->env, values, &env);
+	add_at_home(&env, home, &point->env);
 	add_at_home(&argv, home, &point->argv);
 	add_at_home(&argv, "", &point->stored_argv);
 	add_at_home(&files, home, &point->files);
@@ -132,18 +146,6 @@ static void store_clients(struct suite_point *point)
 	strv_extend(&point->stored_argv, &words);
 }
 
-static void add_env(const struct suite_case *entry, const json_t *values, struct strv *env)
-{
-	const char *name;
-	json_t *text;
-
-	json_object_foreach(entry->env, name, text) {
-		auto_free char *value = template_fill(json_string_value(text), values);
-
-		strv_take(env, xasprintf("%s=%s", name, value));
-	}
-}
-
 int suite_case_point(const struct suite_case *entry, size_t index, unsigned int nr_cpus,
 		     struct suite_point *point, struct error *err)
 {
@@ -165,7 +167,7 @@ int suite_case_point(const struct suite_case *entry, size_t index, unsigned int 
 	}
 	if (point->staging.nr_clients)
 		store_clients(point);
-	add_env(entry, placeholders, &point->env);
+	add_env(entry->env, placeholders, &point->env);
 	template_fill_all(&entry->files, placeholders, &point->files);
 	metric_specs_extend(&point->metrics, &entry->metrics);
 	return 0;

@@ -76,11 +76,13 @@ static int read_impl(const struct node *object, const struct strv *placeholders,
 		     struct workload_impl *impl)
 {
 	impl->name = xstrdup(object->key);
-	if (node_check_keys(object, "command package metrics " STAGING_KEYS) ||
+	impl->env = json_object();
+	if (node_check_keys(object, "command package metrics env " STAGING_KEYS) ||
 	    node_require(object, "command", "[\"program\"]") ||
 	    member_argv(object, "command", &impl->command) ||
 	    template_check(object, "command", placeholders) ||
 	    member_name(object, "package", &impl->package) ||
+	    env_read(object, placeholders, impl->env) ||
 	    staging_read(object, placeholders, &impl->staging))
 		return -1;
 	return metrics_read(object, &impl->metrics);
@@ -161,6 +163,7 @@ void workload_free(struct workload *workload)
 		free(impl->name);
 		strv_free(&impl->command);
 		free(impl->package);
+		json_decref(impl->env);
 		json_decref(impl->staging);
 		metric_specs_free(&impl->metrics);
 	}

@@ -136,8 +136,8 @@ static void prepare_launch(struct program *program, const struct plan_case *plan
 		launch_as_clients(program, plan_case->staging.nr_clients);
 }
 
-void program_find(struct program *program, const struct plan_case *plan_case,
-		  const struct side *side, const char *directory, const struct program *earlier)
+void program_locate(struct program *program, const struct plan_case *plan_case,
+		    const struct side *side, const char *directory)
 {
 	*program = (struct program){ .directory = directory };
 	for (char **variable = environ; *variable; variable++)
@@ -148,6 +148,12 @@ void program_find(struct program *program, const struct plan_case *plan_case,
 	set_variables(&program->env, &side->env);
 	program->path = locate(plan_case->argv.items[0], &program->env, directory);
 	prepare_launch(program, plan_case, side);
+}
+
+void program_find(struct program *program, const struct plan_case *plan_case,
+		  const struct side *side, const char *directory, const struct program *earlier)
+{
+	program_locate(program, plan_case, side, directory);
 	if (earlier && text_equal(earlier->path, program->path)) {
 		memcpy(program->hash, earlier->hash, sizeof(program->hash));
 		program->hashed = earlier->hashed;

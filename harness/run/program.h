@@ -20,7 +20,10 @@ struct program {
 	char *missing;		  /* the first of its programs that is not there, or NULL */
 };
 
-/* The same file as in `earlier`, which may be NULL, is not hashed again. */
+/* Fills in all but the hash. */
+void program_locate(struct program *program, const struct plan_case *plan_case,
+		    const struct side *side, const char *directory);
+/* With the hash. The same file as in `earlier`, which may be NULL, is not hashed again. */
 void program_find(struct program *program, const struct plan_case *plan_case,
 		  const struct side *side, const char *directory, const struct program *earlier);
 /* Finds a profiler's program as a workload's is found. Returns what to execute; changes argv. */

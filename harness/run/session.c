@@ -91,19 +91,44 @@ int session_open(const struct request *request, const char *fallback_config_text
 	return -1;
 }
 
+static char *find_obstacle(const struct plan_case *planned, const struct program *program,
+			   const struct side *side, bool runs_here)
+{
+	char *refusal = NULL;
+
+	if (planned->package && program->missing)
+		return xasprintf("'%s' is not installed; it comes with %s", program->missing,
+				 planned->package);
+	if (runs_here)
+		network_choose_private(&planned->staging.server, side, &refusal);
+	return refusal;
+}
+
 char *session_skip_reason(const struct session *session, size_t side, size_t plan_case, size_t mode)
 {
-	const struct plan_case *planned = &session->plan.cases[plan_case];
-	const char *missing = session->sides[side].programs[plan_case].missing;
-	char *refusal = NULL;
+	char *obstacle;
 
 	if (session->case_skips[plan_case])
 		return xstrdup(session->case_skips[plan_case]);
-	if (planned->package && missing)
-		return xasprintf("'%s' is not installed; it comes with %s", missing,
-				 planned->package);
-	network_choose_private(&planned->staging.server, &session->request->sides[side], &refusal);
-	return refusal ? refusal : xstrdup_or_null(session->mode_skips[mode]);
+	obstacle = find_obstacle(&session->plan.cases[plan_case],
+				 &session->sides[side].programs[plan_case],
+				 &session->request->sides[side], true);
+	return obstacle ? obstacle : xstrdup_or_null(session->mode_skips[mode]);
+}
+
+/* A guest has only the programs that come from here. A host may have its own. */
+char *session_foresee_skip(const struct plan_case *planned, const struct side *side,
+			   const char *directory, const struct identity *here)
+{
+	CLEANUP(program_free) struct program program = { 0 };
+	auto_buf unmet = { 0 };
+
+	if (side->ssh)
+		return NULL;
+	if (!side->kernel && !requires_met(planned->requires, here, false, &unmet))
+		return buf_steal(&unmet);
+	program_locate(&program, planned, side, directory);
+	return find_obstacle(planned, &program, side, !side->kernel);
 }
 
 struct trial session_trial(const struct session *session, size_t side, size_t plan_case,

@@ -266,6 +266,7 @@ int stage_begin(struct stage *stage, const struct trial *trial, struct sample *s
 		struct error *err)
 {
 	const struct staging *staging = &trial->plan_case->staging;
+	uint64_t begin_ns = clock_now_ns();
 
 	*stage = (struct stage){ .trial = trial, .sample = sample };
 	for (size_t i = 0; i < staging->setup.count && !stage->step_fault; i++) {
@@ -274,9 +275,10 @@ int stage_begin(struct stage *stage, const struct trial *trial, struct sample *s
 	}
 	if (stage->step_fault)
 		sample_fail(sample, SAMPLE_FAILED, "%s", stage->step_fault);
-	if (stage->step_fault || !staging->server.command.count)
-		return 0;
-	return start_server(stage, err);
+	else if (staging->server.command.count && start_server(stage, err))
+		return -1;
+	stage->begin_seconds = clock_seconds_since(begin_ns);
+	return 0;
 }
 
 void stage_offer(const struct stage *stage, struct pollfd *fds)
@@ -322,6 +324,7 @@ static int stop_server(struct stage *stage, struct error *err)
 
 int stage_end(struct stage *stage, struct error *err)
 {
+	uint64_t begin_ns = clock_now_ns();
 	const struct steps *teardown;
 	int ret;
 
@@ -332,6 +335,8 @@ int stage_end(struct stage *stage, struct error *err)
 	network_release(&stage->network);
 	for (size_t i = 0; i < teardown->count && !ret; i++)
 		ret = run_step(stage, &teardown->commands[i], true, err);
+	json_set_number(stage->sample->noise, "staging_time",
+			stage->begin_seconds + clock_seconds_since(begin_ns));
 	return ret;
 }
 

@@ -19,6 +19,7 @@ struct stage {
 	struct network_handle network; /* the server's, if that is private */
 	pid_t server;		       /* 0 unless it is running */
 	char *step_fault;	       /* of the first step that failed, or NULL */
+	double begin_seconds;	       /* that stage_begin() took */
 	struct capture server_said, step_said;
 };
 

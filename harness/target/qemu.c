@@ -4,6 +4,7 @@
  * the campaign does not change what boots.
  */
 #include "qemu.h"
+#include "target/target.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -327,7 +328,7 @@ static bool qemu_explain(struct connection *connection, enum link_fault fault, s
 	return at_fault;
 }
 
-static void name_host(json_t *host)
+void target_name_guest_host(json_t *host)
 {
 	auto_free char *name = NULL, *salted = NULL;
 	char hash[SHA256_HEX_SIZE];
@@ -349,7 +350,7 @@ static void qemu_describe(const struct connection *connection, struct run *descr
 	/* What the guest sees is less by the kernel's own size, and moves from boot to boot. */
 	auto_free char *memory = xasprintf("%" PRIu64 " MiB", guest->shape.memory_mib);
 
-	name_host(description->host);
+	target_name_guest_host(description->host);
 	json_set_text(description->conditions, "memory", memory);
 	if (guest->version)
 		json_set_text(description->conditions, "qemu", guest->version);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "qemu.h"
 #include "remote.h"
 
 struct target {
@@ -15,6 +16,16 @@ struct target {
 bool target_is_shared(const struct side *a, const struct side *b)
 {
 	return !side_boots(a) && !side_boots(b) && text_equal(a->ssh, b->ssh);
+}
+
+int target_count_guest_cpus(const struct side *side, unsigned int *nr_cpus, struct error *err)
+{
+	struct shape shape = { 0 };
+	int ret = shape_parse(side, &shape, err);
+
+	*nr_cpus = shape.nr_cpus;
+	free(shape.smp);
+	return ret;
 }
 
 int target_open(const struct request *request, size_t side, const struct sink *sink,

@@ -25,6 +25,11 @@ struct document *view_compare(const struct comparison *comparison) NEVER_NULL;
 /* Of the set's newest run, which `overhead` made. */
 struct document *view_overhead(const struct run_set *set) NEVER_NULL;
 
+struct forecast;
+
+#define VIEW_FORECAST PARTS_BASIC
+struct document *view_forecast(const struct forecast *forecast) NEVER_NULL;
+
 struct check;
 
 #define VIEW_CHECK PARTS_BASIC

@@ -47,6 +47,16 @@ struct session;
 /* Whatever can be refused without looking at a machine. Fails with FAULT_INPUT. */
 int request_check(const struct request *request, struct error *err);
 
+struct identity;
+struct plan_case;
+
+/*
+ * Why the side would skip the case, as far as this machine tells without a session; else NULL.
+ * The caller frees it.
+ */
+char *session_foresee_skip(const struct plan_case *planned, const struct side *side,
+			   const char *directory, const struct identity *here);
+
 /*
  * Needs the keeper (run/keeper.h). The request must outlive the session. fallback_config_text,
  * which may be NULL, stands in for a kernel config that the machine does not have.

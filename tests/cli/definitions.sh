@@ -1,0 +1,113 @@
+# shellcheck shell=bash
+# The built-in wakeup, and the definitions of programs that Debian lacks, through stand-ins.
+# shellcheck source=lib.sh
+. "$(dirname "$0")/lib.sh"
+
+# stand_in NAME: the script on stdin, after it has noted its arguments.
+stand_in() {
+	mkdir -p bin
+	{
+		printf '#!/bin/sh\necho "$*" >%s.args\n' "$1"
+		cat
+	} >"bin/$1"
+	chmod +x "bin/$1"
+}
+
+# run_workload STATUS NAME [OPTION...]: leaves the one sample in ./sample.
+run_workload() {
+	echo "{\"rounds\": 1, \"warmup\": 0, \"cases\": {\"workload\": \"$2\"}}" >suite.json
+	PATH=$PWD/bin:$PATH expect_status "$1" kgauge run suite.json --format json "${@:3}"
+	jq '.series[0].samples[0]' stdout >sample
+}
+
+# late EVERY COUNT: which wake-up percentiles reach the delay that every such wake-up is given.
+late() {
+	local us
+	us=$(awk -v seconds="$(patience 0.02)" 'BEGIN { print seconds * 1e6 }')
+	"$BUILD/workloads/wakeup" -t 1 -r 0 -c "$2" -n 0 -s 0 -d "$1:$us" >out
+	expect_in out "Requests: $2"$'\n'
+	awk -v us="$us" '/^Request/ { exit } /^ / && $2 >= 0.996 * us { print $1 }' out | xargs
+}
+
+test_wakeup_finds_delays_at_their_percentiles() {
+	expect_equal "$(late 400 1000)" "p99.9:"
+	expect_equal "$(late 40 200)" "p99: p99.9:"
+	expect_equal "$(late 1 3)" "p50: p90: p99: p99.9:"
+}
+
+test_wakeup_in_a_suite() {
+	local requests
+	run_workload 0 wakeup --set seconds=1 --set dispatchers=2 --set workers=3 --set footprint_kib=4
+	requests=$(gzip -dcf results/*/*/"$(jq -r '.artifacts."stdout.txt"' sample)" | sed -n 's/^Requests: //p')
+	# shellcheck disable=SC2016 # jq's variable
+	expect_json sample '.metrics | $n >= 1000, .rps <= $n, .rps >= $n / .wall_time,
+		0 < .wakeup_p50, .wakeup_p50 <= .wakeup_p99, .wakeup_p99 <= ."wakeup_p99.9"' \
+		--argjson n "$requests"
+	expect_status 2 "$BUILD/workloads/wakeup" -m 300 -t 300
+	expect_in stderr "more than the limit"
+}
+
+test_schbench_is_read_from_its_last_report() {
+	stand_in schbench <<'END'
+block() {
+	printf '%s runtime %s (s) (900 total samples)\n' "$1" "$2"
+	printf '\t  50.0th: %-10s (400 samples)\n\t  90.0th: 1 (0 samples)\n' "$3"
+	printf '\t* 99.0th: %-10s (80 samples)\n\t  99.9th: %-10s (9 samples)\n\t  min=1, max=9999\n' "$4" "$5"
+}
+for t in 1 2; do
+	block 'Wakeup Latencies percentiles (usec)' "$t" "$t"1 "$t"2 "$t"3
+	block 'Request Latencies percentiles (usec)' "$t" "$t"4 "$t"5 "$t"6
+	block 'RPS percentiles (requests)' "$t" 7 8 9
+	echo "current rps: 5.00"
+done >&2
+echo "average rps: 3009.10" >&2
+END
+	run_workload 0 schbench --set workers=4
+	expect_equal "$(<schbench.args)" "-m 1 -t 4 -r 30"
+	expect_json sample '.metrics | [.wakeup_p50, .wakeup_p99, ."wakeup_p99.9", .request_p99, .rps]
+		== [21, 22, 23, 25, 3009.1]'
+}
+
+test_stream_must_validate() {
+	stand_in stream_c.exe <<'END'
+echo "Function    Best Rate MB/s  Avg time     Min time     Max time"
+for row in Copy:1 Scale:2 Add:3 Triad:4; do
+	echo "${row%:*}:       ${row#*:}$OMP_NUM_THREADS.5     0.008413     0.008362     0.008684"
+done
+echo "${VERDICT:-Solution Validates}: avg error less than 1.000000e-13 on all three arrays"
+END
+	run_workload 0 stream --set threads=7
+	expect_json sample '.metrics | [.copy, .scale, .add, .triad] == [17.5, 27.5, 37.5, 47.5]'
+	run_workload 1 stream --env VERDICT='Failed Validation'
+	expect_json sample '.reason | contains("Solution Validates")'
+}
+
+test_netperf_is_summed_over_its_clients() {
+	unshare -n true 2>/dev/null || unshare -rn true 2>/dev/null || skip "no network namespaces"
+	stand_in netserver <<<"exec '$BUILD/tests/programs/mock-service' serve 127.0.0.1 12865"
+	stand_in netperf <<'END'
+case $* in
+*_RR*)
+	echo "MIGRATED UDP REQUEST/RESPONSE TEST from 0.0.0.0 (0.0.0.0) port 0 AF_INET"
+	printf 'bytes  Bytes  bytes    bytes   secs.    per sec   \n\n'
+	printf '16384  87380  1        1       10.00    %d000.25   \n16384  87380 \n' "$KGAUGE_CLIENT" ;;
+*) printf 'bytes  bytes   bytes    secs.    10^6bits/sec  \n\n 87380  16384  65160    10.00    4100.50   \n' ;;
+esac
+END
+	run_workload 0 netperf --set clients=3 --set test=UDP_RR
+	expect_json sample '.metrics.throughput == 6000.75'
+	expect_in netperf.args "-H 127.0.0.1 -p 12865 -t UDP_RR -l 10"
+	expect_in netserver.args "-L 127.0.0.1"
+	run_workload 0 netperf-stream --set clients=2
+	expect_json sample '.metrics.throughput == 8201'
+}
+
+test_a_missing_program_is_skipped_with_its_package() {
+	stand_in tbench </dev/null
+	kgauge run sched-full --only '[npst]*' --only 'cyc*' --env PATH="$PWD/bin" --format json >out || true
+	expect_json out '(.series | map(.case) | unique | length) == 11, .series[].samples[0].status == "skipped"'
+	expect_in out "'tbench_srv' is not installed; it comes with dbench"
+	expect_in out "'netperf' is not installed; it comes with netperf"
+}
+
+run_tests_overlapped
