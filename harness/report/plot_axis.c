@@ -6,6 +6,7 @@
 
 #define LEAST_SPAN 0.04	 /* of the values' size */
 #define SNUG_MARGIN 0.04 /* of the span, at each end */
+#define LARGEST 1e100	 /* keeps the arithmetic finite, as its inverse does for spans */
 #define MOST_TICKS 50
 #define MOST_DECIMALS 6
 #define ROUNDING 1e-6 /* of a step */
@@ -19,6 +20,7 @@ void axis_include(struct axis *axis, double value)
 {
 	if (!isfinite(value))
 		return;
+	value = fmin(fmax(value, -LARGEST), LARGEST);
 	axis->low = fmin(axis->low, value);
 	axis->high = fmax(axis->high, value);
 }
@@ -39,16 +41,21 @@ static double round_step(double least)
 	return power * (lead <= 1 ? 1 : lead <= 2 ? 2 : lead <= 5 ? 5 : 10);
 }
 
+static bool has_span(const struct axis *axis)
+{
+	return axis->high - axis->low > 1 / LARGEST;
+}
+
 void axis_finish(struct axis *axis, double from_px, double to_px, double tick_px)
 {
 	double ticks = fmax(2, fabs(to_px - from_px) / tick_px);
 
 	axis->from_px = from_px;
 	axis->to_px = to_px;
-	if (!(axis->low < axis->high)) {
+	if (!has_span(axis))
 		axis_include(axis, 0);
-		axis_include(axis, axis->low < axis->high ? 0 : 1);
-	}
+	if (!has_span(axis))
+		axis_include(axis, 1);
 	axis->step = round_step(axis->high / ticks - axis->low / ticks);
 	if (axis->snug) {
 		double margin = axis->high * SNUG_MARGIN - axis->low * SNUG_MARGIN;

@@ -88,7 +88,7 @@ static void a_trifle_does_not_fill_a_strip(void **state)
 		   attribute(body, "<circle", "less<", "cx");
 	assert_true(distance > 0 && distance < 30);
 	check_same_place(attribute(body, "<circle", "less<", "cx"),
-			 attribute(body, "<text", ">2.000 ms<", "x"));
+			 attribute(body, "<text", ">2.00 ms<", "x"));
 }
 
 static void a_gap_breaks_a_line_and_a_cut_axis_says_so(void **state)
