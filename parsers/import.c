@@ -25,7 +25,8 @@ void import_options_free(struct import_options *options)
 
 static const char *detect_format(const char *text)
 {
-	if (text[strspn(text, " \t\n")] == '{')
+	if (text[strspn(text, " \t\n")] == '{' ||
+	    (strstr(text, "\"results\": [") && strstr(text, "\"times\": [")))
 		return "hyperfine";
 	return import_looks_like_go(text) ? "go" : "csv";
 }

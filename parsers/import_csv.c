@@ -90,6 +90,9 @@ static int read_pairs(struct csv *csv, const char *text, json_t *params)
 
 		if (!name_len || *end != '=')
 			return import_fail(csv->importer, "'%.100s' is not NAME=VALUE", text);
+		if (json_object_get(params, name))
+			return import_fail(csv->importer, "the parameter '%s' is given twice",
+					   name);
 		do
 			end += 1 + strcspn(end + 1, " ");
 		while (*end && (end[1] == '=' || end[1 + strcspn(end + 1, "= ")] != '='));
@@ -110,7 +113,7 @@ static int read_status(struct csv *csv, const struct sheet_row *row, struct samp
 	for (enum sample_status known = SAMPLE_FAILED; known <= SAMPLE_SKIPPED; known++) {
 		if (strcasecmp(status, sample_status_name(known)) == 0 ||
 		    import_word_in(status, "fail error")) {
-			sample_fail(sample, known, "%s", reason ? reason : status);
+			sample_fail(sample, known, "%.500s", reason ? reason : status);
 			return 0;
 		}
 	}
@@ -202,7 +205,7 @@ static int add_value(struct csv *csv, const struct sheet_row *row, size_t index,
 	enum better better;
 	double value = NAN;
 
-	if (!name && column->role != ROLE_MEASURE)
+	if (!name)
 		name = cell_or_null(csv, row, ROLE_METRIC);
 	if (!name)
 		name = column->role == ROLE_SAMPLE ? "value" : column->name;
@@ -226,6 +229,8 @@ static int add_own_values(struct csv *csv, const struct sheet_row *row, const st
 {
 	json_auto_t *headline = json_loads(cell_of(csv, row, ROLE_HEADLINE), 0, NULL);
 
+	if (json_array_size(headline) > IMPORT_MAX_METRICS)
+		return import_over_limit(csv->importer, IMPORT_MAX_METRICS, "metrics of one case");
 	for (size_t i = 0; i < csv->nr_columns; i++) {
 		const char *title = csv->columns[i].name;
 		const char *name = text_after(title, "metric.") ? title + strlen("metric.") : title;
@@ -301,13 +306,35 @@ static bool is_wanted(const struct csv *csv, const struct sheet_row *row)
 	return has_content && !repeats_header(csv, row);
 }
 
-/* A case may well be called "sum", but not a round. As a case it pools with nothing. */
+/* A case may well be called "max", and a parameter anything. --only can ask for a case "total". */
 static bool is_summary(const struct csv *csv, const struct sheet_row *row)
 {
-	return csv_names_summary(cell_of(csv, row, ROLE_ROUND)) ||
-	       (csv_names_summary(sheet_cell(row, 0)) &&
-		(csv->columns[0].role != ROLE_CASE ||
-		 (csv->place[ROLE_ROUND] && !*cell_of(csv, row, ROLE_ROUND))));
+	const struct csv_column *first = &csv->columns[0];
+	const char *name = cell_of(csv, row, ROLE_CASE);
+
+	if (csv_names_summary(cell_of(csv, row, ROLE_ROUND)) ||
+	    (csv_names_summary(sheet_cell(row, 0)) &&
+	     (first->role == ROLE_IGNORED || holds_values(first))))
+		return true;
+	if (csv->own || !csv_names_summary(name) || strv_has(&csv->importer->options->only, name))
+		return false;
+	return !import_word_in(name, "min max sum") ||
+	       (csv->place[ROLE_ROUND] && !*cell_of(csv, row, ROLE_ROUND));
+}
+
+static int check_lengths(struct csv *csv, const struct sheet_row *row)
+{
+	for (size_t i = 0; i < row->cells.count && i < csv->nr_columns; i++) {
+		enum role role = csv->columns[i].role;
+
+		if (role != ROLE_IGNORED && role != ROLE_HEADLINE && role != ROLE_REASON &&
+		    strlen(sheet_cell(row, i)) > IMPORT_MAX_NAME)
+			return import_fail(
+				csv->importer,
+				"the column '%s' is over the limit of %d bytes; shorten it",
+				csv->columns[i].name, IMPORT_MAX_NAME);
+	}
+	return 0;
 }
 
 static int check_row(struct csv *csv, const struct sheet_row *row)
@@ -351,7 +378,7 @@ static int read_rows(struct csv *csv)
 			continue;
 		if (is_summary(csv, row))
 			nr_summaries++;
-		else if (check_row(csv, row) || read_row(csv, row))
+		else if (check_lengths(csv, row) || check_row(csv, row) || read_row(csv, row))
 			return error_prefix(csv->importer->err, "line %zu: ", row->line);
 	}
 	if (nr_summaries)

@@ -46,7 +46,8 @@ static const struct heading {
 	{ ROLE_LABEL, "label side", false },
 	{ ROLE_HOST, "host hostname machine", false },
 	{ ROLE_KERNEL, "kernel", false },
-	{ ROLE_IGNORED, "note notes comment comments date timestamp", false },
+	{ ROLE_IGNORED, "note notes comment comments remark remarks description date timestamp",
+	  false },
 };
 
 static const struct heading *find_heading(const char *name, bool own)
@@ -220,8 +221,8 @@ static int add_column(struct csv *csv, const char *title)
 
 	*column = csv->own ? (struct csv_column){ .name = xstrdup(title), .unit = xstrdup("") }
 			   : split_title(title);
-	if (strlen(title) > IMPORT_MAX_NAME)
-		return import_over_limit(csv->importer, IMPORT_MAX_NAME, "bytes for a title");
+	if (strlen(title) > IMPORT_MAX_TITLE)
+		return import_over_limit(csv->importer, IMPORT_MAX_TITLE, "bytes for a title");
 	column->wanted =
 		import_assigned(csv->importer, &csv->importer->options->where, column->name);
 	column->role = choose_role(csv, index);
@@ -237,6 +238,22 @@ static int add_column(struct csv *csv, const char *title)
 					   column->name);
 	}
 	return 0;
+}
+
+/* Taken for a measurement, it would leave the samples of its different values pooled. */
+static bool could_be_param(const struct csv *csv, const struct csv_column *column)
+{
+	if (*column->unit ||
+	    import_assigned(csv->importer, &csv->importer->options->unit, column->name))
+		return false;
+	for (size_t i = 0; i < csv->nr_columns; i++) {
+		if (csv->columns[i].role == ROLE_MEASURE && *csv->columns[i].unit &&
+		    (csv->importer->options->metric || csv->importer->options->unit.count))
+			return true;
+	}
+	return import_word_in(column->name,
+			      "threads groups cpus cores tasks procs processes workers "
+			      "clients jobs loops size n");
 }
 
 static int check_measure(struct csv *csv, size_t index)
@@ -269,8 +286,9 @@ static int check_measure(struct csv *csv, size_t index)
 			"samples; add --ignore %s, or --lower %s or --higher %s if each "
 			"row is one sample",
 			column->name, name.data, name.data, name.data);
-	if (importer->options->metric || csv->place[ROLE_BETTER] || csv->place[ROLE_UNIT] ||
-	    import_direction(importer, column->name, column->unit))
+	if (!could_be_param(csv, column) &&
+	    (importer->options->metric || csv->place[ROLE_BETTER] || csv->place[ROLE_UNIT] ||
+	     csv->place[ROLE_METRIC] || import_direction(importer, column->name, column->unit)))
 		return 0;
 	return import_fail(importer,
 			   "the column '%s' has no known meaning or direction; add --higher %s or "
@@ -294,6 +312,10 @@ static int check_columns(struct csv *csv)
 	}
 	if (!csv->own && !nr_measures && !csv->place[ROLE_SAMPLE] && !csv->place[ROLE_VALUE])
 		return import_fail(csv->importer, "no column holds measurements");
+	if (csv->place[ROLE_METRIC] && nr_measures > 1)
+		return import_fail(csv->importer,
+				   "with a column of metrics, one column holds their values; name "
+				   "the others with --param or --ignore");
 	if (csv->importer->options->metric &&
 	    (csv->own || csv->place[ROLE_METRIC] || (nr_measures > 1 && csv->place[ROLE_CASE])))
 		return import_fail(
@@ -319,6 +341,9 @@ int csv_find_columns(struct csv *csv)
 		return import_fail(csv->importer,
 				   "it is not hyperfine's JSON or Go benchmark text, "
 				   "and as CSV it has no rows under the header");
+	/* Rows that end early count in full: each is looked at under every title. */
+	if ((csv->sheet.nr_rows - csv->first_row) * csv->nr_columns > 10 * (size_t)IMPORT_MAX_CELLS)
+		return import_over_limit(csv->importer, IMPORT_MAX_CELLS, "cells");
 	if (check_columns(csv))
 		return error_prefix(csv->importer->err, "line %zu: ", csv->header->line);
 	return 0;

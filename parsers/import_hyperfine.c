@@ -62,7 +62,7 @@ static int read_result(struct importer *importer, const json_t *result, json_t *
 	json_auto_t *params = json_object();
 	auto_free char *name = NULL;
 
-	if (!command)
+	if (!command || !*command)
 		return import_fail(importer, "it has no \"command\"");
 	if (!json_array_size(times))
 		return import_fail(importer,

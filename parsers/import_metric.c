@@ -139,8 +139,9 @@ int import_add_value(struct importer *importer, const struct slot *slot, const c
 		return 0;
 	if (++importer->nr_values > IMPORT_MAX_CELLS)
 		return import_over_limit(importer, IMPORT_MAX_CELLS, "values");
-	if (strlen(name) + strlen(unit) > IMPORT_MAX_NAME)
-		return import_over_limit(importer, IMPORT_MAX_NAME, "bytes for a metric's name");
+	if (strlen(name) + strlen(unit) > IMPORT_MAX_TITLE)
+		return import_over_limit(importer, IMPORT_MAX_TITLE,
+					 "bytes for a metric and its unit");
 	while (at < series->nr_headline && !text_equal(series->headline[at].name, name))
 		at++;
 	if (at == series->nr_headline &&

@@ -114,15 +114,20 @@ static int read_quoted(struct cursor *cursor, struct buf *cell, struct error *er
 
 static char *trim_cell(char *text)
 {
-	for (;;) {
-		text = text_trim(text);
-		if (text_after(text, NO_BREAK_SPACE))
-			text += strlen(NO_BREAK_SPACE);
-		else if (text_ends_with(text, NO_BREAK_SPACE))
-			text[strlen(text) - strlen(NO_BREAK_SPACE)] = '\0';
+	const size_t wide = strlen(NO_BREAK_SPACE);
+	size_t len;
+
+	while (isspace((unsigned char)*text) || text_after(text, NO_BREAK_SPACE))
+		text += isspace((unsigned char)*text) ? 1 : wide;
+	for (len = strlen(text); len; text[len] = '\0') {
+		if (isspace((unsigned char)text[len - 1]))
+			len--;
+		else if (len >= wide && text_equal(text + len - wide, NO_BREAK_SPACE))
+			len -= wide;
 		else
-			return text;
+			break;
 	}
+	return text;
 }
 
 /* An apostrophe keeps a spreadsheet from reading text as a formula, and is no part of it. */

@@ -49,6 +49,9 @@ static bool overlaps(const struct run *old, const json_t *old_series, const stru
 	bool same_file = same_source(old, run, "sha256") && same_source(old, run, "run");
 	bool any = false;
 
+	if (json_get_text(old->source, "run") && json_get_text(run->source, "run") &&
+	    !same_source(old, run, "run"))
+		return false;
 	for (size_t i = 0; i < old->nr_series; i++) {
 		for (size_t j = 0; j < run->nr_series; j++) {
 			if (!series_same_key(&old->series[i], &run->series[j]))

@@ -14,6 +14,7 @@
 #define IMPORT_MAX_RUNS 100
 #define IMPORT_MAX_METRICS 100 /* judged ones, of one series */
 #define IMPORT_MAX_PARAMS 50   /* of one series, or keys of Go's configuration */
+#define IMPORT_MAX_TITLE 256   /* bytes of a column's title, or of a metric with its unit */
 #define IMPORT_MAX_NAME 1000   /* bytes */
 
 /* Starts as { 0 }. Each member is the option of that name, and borrows its text. */

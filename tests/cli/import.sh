@@ -102,6 +102,11 @@ test_csv_layouts() {
 	expect_json stdout '[.series[] | [.case, .samples[].metrics.score]] == [["a", 5, 6, 7], ["b", 8, 9]]'
 	import_text 'a (ms),b (ms)\n1,3\n2,\n' --metric time --unit s
 	expect_json stdout '[.series[] | [.case, .samples[].metrics.time]] == [["a", 0.001, 0.002], ["b", 0.003]]'
+	import_text 'metric,base\ntime,2\nlatency,3\n'
+	expect_json stdout '[.series[0].samples[].metrics] == [{time: 2}, {latency: 3}]'
+	reads '[1, 2]' 'case,time\na,1\nmax,2\nTotal,3\n'
+	expect_in stderr 'passed over: 1'
+	reads '[1, 2]' 'freq,time\nmin,1\nmax,2\n' --param freq
 	import_text 'time,status\n1,ok\n0,timeout\nn/a,ok\n'
 	expect_json stdout '[.series[0].samples[] | [.status, .metrics.time]] == [["ok", 1], ["timeout", null], ["ok", null]]'
 }
@@ -117,6 +122,9 @@ test_ambiguous_csv_is_refused_with_the_remedy() {
 	refuses 'different decimal marks' 'case;time\na;1,5\na;1.5\n'
 	refuses 'quote numbers that have a comma' 'case,time\na,1,5\n'
 	refuses '--higher score or --lower score' 'case,score\na,1\n'
+	refuses '--param threads' 'threads,base,new\n1,2,3\n' --metric time
+	refuses '--param depth' 'depth,a (s)\n1,2\n' --metric time
+	refuses 'one column holds their values' 'metric,base,new\ntime,2,3\n'
 	refuses 'looks like a summary' 'command,mean,stddev\na,1,2\n'
 	refuses "line 3: the column 'run' is empty" 'run,time\n1,5\n,5\n'
 	refuses "line 3: '2 s' in the column 'time' is not a number" 'case,time\na,1\na,2 s\n'
