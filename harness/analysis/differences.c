@@ -195,7 +195,7 @@ static bool follows_from_option(const struct lineup *lineup, const char *key)
 }
 
 static void add_keys(struct comparison *comparison, const struct lineup *lineup,
-			const struct section *section, bool under_test)
+		     const struct section *section, bool under_test)
 {
 	json_t *keys = json_object(), *value;
 	const char *key;
