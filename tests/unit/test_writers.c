@@ -143,7 +143,7 @@ static void csv_quotes_and_defuses(void **state)
 	json_set_number(document_record(doc), "value", -1.5e-7);
 	json_set_number(document_record(doc), "+late", NAN);
 	check_taken(render(doc, "csv"), "name,value,'+late\n'=1+1,,\n' @a,,\n'-2+3,,\n-5,,\n"
-					"\"a,\"\"b\"\" c\",,\n\"a;=b\",,\n,-1.5e-7,\n,,\n");
+					"\"a,\"\"b\"\" c\",,\n\"a;'=b\",,\n,-1.5e-7,\n,,\n");
 }
 
 static void add_every_outcome(struct document *doc)
