@@ -2,6 +2,7 @@
  * Set-up steps, a server and clients. They are read into JSON with the file's own keys, in which
  * commands are lists and the rest is text. Placeholders are filled in for each point.
  */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,9 +30,10 @@ static int parse_clients(const char *text, unsigned int nr_cpus, unsigned int *c
 
 static int parse_port(const char *text, unsigned int *port, struct error *err)
 {
-	uint64_t number;
+	double number;
 
-	if (!text_to_u64(text, &number) || number < 1 || number > UINT16_MAX)
+	if (!text_to_double(text, &number) || number != floor(number) || number < 1 ||
+	    number > UINT16_MAX)
 		return error_set(err, FAULT_INPUT, "bad port '%s'; give a number from 1 to %d",
 				 text, UINT16_MAX);
 	*port = (unsigned int)number;

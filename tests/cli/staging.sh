@@ -110,7 +110,7 @@ test_a_server_that_dies_or_never_comes_up_fails_the_sample() {
 	suite '"command": ["sh", "-c", "kill -9 $(tail -n 1 pids); sleep 600"],
 		"server": {"command": '"$SERVER"', "port": 7811}'
 	expect_reason "server 'sh' ended during the sample with signal 9"
-	suite '"command": ["touch", "ran"], "server": {"command": ["false"], "port": 7811}'
+	suite '"command": ["touch", "ran"], "server": {"command": ["false"], "port": 7811.0}'
 	expect_reason "server 'false' ended before it was ready with exit status 1"
 	suite '"command": ["touch", "ran"], "server": {"command": '"$SERVER"', "port": 7812, "timeout": 0.05}'
 	expect_reason "did not listen on TCP port 7812 within 0.05 s"

@@ -29,11 +29,15 @@ expect_score() {
 		--arg metric "$2" --arg printed "$printed"
 }
 
-expect_scores() {
+expect_client_scores() {
 	expect_score tbench throughput stdout '$1 == "Throughput" { print $2 }'
+	expect_score sysbench events stdout '/number of events/ { sum += $NF } END { print sum }'
+}
+
+expect_scores() {
+	expect_client_scores
 	expect_score perf-pipe latency stdout '$2 == "usecs/op" { print $1 }'
 	expect_score perf-messaging time stdout '$1 == "Total" { print $3 }'
-	expect_score sysbench events stdout '/number of events/ { sum += $NF } END { print sum }'
 	expect_score sysbench-mutex time stdout '/total time/ { print $NF + 0 }'
 	expect_score cyclictest latency_max stdout \
 		'/^T:/ { sub(/.*Max:/, ""); if ($1 > most) most = $1 } END { print most / 1000 }'
@@ -60,8 +64,9 @@ test_in_a_guest() {
 test_over_ssh() {
 	write_suite
 	start_guest box 6.12
-	expect_status 0 kgauge run suite.json --format json --ssh box
-	expect_scores
+	# Its disk is too small for all the programs.
+	expect_status 0 kgauge run suite.json --only tbench --only sysbench --format json --ssh box
+	expect_client_scores
 	expect_equal "$(ssh box 'netstat -ltn | grep -c :7003; pidof tbench_srv; true')" 0
 	kgauge run suite.json --only tbench --ssh box --knob sysctl:net.ipv4.tcp_autocorking=0 \
 		--format json >knob || true
