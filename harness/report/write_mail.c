@@ -18,7 +18,9 @@ static bool could_be_misread(const char *line)
 	if (!isalnum((unsigned char)*line) || text_after(line, "diff -") ||
 	    text_after(line, "From "))
 		return true;
-	return line[word] == ':' && line[word + 1] != '\n' && !text_after(line, "WARNING: ");
+	if (text_after(line, "WARNING: ") || text_after(line, "same: "))
+		return false; /* our own words, which no tool knows */
+	return line[word] == ':' && line[word + 1] != '\n';
 }
 
 void write_mail(const struct document *doc, struct buf *out)

@@ -116,7 +116,7 @@ test_symbols() {
 
 test_commit_subjects() {
 	local number id
-	export XDG_CACHE_HOME=$SCRATCH/cache
+	export XDG_CACHE_HOME=$PWD/cache
 	git init -q -b main repo
 	for number in 0 1 2; do
 		echo "echo \$((1000 + $((number / 2)) * 500 + \$(wc -l <\"\$SCRATCH/calls\") % 3)); echo >>\"\$SCRATCH/calls\"" >repo/program
