@@ -15,6 +15,7 @@ browse() {
 
 test_reports_in_light_dark_and_print_and_the_heat_map() {
 	comparison_pages
+	history_pages
 	overhead_pages
 	bisect_pages
 	topdown_pages

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # What each kind of HTML page holds. tests/browser has what needs a browser.
+# shellcheck disable=SC2016 # jq programs expand their own variables
 # shellcheck source=tests/cli/lib.sh
 . "$(dirname "$0")/lib.sh"
 # shellcheck source=tests/support/pages.sh
@@ -51,6 +52,22 @@ test_only_the_samples_behind_a_verdict_are_drawn() {
 	page compare compare base side
 	read_page compare
 	expect_count 4 "//circle[contains(@class, 'sample')]"
+}
+
+test_what_has_no_figure_gets_no_mark() {
+	local label='<b>"x' cases='.series[0] as $one | .series = [1, 2, 4 | . as $n | $one | .params.n = $n]'
+	stored_run 6.1.0 1000 "$cases | .conditions.emulation = \"tcg\""
+	stored_run 6.2.0 900 "$cases | .label = \"${label/\"/\\\"}\" | del(.series[1]) |
+		.series[1].samples[] |= . + {status: \"failed\", reason: \"no\", metrics: {}}"
+	page compare compare 6.1.0 "$label"
+	read_page compare
+	expect_count 1 "/body/*[2][contains(., 'software emulation')]"
+	expect_text "$label against 6.1.0" '/body/figure[1]/figcaption'
+	expect_count 1 '/body/figure[1]//circle'
+	expect_count 2 "/body/figure[1]//text[. = 'not measured']"
+	expect_count 0 "//circle[contains(title, ': 0')] | //circle[starts-with(title, '0')]"
+	expect_count 1 "//text[. = 'n=0, 6 FAILED']"
+	expect_count 1 "/body/figure[last()]//text[contains(., '(1 of 2 not measured)')]"
 }
 
 test_an_overhead_has_a_row_for_each_mode() {

@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Each function makes HTML pages in the current directory, with names that look like markup.
 # No page has a <b> of its own.
+# shellcheck source=tests/support/stored.sh
+. "$SOURCE/tests/support/stored.sh"
 
 MARKUP=$'</script><b>"\']]>&amp;'
 
@@ -14,13 +16,13 @@ comparison_pages() {
 	local boot
 	mkdir -p root/proc/sys/kernel/random
 	cat >work <<-'END'
-		read -r calls <calls
-		echo $((calls + 1)) >calls
+		counter=calls.$SLOW${NOTE:+noted}$1
+		echo >>"$counter"
+		calls=$(($(wc -l <"$counter") + ${#counter}))
 		case $SLOW$1 in yes4) level=3200 ;; *) level=$(($1 * 1000)) ;; esac
-		echo "$((level + calls * calls % 23)) ops"
+		echo "$((level + calls * calls % 7)) ops"
 		[ "$SLOW$1" != yes1 ] || [ -e failed ] || { : >failed && exit 7; }
 	END
-	echo 0 >calls
 	jq -n --arg name "$MARKUP" '{rounds: 3, warmup: 0, cases: [{name: "scale",
 		command: ["sh", "work", "{{threads}}"], params: {threads: [1, 2, 4], tag: $name},
 		metrics: [{name: "ops", regex: "([0-9]+) ops", unit: "<b>/s", better: "higher"}]}]}' >suite.json
@@ -31,6 +33,12 @@ comparison_pages() {
 	done
 	page compare compare base slow level
 	page show show base
+}
+
+history_pages() {
+	stored_run 6.1.0 1000 '.series[0].case = "<b>"'
+	stored_run 6.2.0 900 '.series[0].case = "<b>"'
+	page history history mine
 }
 
 overhead_pages() {
