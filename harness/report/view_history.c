@@ -283,10 +283,16 @@ static void add_heading(struct document *doc, const struct history_report *repor
 
 static void add_track(struct document *doc, const struct history_report *report, size_t index)
 {
-	struct section section = { report->history, &report->history->tracks[index], { 0 } };
+	const struct history_track *track = &report->history->tracks[index];
+	struct section section = { report->history,
+				   track,
+				   { xcalloc(track->nr_builds + 1, sizeof(char *)), 0 } };
 
-	for (size_t i = 0; i < section.track->nr_builds; i++)
-		strv_take(&section.names, name_build(&section.track->builds[i]));
+	while (section.names.count < track->nr_builds) {
+		size_t build = section.names.count++;
+
+		section.names.items[build] = name_build(&track->builds[build]);
+	}
 	add_heading(doc, report, index);
 	add_summary(doc, &section);
 	for (size_t i = 0; i < section.track->nr_lines && !report->steps_only; i++)
