@@ -11,7 +11,7 @@
 # A kernel's build id is its commit, and it takes as long as its file "cost" says. The host has room
 # for one. If that one says "panics", it boots its default instead, which is slower than any.
 new_repo() {
-	export XDG_CACHE_HOME=$SCRATCH/cache
+	export XDG_CACHE_HOME=$PWD/cache
 	make_host box
 	# No `gzip -t`, which ssh.sh covers and which slows every boot.
 	printf '#!/bin/sh\n[ "$1" = -t ] || PATH=/usr/bin:/bin exec gzip "$@"\n' >$BOX/bin/gzip

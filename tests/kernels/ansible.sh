@@ -87,7 +87,7 @@ test_two_guests_fill_one_store() {
 
 	ssh one touch /run/drop
 	ssh two touch /run/fail
-	expect_status 2 play -i one,two -e kgauge_label=faults
+	expect_status 2 play -i gone,one,two --limit one,two -e kgauge_label=faults
 	expect_in stdout "kgauge ended with exit status 1"
 	expect_in stdout "no results"
 	expect_equal "$(grep -o '^fatal: \[[a-z]*\]: FAILED' stdout | sort | xargs)" \
