@@ -42,6 +42,21 @@ test_steps_surround_each_sample_and_are_not_counted() {
 		expect_json stdout '.series[0].samples[0].metrics.max_rss < 30000000'
 }
 
+test_a_case_adds_its_steps_to_its_workloads() {
+	cat >suite.json <<'END'
+{"rounds": 1, "warmup": 0,
+ "workloads": {"w": {"params": {"word": {"default": "own"}}, "impls": {"system": {
+   "command": ["sh", "-c", "echo work >>log"], "clients": 5,
+   "setup": {"command": ["sh", "-c", "echo {{word}} >>log"]}}}}},
+ "cases": {"workload": "w", "clients": 2, "setup": {"command": ["sh", "-c", "echo case >>log"]}}}
+END
+	expect_status 0 kgauge run suite.json
+	expect_equal "$(xargs <log)" "own case work work"
+	sed -i 's/"default": "own"/"argv": "-w"/' suite.json
+	expect_status 2 kgauge run suite.json
+	expect_in stderr 'an impl uses {{word}}, so it needs a "default"'
+}
+
 test_a_failed_step_fails_the_sample_and_teardown_still_runs() {
 	suite '"command": ["touch", "ran"], "setup": {"command": ["sh", "-c", "echo no disk; exit 4"]},
 		"teardown": {"command": ["touch", "down"]}'

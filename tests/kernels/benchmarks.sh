@@ -60,6 +60,19 @@ test_in_a_guest() {
 	expect_json stdout '.plan[].basis == "stored"'
 }
 
+# A guest has only loopback, so its own network will do, and there the knob applies.
+test_a_network_knob_reaches_the_clients_in_a_guest() {
+	cat >suite.json <<'END'
+{"rounds": 1, "warmup": 0, "cases": {"clients": 2, "expect": "timeout = 66",
+ "command": ["sh", "-c", "mock-service ask 7811 a && cat /proc/sys/net/ipv4/tcp_fin_timeout"],
+ "server": {"command": ["mock-service", "serve", "127.0.0.1", "7811"], "port": 7811},
+ "metrics": {"name": "timeout", "regex": "^([0-9]+)$", "better": "higher"}}}
+END
+	PATH=$BUILD/tests/programs:$PATH expect_status 0 kgauge run suite.json --boots 1 --format json \
+		--kernel "$(kernel_image 6.12)" --knob sysctl:net.ipv4.tcp_fin_timeout=33
+	expect_json stdout '.series[0].samples[0].status == "ok"'
+}
+
 # This host has an Ethernet interface, so the server cannot fall back to its network.
 test_over_ssh() {
 	write_suite
