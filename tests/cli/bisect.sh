@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Whole bisects of real git repositories, whose program prints a score that is known by construction.
+# shellcheck disable=SC2016 # jq expands these
 # shellcheck source=tests/cli/lib.sh
 . "$(dirname "$0")/lib.sh"
 # shellcheck source=tests/support/commits.sh
