@@ -86,7 +86,11 @@ static void lay_out(struct graph *graph)
 		chart->is_sweep && graph->x.low > 0 && graph->x.high > LINEAR_RANGE * graph->x.low;
 	graph->x.snug = !graph->x.logarithmic;
 	if (count > 0)
-		graph->x = (struct axis){ .low = -0.5, .high = count - 0.5, .step = 1, .from_px = graph->left, .to_px = graph->right };
+		graph->x = (struct axis){ .low = -0.5,
+					  .high = count - 0.5,
+					  .step = 1,
+					  .from_px = graph->left,
+					  .to_px = graph->right };
 	else
 		axis_finish(&graph->x, graph->left + INSET_PX, graph->right - INSET_PX, X_TICK_PX);
 }

@@ -149,9 +149,10 @@ void sample_charts_add(struct document *doc, const struct measured_list *all)
 	if (!all->count)
 		return;
 	document_heading(doc, "Every sample");
-	document_paragraph(doc, "A dot is a sample, and later ones stand lower in their row. A hollow one "
-"is an outlier, and the bar is the typical value of that side alone. Each "
-"chart has its own axis, which need not start at zero.");
+	document_paragraph(
+		doc, "A dot is a sample, and later ones stand lower in their row. A hollow one "
+		     "is an outlier, and the bar is the typical value of that side alone. Each "
+		     "chart has its own axis, which need not start at zero.");
 	for (const struct measured *item = all->items; item < all->items + all->count; item++) {
 		if (!chart || !share_a_chart(item, item - 1)) {
 			auto_free char *title = measured_title(item, item->key);

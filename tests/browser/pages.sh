@@ -6,11 +6,12 @@
 . "$SOURCE/tests/support/pages.sh"
 
 CHROMIUM=$(type -P chromium || type -P chromium-browser)
-export CHROMIUM MARKUP
+export CHROMIUM
 
 # browse CHECK,CHECK...: starting the browser takes most of the time.
 browse() {
-	HOME=$SCRATCH expect_status 0 node "$SOURCE/tests/browser/checks.mjs" "$1" ./*.html
+	expect_status 0 env HOME="$PWD" MARKUP="$MARKUP" \
+		node "$SOURCE/tests/browser/checks.mjs" "$1" ./*.html
 }
 
 test_reports_in_light_dark_and_print_and_the_heat_map() {
