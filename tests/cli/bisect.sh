@@ -8,7 +8,7 @@
 
 # The built program takes 1000 ms plus the numbers in cost-*, plus 0 to 4 of noise.
 new_repo() {
-	export XDG_CACHE_HOME=$SCRATCH/cache
+	export XDG_CACHE_HOME=$PWD/cache
 	git init -q -b main repo
 	cat >repo/build <<-'END'
 		echo "$KGAUGE_COMMIT" >>"$SCRATCH/built"
@@ -46,10 +46,10 @@ test_finds_the_culprit_and_leaves_the_repository_alone() {
 	line_of 12 6 broken yes 7 broken no 9 cost-x 100
 	git -C repo bisect start c12 c3 >/dev/null
 	echo edited >repo/note-c1
-	printf '#!/bin/sh\ntouch "%s/hooked"\n' "$SCRATCH" >repo/.git/hooks/post-checkout
+	printf '#!/bin/sh\ntouch "%s/hooked"\n' "$PWD" >repo/.git/hooks/post-checkout
 	chmod +x repo/.git/hooks/post-checkout
 	snapshot_repo >before
-	GIT_DIR=$SCRATCH/repo/.git GIT_INDEX_FILE=$SCRATCH/repo/.git/index \
+	GIT_DIR=$PWD/repo/.git GIT_INDEX_FILE=$PWD/repo/.git/index \
 		expect_status 0 bisect --format json
 	snapshot_repo | diff before -
 	[[ ! -e hooked ]]
@@ -63,7 +63,7 @@ test_finds_the_culprit_and_leaves_the_repository_alone() {
 
 	id=$(jq -r .id stdout)
 	git clone -q repo clone
-	git -C clone bisect replay "$SCRATCH/results/bisect/$id/bisect.log" >replayed
+	git -C clone bisect replay "$PWD/results/bisect/$id/bisect.log" >replayed
 	expect_in replayed "$(hash_of c9) is the first bad commit"
 
 	expect_status 0 kgauge show "$id"
