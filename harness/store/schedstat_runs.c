@@ -1,5 +1,6 @@
 /* The scheduler activity of stored runs: each series' samples, summed from their snapshots. */
 #include <limits.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +13,7 @@
 #define AFTER "schedstat-after.txt"
 #define DOMAINS "schedstat-domains.txt"
 #define MAX_GROUPS 8
+#define KEPT_HEAP_BYTES (16 << 20)
 
 /* Samples that can be added up, since they have one machine, topology and state of the switch. */
 struct group {
@@ -246,6 +248,9 @@ int schedstat_load_runs(const struct cpumask *only, struct schedstat_source *sou
 	const struct run_set *set = &source->runs;
 	auto_strv passed_over = { 0 };
 
+	/* Or malloc may hand each sample's megabytes back to the kernel, and fault them in anew. */
+	mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES);
+	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
 	for (size_t i = 0; i < set->count; i++) {
 		for (size_t k = 0; k < set->runs[i]->nr_series; k++) {
 			const struct series *series = &set->runs[i]->series[k];

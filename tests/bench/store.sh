@@ -86,6 +86,6 @@ cost run -n $SMALL -m schedstat --results $SMALL -- ./tick >peer
 report_ratio "384 CPUs, run, ms" 1 0 $LINEAR
 report_ratio "384 CPUs, run, MiB" 2 0 $LINEAR
 scale "384 CPUs, show" $LINEAR $LINEAR show last
-ROUNDS=1 scale "384 CPUs, report" $LINEAR $LINEAR schedstat report last
+scale "384 CPUs, report" $LINEAR $LINEAR schedstat report last
 REPEAT=20 scale "384 CPUs, list" $CONSTANT $CONSTANT list
 finish
