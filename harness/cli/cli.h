@@ -4,7 +4,7 @@
 #include "args.h"
 #include "campaign/campaign.h"
 #include "model/bisect.h"
-#include "report/views.h"
+#include "view/views.h"
 
 struct cli {
 	const struct command *command;

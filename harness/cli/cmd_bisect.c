@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "campaign/bisect.h"
 #include "cli.h"
-#include "report/bisect.h"
+#include "view/bisect.h"
 
 static const struct option_group bisect_options = {
 	"What to bisect",

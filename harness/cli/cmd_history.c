@@ -2,7 +2,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli.h"
-#include "report/history.h"
+#include "view/history.h"
 
 static const struct option_spec options[] = {
 	{ "only", 0, "CASE", "follow only these cases; a name or a glob" },

@@ -1,5 +1,5 @@
 #include "cli.h"
-#include "report/upkeep.h"
+#include "view/upkeep.h"
 
 static const struct option_spec options[] = {
 	{ "remove", 0, NULL, "take the label off" },

@@ -1,6 +1,6 @@
 #include "cli.h"
-#include "report/bisect.h"
 #include "store/bisects.h"
+#include "view/bisect.h"
 
 static int run_list(struct cli *cli, struct error *err)
 {

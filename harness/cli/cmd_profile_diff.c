@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "cli.h"
-#include "report/profile_diff.h"
+#include "view/profile_diff.h"
 
 #define DEFAULT_LIMIT 15
 /* Each side is held as read and as renamed, and has its rows. */

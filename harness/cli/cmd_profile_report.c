@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli.h"
 #include "host/memory.h"
-#include "report/profile.h"
+#include "view/profile.h"
 
 #define MIB ((size_t)1 << 20)
 #define PROGRAM_BYTES (8 * MIB) /* code, libraries and buffers */

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "cli.h"
-#include "report/upkeep.h"
+#include "view/upkeep.h"
 
 static const struct option_spec selecting_options[] = {
 	{ "older-than", 0, "TIME", "runs that began longer ago, such as 30d" },

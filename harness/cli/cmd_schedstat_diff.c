@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "cli.h"
-#include "report/schedstat_diff.h"
+#include "view/schedstat_diff.h"
 
 #define MAX_HZ 100000
 

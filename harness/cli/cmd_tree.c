@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli.h"
-#include "report/tree.h"
+#include "view/tree.h"
 
 static const struct option_group tree_options = {
 	"Options",

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "line.h"
+#include "report/line.h"
 
 #define INDENT "  "
 #define COMMAND_WIDTH 70 /* leaves room for a quote or a blank, and the backslash */

@@ -1,4 +1,4 @@
-#include "line.h"
+#include "report/line.h"
 
 #include <string.h>
 

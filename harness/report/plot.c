@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "html.h"
-#include "line.h"
+#include "report/line.h"
 #include "report/number.h"
 
 #define KEY_PX 11

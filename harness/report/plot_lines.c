@@ -1,8 +1,8 @@
 /* Lines with bands. A point that was not measured breaks its line. */
 #include <math.h>
 
-#include "line.h"
 #include "plot.h"
+#include "report/line.h"
 
 #define TOP_PX 24
 #define GRAPH_PX 190

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "line.h"
+#include "report/line.h"
 #include "report/number.h"
 #include "writers.h"
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "line.h"
+#include "report/line.h"
 #include "report/number.h"
 #include "stack_stream.h"
 #include "writers.h"

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "html.h"
-#include "line.h"
 #include "plot.h"
+#include "report/line.h"
 #include "writers.h"
 
 #define INDENTED_LEVELS 24 /* deeper rows of a tree give their depth as a number */

@@ -1,7 +1,7 @@
 /* JUnit XML as CI servers read it: a testsuite for each group. */
 #include <string.h>
 
-#include "line.h"
+#include "report/line.h"
 #include "writers.h"
 
 static void put_attribute(struct buf *out, const char *name, const char *value)

@@ -1,5 +1,5 @@
 /* KTAP version 1, as in the kernel's Documentation/dev-tools/ktap.rst: a subtest for each group. */
-#include "line.h"
+#include "report/line.h"
 #include "writers.h"
 
 #define NESTED "  "

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "line.h"
+#include "report/line.h"
 #include "writers.h"
 
 /* Would this character start a list, heading or rule, were the text at the start of a line? */

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "flame.h"
 #include "html.h"
-#include "line.h"
+#include "report/line.h"
 #include "report/number.h"
 #include "writers.h"
 

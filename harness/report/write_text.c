@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "colour.h"
 #include "command_line.h"
-#include "line.h"
+#include "report/line.h"
 #include "writers.h"
 
 #define TERMINAL_WIDTH 80

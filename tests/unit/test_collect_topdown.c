@@ -10,12 +10,12 @@
 #include "base/text.h"
 #include "model/catalogue.h"
 #include "pmu/events.h"
-#include "report/views.h"
 #include "store/store.h"
 #include "store/topdown_source.h"
 #include "support/render.h"
 #include "support/synthetic.h"
 #include "support/testing.h"
+#include "view/views.h"
 
 #define DEVICES "sys/bus/event_source/devices/"
 #define ATOM_TYPE 10

@@ -6,10 +6,10 @@
 #include "base/text.h"
 #include "model/catalogue.h"
 #include "parsers/schedstat.h"
-#include "report/views.h"
 #include "support/render.h"
 #include "support/synthetic.h"
 #include "support/testing.h"
+#include "view/views.h"
 
 #define ROUNDS 8
 

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "analysis/overhead.h"
-#include "report/views.h"
 #include "support/render.h"
 #include "support/synthetic.h"
 #include "support/testing.h"
+#include "view/views.h"
 
 #define auto_set CLEANUP(run_set_free) struct run_set
 #define FLOOR 0

@@ -5,9 +5,9 @@
 #include "analysis/shares.h"
 #include "base/text.h"
 #include "model/catalogue.h"
-#include "report/profile_diff.h"
 #include "support/render.h"
 #include "support/testing.h"
+#include "view/profile_diff.h"
 
 struct fixture {
 	struct profile_source sources[PROFILE_NR_SIDES];

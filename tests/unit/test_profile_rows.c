@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "report/profile.h"
 #include "support/render.h"
 #include "support/testing.h"
+#include "view/profile.h"
 
 struct fixture {
 	struct profile_source source;

@@ -5,9 +5,9 @@
 
 #include "analysis/compare.h"
 #include "base/rng.h"
-#include "report/views.h"
 #include "support/render.h"
 #include "support/testing.h"
+#include "view/views.h"
 
 #define ROUNDS 20
 

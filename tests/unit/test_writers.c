@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "report/number.h"
-#include "report/views.h"
 #include "support/render.h"
 #include "support/testing.h"
+#include "view/views.h"
 
 static int new_document(void **state)
 {

@@ -7,9 +7,9 @@
 #include "outline.h"
 #include "remarks.h"
 #include "report/number.h"
-#include "report/views.h"
 #include "run_view.h"
 #include "sample_charts.h"
+#include "view/views.h"
 
 #define MOST_REASONS 3 /* of one series' failures */
 #define MOST_FILES 3

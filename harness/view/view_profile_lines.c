@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "analysis/shares.h"
-#include "line.h"
 #include "profile_view.h"
+#include "report/line.h"
 #include "report/number.h"
 
 #define PAGE_WIDTH 80

@@ -5,7 +5,7 @@
 #include "describe.h"
 #include "model/forecast.h"
 #include "report/number.h"
-#include "report/views.h"
+#include "view/views.h"
 
 static const char *const basis_names[] = {
 	[BASIS_UNKNOWN] = "unknown",

@@ -1,7 +1,7 @@
 /* The parts of the profile view. */
 #pragma once
 
-#include "report/profile.h"
+#include "view/profile.h"
 
 /* view_profile.c */
 void profile_caveats(const struct profile_report *report, struct strv *caveats);

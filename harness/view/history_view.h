@@ -1,7 +1,7 @@
 /* The parts of view_history(). */
 #pragma once
 
-#include "report/history.h"
+#include "view/history.h"
 
 /* NULL for NO_STEP. */
 const struct row *history_step(const struct history *history, size_t index);

@@ -10,8 +10,8 @@
 #include "outline.h"
 #include "remarks.h"
 #include "report/number.h"
-#include "report/views.h"
 #include "sample_charts.h"
+#include "view/views.h"
 
 #define MOST_EXPLANATIONS 5
 

@@ -5,7 +5,7 @@
 #include "analysis/shares.h"
 #include "base/text.h"
 #include "report/number.h"
-#include "report/profile_diff.h"
+#include "view/profile_diff.h"
 
 #define MOST_NOISE_ROWS 5
 #define MOST_SECONDS_IN_MS 100

@@ -1,4 +1,4 @@
-/* The view of `schedstat diff`; report/views.h has the contract of views. */
+/* The view of `schedstat diff`; view/views.h has the contract of views. */
 #pragma once
 
 #include "analysis/schedstat_diff.h"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/schedstat_derived.h"
-#include "report/views.h"
 #include "store/schedstat_source.h"
+#include "view/views.h"
 
 struct schedstat_view {
 	const struct schedstat_activity *activities; /* blocks show the first in full */

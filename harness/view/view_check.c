@@ -5,7 +5,7 @@
 #include "describe.h"
 #include "incidents.h"
 #include "report/number.h"
-#include "report/views.h"
+#include "view/views.h"
 
 static const char *const verdict_names[] = {
 	[CHECK_UNKNOWN] = "unknown",

@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "describe.h"
 #include "report/number.h"
-#include "report/views.h"
 #include "topdown_view.h"
+#include "view/views.h"
 
 #define BAR_WIDTH 32
 

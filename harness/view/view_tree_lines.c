@@ -1,7 +1,7 @@
 /* The tree as tables for people. Columns that do not fit beside the names go to another table. */
 #include <string.h>
 
-#include "line.h"
+#include "report/line.h"
 #include "tree_view.h"
 
 #define PAGE_WIDTH 80

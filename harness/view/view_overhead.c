@@ -9,8 +9,8 @@
 #include "overhead_view.h"
 #include "remarks.h"
 #include "report/number.h"
-#include "report/views.h"
 #include "run_view.h"
+#include "view/views.h"
 
 #define MOST_NAMED 3
 #define WIDEST_BOUND 1.0 /* "under 60000%" is true, and tells nothing */

@@ -1,7 +1,7 @@
 /* What the parts of the tree view share. */
 #pragma once
 
-#include "report/tree.h"
+#include "view/tree.h"
 
 enum tree_cell {
 	CELL_COUNT,

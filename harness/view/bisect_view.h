@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/bisect.h"
-#include "report/bisect.h"
+#include "view/bisect.h"
 
 /* "hackbench groups=4: time". */
 char *bisect_row_title(const struct bisect *bisect) NEVER_NULL;

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "describe.h"
 #include "report/number.h"
-#include "report/upkeep.h"
+#include "view/upkeep.h"
 
 static json_t *add_entry(struct document *doc, struct table *table,
 			 const struct upkeep_entry *entry)

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "report/views.h"
+#include "view/views.h"
 
 static const char *const state_names[] = {
 	[DOCTOR_OK] = "ok",

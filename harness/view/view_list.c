@@ -1,5 +1,5 @@
 #include "describe.h"
-#include "report/views.h"
+#include "view/views.h"
 
 static json_t *entry_to_json(const struct run *run)
 {
