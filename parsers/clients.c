@@ -80,7 +80,11 @@ static void shares_free(struct share *shares, unsigned int nr_clients)
 static int read_one(const struct output *output, const struct metric_specs *specs,
 		    const char *confirm, json_t *metrics, struct error *err)
 {
-	if (confirm && !output_has_line(output, confirm))
+	int confirmed = confirm ? output_has_line(output, confirm, err) : 1;
+
+	if (confirmed < 0)
+		return -1;
+	if (!confirmed)
 		return error_set(
 			err, FAULT_FAILED,
 			"no line of stdout or stderr matches '%s', which confirms a result",

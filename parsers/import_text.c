@@ -1,7 +1,7 @@
-/* Text as editors, shells and spreadsheets save it. iconv() would need modules that a bundle lacks.
- */
+/* Text as spreadsheets save it: Latin-1 too, and a workbook is told from text. */
 #include <string.h>
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "import_private.h"
 
@@ -25,16 +25,6 @@ bool import_word_in(const char *word, const char *words)
 		words += size + (words[size] == ' ');
 	}
 	return false;
-}
-
-static void put_utf8(struct buf *out, uint32_t c)
-{
-	static const uint32_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	unsigned int more = (unsigned int)((c >= 0x80) + (c >= 0x800) + (c >= 0x10000));
-
-	buf_putc(out, (char)(leads[more] | c >> (6 * more)));
-	while (more--)
-		buf_putc(out, (char)(0x80 | (c >> (6 * more) & 0x3f)));
 }
 
 static enum encoding detect_encoding(const unsigned char *in, size_t len)
@@ -93,7 +83,7 @@ int import_decode(struct importer *importer, const char *bytes, size_t len, stru
 			return refuse_binary(importer, bytes, len);
 		latin = latin || !size;
 		if (c != BYTE_ORDER_MARK && (c != '\n' || previous != '\r'))
-			put_utf8(text, c == '\r' ? '\n' : c);
+			encoding_put_utf8(text, c == '\r' ? '\n' : c);
 		previous = c;
 		at += size ? size : 1;
 	}

@@ -46,7 +46,7 @@ json_t *kconfig_parse(const char *text, size_t len)
 	json_t *config = json_object();
 
 	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
-		parse_line(config, line);
+		parse_line(config, text_trim(line));
 	if (json_object_size(config))
 		return config;
 	json_decref(config);

@@ -4,10 +4,15 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/encoding.h"
+#include "base/rehearse.h"
 #include "base/text.h"
 #include "output_number.h"
 
-#define LINE_MAX_BYTES 65536 /* regexec() can take time in the square of the length */
+#define LINE_MAX_BYTES 65536	/* regexec() can take time in the square of the length */
+#define SHORT_OUTPUT_BYTES 1024 /* too little to hold up any regex for long */
+#define SEARCH_SECONDS 2.0
+#define SEARCH_SECONDS_PER_MIB 8.0 /* ample even in an emulated guest */
 #define ESCAPE '\033'
 
 /* One metric's search through the lines. */
@@ -120,7 +125,7 @@ static const char *skip_escape(const char *at, const char *end, bool *moves)
 }
 
 /* Reads a line as a terminal would show it, and returns where the next one starts. */
-static const char *read_line(const char *at, const char *end, bool wide, struct buf *line)
+static const char *read_line(const char *at, const char *end, struct buf *line)
 {
 	bool ended = false;
 
@@ -137,7 +142,7 @@ static const char *read_line(const char *at, const char *end, bool wide, struct 
 			buf_set_len(line, line->len - (line->len > 0));
 		else if (*at)
 			buf_putc(line, *at);
-		else if (!wide && line->len && isdigit((unsigned char)line->data[line->len - 1]) &&
+		else if (line->len && isdigit((unsigned char)line->data[line->len - 1]) &&
 			 at + 1 < end && isdigit((unsigned char)at[1]))
 			buf_putc(line, ' '); /* a NUL must not make one number of two */
 		at++;
@@ -145,16 +150,24 @@ static const char *read_line(const char *at, const char *end, bool wide, struct 
 	return at;
 }
 
-static void search_text(struct search *search, const char *stream, const char *text, size_t len)
+/* The text as UTF-8 without a byte-order mark. */
+static struct buf decoded(const char *bytes, size_t len)
 {
-	bool marked = len >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2));
-	bool wide = marked || (len >= 4 && !text[0] != !text[1] && !text[0] == !text[2] &&
-			       !text[1] == !text[3]); /* UTF-16: every other byte is NUL */
-	size_t mark_len = len >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : marked ? 2 : 0;
+	struct buf text = { 0 };
+
+	if (len)
+		buf_add(&text, bytes, len);
+	encoding_normalise(&text);
+	return text;
+}
+
+static void search_text(struct search *search, const char *stream, const char *bytes, size_t len)
+{
+	auto_buf text = decoded(bytes, len);
 	auto_buf line = { 0 };
 
-	for (size_t at = mark_len; at < len && !is_settled(search);) {
-		at = (size_t)(read_line(text + at, text + len, wide, &line) - text);
+	for (size_t at = 0; at < text.len && !is_settled(search);) {
+		at = (size_t)(read_line(text.data + at, text.data + text.len, &line) - text.data);
 		search_line(search, stream, &line);
 	}
 }
@@ -186,7 +199,8 @@ static void search_stream(struct search *search, const char *name,
 		cut++;
 	search_text(search, name, stream->head, head_len);
 	note_gap(search, name, "was too long to keep, so its middle was dropped");
-	if (cut < stream->tail_len)
+	/* The cut may fall inside a wide character, so what follows it cannot be decoded. */
+	if (cut < stream->tail_len && !encoding_is_wide(stream->head, stream->head_len))
 		search_text(search, name, stream->tail + cut, stream->tail_len - cut);
 }
 
@@ -246,31 +260,20 @@ static int read_metric(const struct output *output, const struct metric_spec *sp
 	return 0;
 }
 
-int output_read_metrics(const struct output *output, const struct metric_specs *specs,
-			json_t *metrics, struct error *err)
+static bool has_line(const regex_t *regex, const char *bytes, size_t len)
 {
-	json_auto_t *found = json_object();
-
-	for (size_t i = 0; i < specs->count; i++)
-		if (read_metric(output, &specs->items[i], found, err))
-			return error_prefix(err, "metric '%s': ", specs->items[i].metric.name);
-	json_object_update(metrics, found);
-	return 0;
-}
-
-static bool has_line(const regex_t *regex, const char *text, size_t len)
-{
+	auto_buf text = decoded(bytes, len);
 	auto_buf line = { 0 };
 
-	for (size_t at = 0; at < len;) {
-		at = (size_t)(read_line(text + at, text + len, false, &line) - text);
+	for (size_t at = 0; at < text.len;) {
+		at = (size_t)(read_line(text.data + at, text.data + text.len, &line) - text.data);
 		if (line.len <= LINE_MAX_BYTES && !regexec(regex, line.data, 0, NULL, 0))
 			return true;
 	}
 	return false;
 }
 
-bool output_has_line(const struct output *output, const char *regex)
+static bool find_line(const struct output *output, const char *regex)
 {
 	const struct output_stream *streams[] = { &output->out, &output->err };
 	bool found = false;
@@ -283,4 +286,60 @@ bool output_has_line(const struct output *output, const char *regex)
 			has_line(&compiled, streams[i]->tail, streams[i]->tail_len);
 	regfree(&compiled);
 	return found;
+}
+
+/* A search to rehearse: for a metric, or else for a line. */
+struct query {
+	const struct output *output;
+	const struct metric_spec *spec;
+	const char *regex;
+};
+
+static void try_query(const void *context)
+{
+	const struct query *query = context;
+	json_auto_t *metrics = json_object();
+	struct error ignored;
+
+	if (query->spec)
+		read_metric(query->output, query->spec, metrics, &ignored);
+	else
+		find_line(query->output, query->regex);
+}
+
+static int check_cost(const struct query *query, struct error *err)
+{
+	const struct output *output = query->output;
+	size_t len = output->out.head_len + output->out.tail_len + output->err.head_len +
+		     output->err.tail_len;
+	double seconds = SEARCH_SECONDS + SEARCH_SECONDS_PER_MIB * (double)len / (1 << 20);
+
+	if (len <= SHORT_OUTPUT_BYTES || rehearse(try_query, query, seconds))
+		return 0;
+	return error_set(err, FAULT_FAILED,
+			 "searching the output for '%s' takes more than the limit of %.1f s or %d "
+			 "MiB; start the regex with ^ or a fixed word, and simplify its repeats",
+			 query->regex, seconds, REHEARSAL_MAX_MIB);
+}
+
+int output_read_metrics(const struct output *output, const struct metric_specs *specs,
+			json_t *metrics, struct error *err)
+{
+	json_auto_t *found = json_object();
+
+	for (size_t i = 0; i < specs->count; i++) {
+		const struct metric_spec *spec = &specs->items[i];
+
+		if (check_cost(&(struct query){ output, spec, spec->regex }, err) ||
+		    read_metric(output, spec, found, err))
+			return error_prefix(err, "metric '%s': ", spec->metric.name);
+	}
+	json_object_update(metrics, found);
+	return 0;
+}
+
+int output_has_line(const struct output *output, const char *regex, struct error *err)
+{
+	return check_cost(&(struct query){ output, NULL, regex }, err) ? -1
+								       : find_line(output, regex);
 }

@@ -9,7 +9,8 @@
 
 /* What may stand between the digits of one number: 1,234 or 1'234 or 1:02. */
 static const char *const joiners[] = {
-	",", "'", "_", ":", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x89", "\xe2\x80\x99",
+	",",	"'", "_", ":", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x89", "\xe2\x80\x99",
+	"\xa0", /* the no-break space of Latin-1 */
 };
 
 struct capture {
@@ -68,11 +69,18 @@ static bool joined_on_right(const struct capture *capture, const char *joiner)
 {
 	const char *rest = text_after(capture->end, joiner);
 	size_t digits = rest ? strspn(rest, DIGITS) : 0;
+	auto_free char *closing = xasprintf(")%s", joiner);
 
 	if (!digits)
 		return false;
-	return !regex_has(capture, ")", joiner) ||
-	       (digits == 3 && capture->match_end <= rest && *capture->regex != '^');
+	if (!regex_has(capture, closing, "") || regex_has(capture, closing, "?"))
+		return true;
+	if (capture->match_end > rest && !regex_has(capture, closing, "."))
+		return false; /* the regex spells out the next field too */
+	/* In "ops: 1,234, x" the regex meant the comma of prose. A row has one on each side. */
+	if (capture->start != capture->line && !follows(capture, joiner))
+		return true;
+	return digits == 3 && *capture->regex != '^';
 }
 
 /* "1 234" could be two columns, so it counts only if the regex did not match the other one. */
@@ -88,13 +96,20 @@ static bool grouped_by_space(const struct capture *capture)
 	       strspn(capture->end + 1, DIGITS) == 3 && capture->match_end <= capture->end + 1;
 }
 
+/* Fortran writes 1.5D+03, while 1d12h is a time. */
+static bool starts_exponent(int letter, bool has_sign)
+{
+	return tolower(letter) == 'e' || (letter == 'D' && has_sign);
+}
+
 static bool continues_left(const struct capture *capture)
 {
 	int first = before(capture, 1), second = before(capture, 2);
 	size_t sign = first == '-' || first == '+';
 	int mantissa = before(capture, sign + 2);
 
-	if (tolower(before(capture, sign + 1)) == 'e' && (isdigit(mantissa) || mantissa == '.') &&
+	if (starts_exponent(before(capture, sign + 1), sign) &&
+	    (isdigit(mantissa) || mantissa == '.') &&
 	    (isdigit(mantissa) || isdigit(before(capture, sign + 3))))
 		return true;
 	if (*capture->start == '-' || *capture->start == '+')
@@ -111,11 +126,12 @@ static bool continues_left(const struct capture *capture)
 static bool continues_right(const struct capture *capture)
 {
 	const unsigned char *next = (const unsigned char *)capture->end;
+	bool has_sign = *next && (next[1] == '-' || next[1] == '+');
 
 	if (*next == '.')
 		return isdigit(next[1]);
-	if (tolower(*next) == 'e')
-		return isdigit(next[1 + (next[1] == '-' || next[1] == '+')]);
+	if (starts_exponent(*next, has_sign))
+		return isdigit(next[1 + has_sign]);
 	if (tolower(*next) == 'x')
 		return *capture->start == '0' && capture->end == capture->start + 1 &&
 		       isxdigit(next[1]);

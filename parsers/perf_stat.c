@@ -256,9 +256,11 @@ static bool read_with_any_separator(struct reader *reader, const char *text)
 {
 	if (reader->separator)
 		return read_line(&reader->line, text, reader->separator);
-	/* Prose and perf's tables are full of colons and spaces, so those must give a whole line.
+	/*
+	 * A comma may be a decimal mark, so its turn comes late. Prose and perf's tables are full
+	 * of colons and spaces, so those must give a whole line.
 	 */
-	for (const char *separator = ",;\t|: "; *separator; separator++)
+	for (const char *separator = ";\t|,: "; *separator; separator++)
 		if (read_line(&reader->line, text, *separator) &&
 		    (!strchr(": ", *separator) || (reader->line.count.event && reader->line.timed)))
 			return true;
@@ -278,7 +280,8 @@ static bool is_remark(const char *text)
 					      "The events in group usually have to be",
 					      "Events enabled",
 					      "Events disabled",
-					      "sep=" };
+					      "sep=",
+					      "```" };
 
 	text += strspn(text, " \t\"");
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
@@ -336,15 +339,14 @@ int perf_stat_parse(const char *name, const char *bytes, size_t len, perf_stat_v
 
 		for (; at < len && bytes[at] != '\n' && bytes[at] != '\r'; at++) {
 			if (!bytes[at])
-				return error_set(
-					err, FAULT_INPUT,
-					"%s:%zu: a NUL byte, as in UTF-16 or perf.data; " REMEDY,
-					name, number);
+				return error_set(err, FAULT_INPUT,
+						 "%s:%zu: a NUL byte, as in perf.data; " REMEDY,
+						 name, number);
 			if (size == PERF_STAT_MAX_LINE)
 				return error_set(
 					err, FAULT_INPUT,
-					"%s:%zu: the line is longer than %d bytes; " REMEDY, name,
-					number, PERF_STAT_MAX_LINE);
+					"%s:%zu: the line is longer than the limit of %d bytes; " REMEDY,
+					name, number, PERF_STAT_MAX_LINE);
 			text[size++] = bytes[at];
 		}
 		text[size] = '\0';

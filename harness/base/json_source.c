@@ -1,79 +1,12 @@
 #include "base/json_source.h"
+#include "base/encoding.h"
+#include "base/input.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/text.h"
-
-#define REPLACEMENT_CHARACTER 0xfffdU
-
-struct encoding {
-	size_t unit; /* bytes */
-	bool big_endian;
-};
-
-static uint32_t unit_at(const char *bytes, struct encoding encoding)
-{
-	uint32_t value = 0;
-
-	for (size_t i = 0; i < encoding.unit; i++)
-		value = value << 8 |
-			(unsigned char)bytes[encoding.big_endian ? i : encoding.unit - 1 - i];
-	return value;
-}
-
-/* JSON starts with an ASCII character, so its first unit tells the encoding even without a mark. */
-static struct encoding detect_encoding(const char *bytes, size_t len)
-{
-	static const struct encoding wide[] = {
-		{ 4, false }, { 4, true }, { 2, false }, { 2, true }
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(wide); i++) {
-		uint32_t first = len >= wide[i].unit ? unit_at(bytes, wide[i]) : 0;
-
-		if (first == 0xfeff || (first && first < 0x80))
-			return wide[i];
-	}
-	return (struct encoding){ 1, false };
-}
-
-static void put_utf8(struct buf *out, uint32_t c)
-{
-	static const uint32_t lead[] = { 0, 0xc0, 0xe0, 0xf0 };
-	unsigned int more = (unsigned int)((c >= 0x80) + (c >= 0x800) + (c >= 0x10000));
-
-	buf_putc(out, (char)(lead[more] | c >> 6 * more));
-	while (more--)
-		buf_putc(out, (char)(0x80 | (c >> 6 * more & 0x3f)));
-}
-
-/* To UTF-8 with LF line endings. */
-static void decode(const char *bytes, size_t len, struct buf *out)
-{
-	struct encoding encoding = detect_encoding(bytes, len);
-	size_t unit = encoding.unit;
-
-	buf_puts(out, "");
-	for (size_t at = 0; at + unit <= len; at += unit) {
-		uint32_t c = unit_at(bytes + at, encoding);
-		uint32_t next = at + 2 * unit <= len ? unit_at(bytes + at + unit, encoding) : 0;
-
-		if (c == '\r') {
-			if (next != '\n')
-				buf_putc(out, '\n');
-		} else if (unit == 1) {
-			buf_putc(out, (char)c);
-		} else if (c >> 10 == 0x36 && next >> 10 == 0x37) { /* a surrogate pair */
-			put_utf8(out, 0x10000 + ((c & 0x3ff) << 10) + (next & 0x3ff));
-			at += unit;
-		} else {
-			put_utf8(out, c > 0x10ffff ? REPLACEMENT_CHARACTER : c);
-		}
-	}
-}
 
 static unsigned int line_at(const char *text, const char *position)
 {
@@ -267,7 +200,7 @@ int json_source_parse(struct json_source *source, const char *name, const char *
 
 	if (len > JSON_SOURCE_MAX_BYTES)
 		return too_large(name, err);
-	decode(bytes, len, &text);
+	encoding_decode(bytes, len, &text);
 	len = text.len;
 	source->name = xstrdup(name);
 	source->text = buf_steal(&text);
@@ -288,12 +221,13 @@ int json_source_parse(struct json_source *source, const char *name, const char *
 int json_source_read(struct json_source *source, const char *path, struct error *err)
 {
 	auto_buf bytes = { 0 };
-	int ret = file_read(path, JSON_SOURCE_MAX_BYTES, &bytes);
+	int ret = input_read(path, JSON_SOURCE_MAX_BYTES, &bytes);
 
 	if (ret == -EFBIG)
 		return too_large(path, err);
 	if (ret)
-		return error_set(err, FAULT_INPUT, "%s: cannot read it: %s", path, strerror(-ret));
+		return error_set(err, FAULT_INPUT, "%s: cannot read it: %s", path,
+				 input_strerror(-ret));
 	return json_source_parse(source, path, buf_str(&bytes), bytes.len, err);
 }
 

@@ -4,8 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/rehearse.h"
+
 #define REGEX_MAX_BYTES 1024
 #define REGEX_MAX_ATOMS 2048 /* regcomp() writes out every repeat, so nested ones fill memory */
+#define COMPILE_MAX_SECONDS 1
+#define FEW_OPERATORS 12
 
 /* Returns the bracket expression's last character. */
 static const char *skip_bracket(const char *at)
@@ -73,6 +77,25 @@ static int check_escapes(const char *regex, struct error *err)
 	return 0;
 }
 
+static void compile_only(const void *regex)
+{
+	regex_t compiled;
+
+	if (!regcomp(&compiled, regex, REG_EXTENDED))
+		regfree(&compiled);
+}
+
+/* Each anchor or branch that can match nothing may double the work of regcomp(). */
+static bool compiles_in_time(const char *regex)
+{
+	size_t nr_operators = 0;
+
+	for (const char *at = regex; *at; at++)
+		nr_operators += strchr("(|\\^$+*?", *at) != NULL;
+	return (nr_operators <= FEW_OPERATORS && !strchr(regex, '{')) ||
+	       rehearse(compile_only, regex, COMPILE_MAX_SECONDS);
+}
+
 int pattern_compile(regex_t *compiled, const char *regex, int flags, struct error *err)
 {
 	char cause[128];
@@ -87,6 +110,12 @@ int pattern_compile(regex_t *compiled, const char *regex, int flags, struct erro
 				 regex, REGEX_MAX_ATOMS);
 	if (check_escapes(regex, err))
 		return -1;
+	if (!compiles_in_time(regex))
+		return error_set(
+			err, FAULT_INPUT,
+			"'%s' takes more than the limit of %d s or %d MiB to compile; do not "
+			"repeat what can match nothing",
+			regex, COMPILE_MAX_SECONDS, REHEARSAL_MAX_MIB);
 	ret = regcomp(compiled, regex, REG_EXTENDED | flags);
 	if (!ret)
 		return 0;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/input.h"
 #include "base/text.h"
 #include "cli.h"
 #include "parsers/import.h"
@@ -104,13 +105,14 @@ static int read_options(const struct args *args, struct import_options *options,
 static int read_input(const char *path, struct buf *bytes, struct error *err)
 {
 	int ret = text_equal(path, "-") ? fd_read_all(STDIN_FILENO, IMPORT_MAX_BYTES, bytes)
-					: file_read(path, IMPORT_MAX_BYTES, bytes);
+					: input_read(path, IMPORT_MAX_BYTES, bytes);
 
 	if (ret == -EFBIG)
 		return error_set(err, FAULT_INPUT,
 				 "%s: over the limit of %zu MiB; import a part of it", path,
 				 IMPORT_MAX_BYTES >> 20);
-	return ret ? error_set(err, FAULT_INPUT, "cannot read %s: %s", path, strerror(-ret)) : 0;
+	return ret ? error_set(err, FAULT_INPUT, "cannot read %s: %s", path, input_strerror(-ret))
+		   : 0;
 }
 
 static int store_runs(struct cli *cli, const char *path, const struct buf *bytes,

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/gzip.h"
 #include "base/paths.h"
@@ -78,6 +79,7 @@ static int try_config(struct identity *identity, const char *place)
 		ret = gzip_expand(bytes.data, bytes.len, KCONFIG_MAX_BYTES, &expanded);
 	if (ret)
 		return ret;
+	encoding_normalise(packed ? &expanded : &bytes);
 	return take_config(identity, buf_str(packed ? &expanded : &bytes), place) ? 0 : -ENODATA;
 }
 

@@ -6,7 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/file.h"
+#include "base/encoding.h"
+#include "base/input.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "parsers/perf_stat.h"
@@ -329,13 +330,15 @@ int topdown_saved_read(const char *path, const char *id, struct topdown_saved *s
 		topdown_cpu_detect(&saved->cpu);
 	else if (topdown_cpu_parse(id, &saved->cpu, err))
 		return -1;
-	status = file_read(path, TOPDOWN_SAVED_MAX_BYTES, &file);
+	status = input_read(path, TOPDOWN_SAVED_MAX_BYTES, &file);
 	if (status == -EFBIG)
 		return error_set(err, FAULT_INPUT,
-				 "'%s' is larger than %zu MiB; count with a longer -I", path,
-				 TOPDOWN_SAVED_MAX_BYTES >> 20);
+				 "'%s' is larger than the limit of %zu MiB; count with a longer -I",
+				 path, TOPDOWN_SAVED_MAX_BYTES >> 20);
 	if (status)
-		return error_set(err, FAULT_INPUT, "cannot read '%s': %s", path, strerror(-status));
+		return error_set(err, FAULT_INPUT, "cannot read '%s': %s", path,
+				 input_strerror(-status));
+	encoding_normalise(&file);
 	if (strcasestr(buf_str(&file), "cpu_core") || strcasestr(buf_str(&file), "cpu_atom"))
 		topdown_cpu_make_hybrid(&saved->cpu);
 	if (perf_stat_parse(path, buf_str(&file), file.len, add_count, &table, err))

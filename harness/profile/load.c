@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/input.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "load_perf.h"
@@ -148,9 +149,10 @@ static int load_path(const char *path, struct profile *profile, struct error *er
 {
 	/* perf record --kcore and --threads make a directory. */
 	auto_free char *inner = xasprintf("%s/data", path);
-	auto_close int fd = open(file_exists(inner) ? inner : path, O_RDONLY | O_CLOEXEC);
+	auto_close int fd = input_open(file_exists(inner) ? inner : path);
 
-	return fd < 0 ? fail_with(errno, err) : load_descriptor(fd, profile, err);
+	return fd < 0 ? error_set(err, FAULT_INPUT, "%s", input_strerror(-fd))
+		      : load_descriptor(fd, profile, err);
 }
 
 int profile_load(const char *path, const struct profile_load_options *options,

@@ -10,7 +10,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/encoding.h"
 #include "base/file.h"
+#include "base/input.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "foreground.h"
@@ -246,10 +248,15 @@ int schedstat_record(const struct record_request *request, struct recording *rec
 static int read_names(const char *path, struct buf *names, struct schedstat *snapshot,
 		      struct error *err)
 {
-	int ret = file_read(path, SCHEDSTAT_MAX_BYTES, names);
+	int ret = input_read(path, SCHEDSTAT_MAX_BYTES, names);
 
+	if (ret == -EFBIG)
+		return error_set(err, FAULT_INPUT, "%s: larger than the limit of %zu MiB", path,
+				 SCHEDSTAT_MAX_BYTES >> 20);
 	if (ret)
-		return error_set(err, FAULT_INPUT, "cannot read %s: %s", path, strerror(-ret));
+		return error_set(err, FAULT_INPUT, "cannot read %s: %s", path,
+				 input_strerror(-ret));
+	encoding_normalise(names);
 	if (schedstat_name_domains(snapshot, buf_str(names), err))
 		return error_prefix(err, "%s: ", path);
 	return 0;

@@ -183,6 +183,8 @@ static char *what_it_lacks(const struct stage *stage, pid_t pid)
 	const struct server *server = server_of(stage);
 	struct listeners found = find_listeners(server, pid);
 	struct output said = { .out = capture_stream(&stage->server_said) };
+	struct error cause;
+	int ready;
 
 	if (found.elsewhere && server->shares_network) {
 		keeper_kill(keeper_of_servers());
@@ -194,9 +196,10 @@ static char *what_it_lacks(const struct stage *stage, pid_t pid)
 	if (!found.on_loopback && !found.elsewhere)
 		return xasprintf("did not listen on %s port %u", server->udp ? "UDP" : "TCP",
 				 server->port);
-	if (server->ready && !output_has_line(&said, server->ready))
-		return xasprintf("printed no line that matches '%s'", server->ready);
-	return NULL;
+	ready = server->ready ? output_has_line(&said, server->ready, &cause) : 1;
+	if (ready < 0)
+		sample_fail(stage->sample, SAMPLE_FAILED, "server: %s", cause.text);
+	return ready ? NULL : xasprintf("printed no line that matches '%s'", server->ready);
 }
 
 static int wait_until_ready(struct stage *stage, pid_t pid, struct error *err)

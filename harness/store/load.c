@@ -5,8 +5,10 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/gzip.h"
+#include "base/input.h"
 #include "base/text.h"
 #include "layout.h"
 #include "parsers/kconfig.h"
@@ -55,13 +57,15 @@ int store_read_json(const char *path, const char *what, json_t **json, struct er
 {
 	auto_buf text = { 0 };
 	json_error_t syntax;
-	int ret = file_read(path, STORED_FILE_LIMIT, &text);
+	int ret = input_read(path, STORED_FILE_LIMIT, &text);
 
 	if (ret == -EFBIG)
 		return error_set(err, FAULT_INPUT, "%s: over the limit of %zu MiB for a %s", path,
 				 STORED_FILE_LIMIT >> 20, what);
 	if (ret)
-		return error_set(err, FAULT_INPUT, "cannot read %s: %s", path, strerror(-ret));
+		return error_set(err, FAULT_INPUT, "cannot read %s: %s", path,
+				 input_strerror(-ret));
+	encoding_normalise(&text);
 	*json = json_loadb(buf_str(&text), text.len, 0, &syntax);
 	if (!*json)
 		return error_set(err, FAULT_INPUT, "%s:%d: damaged, or no kgauge %s: %s", path,

@@ -4,8 +4,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/gzip.h"
+#include "base/input.h"
 #include "base/text.h"
 #include "parsers/perf_file.h"
 #include "schedstat_loaders.h"
@@ -27,7 +29,7 @@ static int cannot_read(const char *path, int errnum, struct error *err)
 		return error_set(err, FAULT_INPUT, "%s: larger than the limit of %zu MiB", path,
 				 SCHEDSTAT_MAX_BYTES >> 20);
 	return error_set(err, FAULT_INPUT, "cannot read %s: %s", path,
-			 errnum == EBADMSG ? "it is damaged" : strerror(errnum));
+			 errnum == EBADMSG ? "it is damaged" : input_strerror(errnum));
 }
 
 static int parse_saved(const char *path, struct buf *text, struct schedstat *snapshot,
@@ -48,13 +50,14 @@ static int parse_saved(const char *path, struct buf *text, struct schedstat *sna
 			"%s is a recording, not a copy of /proc/schedstat; name it alone and "
 			"uncompressed, or compare two with `kgauge schedstat diff`",
 			path);
+	encoding_normalise(text);
 	return schedstat_parse(path, buf_str(text), text->len, snapshot, err);
 }
 
 int schedstat_read_snapshot(const char *path, struct buf *text, struct schedstat *snapshot,
 			    struct error *err)
 {
-	int ret = file_read(path, SCHEDSTAT_MAX_BYTES, text);
+	int ret = input_read(path, SCHEDSTAT_MAX_BYTES, text);
 
 	return ret ? cannot_read(path, -ret, err) : parse_saved(path, text, snapshot, err);
 }
@@ -189,9 +192,10 @@ static int load_named(struct store *store, const struct cpumask *only,
 		return dir_exists(name) ? -1
 					: error_prefix(err, "there is no file '%s', and ", name);
 	}
-	file = fopen(name, "re");
+	ret = input_open(name);
+	file = ret < 0 ? NULL : fdopen(ret, "r");
 	if (!file)
-		return cannot_read(name, errno, err);
+		return cannot_read(name, ret < 0 ? -ret : errno, err);
 	ret = load_file(store, file, only, source, err);
 	fclose(file);
 	return ret;

@@ -1,9 +1,11 @@
 /* The config of an image. None is better than another kernel's, so doubt rules a file out. */
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "parsers/kconfig.h"
@@ -128,12 +130,16 @@ static char *try_file(const struct search *search, const char *directory, const 
 	auto_buf text = { 0 };
 	struct stat status;
 	const char *why;
+	int ret;
 
 	if (stat(path, &status) || !S_ISREG(status.st_mode))
 		return NULL;
-	why = file_read(path, KCONFIG_MAX_BYTES, &text)
-		      ? "cannot be read"
-		      : contradiction(buf_str(&text), search->image, reach);
+	ret = file_read(path, KCONFIG_MAX_BYTES, &text);
+	encoding_normalise(&text);
+	if (ret)
+		why = ret == -EFBIG ? "is over the limit of 16 MiB" : "cannot be read";
+	else
+		why = contradiction(buf_str(&text), search->image, reach);
 	if (!why)
 		why = doubt(search, directory, path, reach);
 	if (!why)

@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 /*
- * regcomp() with REG_EXTENDED and the flags, within limits on length and repeats. Fails with
- * FAULT_INPUT, and then there is nothing to regfree().
+ * regcomp() with REG_EXTENDED and the flags, within limits on length, repeats and cost. Fails
+ * with FAULT_INPUT, and then there is nothing to regfree().
  */
 int pattern_compile(regex_t *compiled, const char *regex, int flags, struct error *err);

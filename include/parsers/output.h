@@ -26,9 +26,10 @@ struct output {
 /*
  * Sets each spec's value in `metrics`, a JSON object. Fails with FAULT_FAILED and a one-line reason
  * for the sample, and sets nothing, if for any spec no line matches, the number is ambiguous, not
- * finite or captured only in part, or the answer could depend on dropped bytes.
+ * finite or captured only in part, or the answer could depend on dropped bytes. A search of more
+ * than a little output is rehearsed in a child process, and fails if it costs too much.
  */
 int output_read_metrics(const struct output *output, const struct metric_specs *specs,
 			json_t *metrics, struct error *err);
-/* Whether a line that was kept, of either stream, matches the POSIX extended regex. */
-bool output_has_line(const struct output *output, const char *regex);
+/* 1 if a kept line of either stream matches the regex, else 0. Too costly a search fails. */
+int output_has_line(const struct output *output, const char *regex, struct error *err);

@@ -62,6 +62,11 @@ static void ordinary_output_gives_the_same_value(void **state)
 		{ LABELLED, "ops: 250, 17 errors" },
 		{ "^[0-9]+,([0-9]+),", "4,250,9" },
 		{ "^cpu [0-9]+ ([0-9]+)", "cpu 4 250" },
+		{ "^[0-9]+,([0-9]+),", "4,250,900" },
+		{ "^([0-9]+),", "250,900" },
+		{ "result,([0-9]+),", "result,250,9" },
+		{ "ops: ([0-9]+),[0-9]+", "ops: 250,900" },
+		{ "ops: ([0-9]+),", "ops: 250, 17 errors" },
 		{ "p99: *([0-9]+)", "p99:250" },
 		{ "x([0-9]+)", "800x250" },
 	};
@@ -110,8 +115,19 @@ static void a_number_is_never_misread(void **state)
 		{ LABELLED, "ops: 12 345" },
 		{ LABELLED, "ops: 1.5k" },
 		{ "ops: ([0-9]+)", "ops: 1.5" },
+		{ "^" LABELLED ",", "ops: 1,234, x" },
+		{ LABELLED ",", "ops: 1,5, x" },
+		{ LABELLED ",.*", "ops: 1,234, x" },
+		{ "^([0-9]+),?", "1,5" },
+		{ LABELLED, "ops: 1,\033[0m234" },
+		{ LABELLED, "ops: 1.5D+03" },
+		{ OPS, "1.5D+03 ops" },
+		{ OPS, "1\240234 ops" },
 	};
+	static const uint16_t utf16[] = u"\ufeff1\u202f234 ops\r\n";
+	const struct output wide = { .out = { (const char *)utf16, sizeof(utf16) } };
 
+	assert_no_score(read_output((struct metric_spec){ .regex = OPS }, wide), "piece of a");
 	for (size_t i = 0; i < ARRAY_SIZE(pieces); i++)
 		assert_no_score(read_text(pieces[i][0], pieces[i][1]), "piece of a longer number");
 	assert_no_score(read_text(ANY_OPS, "1,234 ops"), "'1,234' in '1,234 ops' is ambiguous");
@@ -170,6 +186,20 @@ static void dropped_bytes_decide_nothing(void **state)
 	assert_no_score(read_text(OPS, long_line.data), "the limit of 64 KiB");
 }
 
+/* Nearly every digit takes the matcher to a state that it has not seen, at every start. */
+static void a_costly_search_is_given_up(void **state)
+{
+	auto_buf text = { 0 };
+
+	for (uint64_t i = 0, bits = 1; i < 60000; i++) {
+		bits = bits * 6364136223846793005U + 1;
+		buf_putc(&text, (char)('0' + (bits >> 63)));
+	}
+	buf_puts(&text, "\nops: 250\n");
+	assert_no_score(read_text(".*1(.{400})x", text.data), "takes more than the limit of");
+	assert_near(read_text(LABELLED, text.data), 250, 0);
+}
+
 /* The lines are those of rt-tests' hackbench and of c-ray-mt 1.1. */
 static void the_originals_result_lines(void **state)
 {
@@ -201,6 +231,7 @@ int main(void)
 		cmocka_unit_test(picks_and_streams),
 		cmocka_unit_test(a_section_keeps_to_its_rows),
 		cmocka_unit_test(dropped_bytes_decide_nothing),
+		cmocka_unit_test(a_costly_search_is_given_up),
 		cmocka_unit_test(the_originals_result_lines),
 	};
 

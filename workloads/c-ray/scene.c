@@ -3,15 +3,20 @@
 #include "c-ray.h"
 
 #define MAX_LINE_BYTES 4096
+#define MAX_FILE_MIB 256
 #define MAX_SPHERES 1000000U
 #define MAX_MAGNITUDE 1e9 /* keeps every product finite */
-#define BLANKS " \t\r"
+#define BLANKS " \t\x1a"  /* with the end-of-file mark of DOS */
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct reader {
 	FILE *input;
 	const char *name;
 	unsigned long line_number;
+	size_t nr_bytes;
+	bool wide; /* UTF-16, by its byte-order mark */
+	bool big_endian;
+	bool after_return;
 	char line[MAX_LINE_BYTES + 1];
 	char *rest; /* strtok_r()'s place in the line */
 };
@@ -19,13 +24,50 @@ struct reader {
 #define reject(reader, format, ...)                                                                \
 	die(EXIT_USAGE, "%s:%lu: " format, (reader)->name, (reader)->line_number, __VA_ARGS__)
 
+static int read_byte(struct reader *reader)
+{
+	if (reader->nr_bytes++ > (size_t)MAX_FILE_MIB << 20)
+		reject(reader, "the scene exceeds the limit of %d MiB", MAX_FILE_MIB);
+	return getc(reader->input);
+}
+
+/* Only comments have a use for more than ASCII, so the rest of UTF-16 need not be decoded. */
+static int read_unit(struct reader *reader)
+{
+	int first = read_byte(reader), second, unit;
+
+	if (reader->nr_bytes == 1 && first >= 0xfe) {
+		reader->big_endian = first == 0xfe;
+		reader->wide = read_byte(reader) == (first ^ 1);
+		return reader->wide ? ' ' : '?';
+	}
+	if (!reader->wide || first == EOF)
+		return first;
+	second = read_byte(reader);
+	if (second == EOF)
+		return '?';
+	unit = reader->big_endian ? first << 8 | second : second << 8 | first;
+	return unit < 0x80 ? unit : '?';
+}
+
+/* CR and CRLF come as LF. */
+static int read_character(struct reader *reader)
+{
+	int c = read_unit(reader);
+
+	if (c == '\n' && reader->after_return)
+		c = read_unit(reader);
+	reader->after_return = c == '\r';
+	return c == '\r' ? '\n' : c;
+}
+
 static bool read_line(struct reader *reader)
 {
 	size_t len = 0;
 	int c;
 
 	reader->line_number++;
-	while ((c = getc(reader->input)) != EOF && c != '\n') {
+	while ((c = read_character(reader)) != EOF && c != '\n') {
 		if (c == '\0')
 			reject(reader, "byte %zu is NUL; save the scene as ASCII or UTF-8",
 			       len + 1);
