@@ -4,6 +4,12 @@
 
 #include "estimate.h"
 
+/*
+ * Whole scores can land exactly on the margin, or tie with another row. The last bits of such
+ * figures depend on the metric's unit, and must not decide.
+ */
+#define ROUNDING_SLACK (1 + 1e-6)
+
 struct ranked_row {
 	struct row *row;
 	double p;
@@ -83,7 +89,7 @@ static void judge(struct row *row, double alpha, const struct compare_options *o
 	double margin = options->margin * interval_unit(row), size = fabs(row->estimate.center);
 
 	row_set_interval(row, alpha);
-	row->verdict = read_interval(row, margin);
+	row->verdict = read_interval(row, margin * ROUNDING_SLACK);
 	if (row->verdict != VERDICT_WORSE && fails_more(row)) {
 		withhold_for_failures(row);
 		return;
@@ -107,7 +113,7 @@ void rows_judge(struct row *rows, size_t count, const struct compare_options *op
 	size_t tests = 0;
 	double alpha = ALPHA;
 
-	for (struct row *row = rows; row < rows + count; row++) {
+	for (struct row *row = rows; row && row < rows + count; row++) {
 		if (isfinite(row->estimate.error))
 			ranked[tests++] =
 				(struct ranked_row){ row, estimate_p_value(&row->estimate) };
@@ -116,7 +122,8 @@ void rows_judge(struct row *rows, size_t count, const struct compare_options *op
 	}
 	qsort(ranked, tests, sizeof(*ranked), by_p_value);
 	for (size_t i = 0; i < tests; i++) {
-		if (i == 0 || (ranked[i - 1].p < alpha && ranked[i].p > ranked[i - 1].p))
+		if (i == 0 ||
+		    (ranked[i - 1].p < alpha && ranked[i].p > ranked[i - 1].p * ROUNDING_SLACK))
 			alpha = ALPHA / (double)(tests - i);
 		judge(ranked[i].row, alpha, options);
 	}
