@@ -54,7 +54,7 @@ static void add_step(struct evidence *evidence, const struct bisect *bisect,
 static void add_commit(struct evidence *evidence, const struct bisect *bisect, const char *commit)
 {
 	for (const struct bisect_step *step = bisect->steps;
-	     step < bisect->steps + bisect->nr_steps; step++) {
+	     step && step < bisect->steps + bisect->nr_steps; step++) {
 		if ((step->phase == PHASE_SEARCH || step == bisect_ends(bisect)) &&
 		    text_equal(step->commit, commit))
 			add_step(evidence, bisect, step);
@@ -88,7 +88,7 @@ static double unit_variance(const struct bisect *bisect)
 	double sum = 0, floor = 0;
 
 	for (const struct bisect_step *step = bisect->steps;
-	     step < bisect->steps + bisect->nr_steps; step++) {
+	     step && step < bisect->steps + bisect->nr_steps; step++) {
 		floor = fmax(floor, square(step->min_error) * (double)step->nr_changes);
 		for (size_t i = 1; i < step->nr_changes; i++)
 			*array_push(gaps, count) = fabs(step->changes[i] - step->changes[i - 1]);

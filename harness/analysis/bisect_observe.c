@@ -65,8 +65,8 @@ static int refuse_metric(const char *wanted, const struct run *run, struct error
 	auto_strv known = { 0 };
 	auto_free char *advice = NULL;
 
-	for (const struct series *series = run->series; series < run->series + run->nr_series;
-	     series++) {
+	for (const struct series *series = run->series;
+	     series && series < run->series + run->nr_series; series++) {
 		for (size_t i = 0; i < series->nr_samples; i++) {
 			const char *name;
 			json_t *value;
@@ -127,7 +127,7 @@ static const struct row *clearest_row(const struct bisect *bisect, const struct 
 {
 	const struct row *best = rows->items;
 
-	for (const struct row *row = rows->items; row < rows->items + rows->count; row++) {
+	for (const struct row *row = rows->items; row && row < rows->items + rows->count; row++) {
 		int lead = rank(bisect, row) - rank(bisect, best);
 
 		if (lead > 0 || (lead == 0 && clarity(row) > clarity(best)))
@@ -141,7 +141,7 @@ static enum step_verdict judge_ends(const struct bisect *bisect, const struct ro
 {
 	bool all_settled = true;
 
-	for (const struct row *row = rows->items; row < rows->items + rows->count; row++)
+	for (const struct row *row = rows->items; row && row < rows->items + rows->count; row++)
 		all_settled &=
 			!is_usable(row) || differs(row) ||
 			(row->verdict == VERDICT_SAME && row->nr_units >= SEQUENTIAL_MIN_UNITS);

@@ -74,7 +74,7 @@ static size_t count_failures(const struct bisect *bisect, const char *commit)
 	size_t count = 0;
 
 	for (const struct bisect_step *step = bisect->steps;
-	     step < bisect->steps + bisect->nr_steps; step++)
+	     step && step < bisect->steps + bisect->nr_steps; step++)
 		count += step->phase == PHASE_CONFIRM && step->verdict == STEP_GOOD &&
 			 (!commit || text_equal(step->commit, commit) ||
 			  text_equal(step->base, commit));
@@ -247,7 +247,7 @@ static int descend(struct walk *walk, struct error *err)
 static bool is_confirmed(const struct bisect *bisect, const char *parent, const char *culprit)
 {
 	for (const struct bisect_step *step = bisect->steps;
-	     step < bisect->steps + bisect->nr_steps; step++) {
+	     step && step < bisect->steps + bisect->nr_steps; step++) {
 		if (step->phase == PHASE_CONFIRM && step->verdict == STEP_BAD &&
 		    text_equal(step->base, parent) && text_equal(step->commit, culprit))
 			return true;

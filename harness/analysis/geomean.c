@@ -23,7 +23,7 @@ static void add_case(struct tally *tally, const struct row *rows, size_t count, 
 {
 	double gain = 0, half_width = 0, metrics = 0;
 
-	for (const struct row *row = rows; row < rows + count; row++) {
+	for (const struct row *row = rows; row && row < rows + count; row++) {
 		if (row->side != side)
 			continue;
 		gain += row->better == BETTER_HIGHER ? row->estimate.center : -row->estimate.center;

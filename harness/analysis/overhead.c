@@ -29,8 +29,8 @@ bool run_is_overhead(const struct run *run)
 
 bool overhead_can_run(const struct run *run)
 {
-	for (const struct series *series = run->series; series < run->series + run->nr_series;
-	     series++) {
+	for (const struct series *series = run->series;
+	     series && series < run->series + run->nr_series; series++) {
 		if (!is_base(series) && !is_floor(series) && !series_skip_reason(series))
 			return true;
 	}

@@ -29,7 +29,7 @@ static void lay_out(struct rows *rows)
 	double width = rows->plot->width;
 
 	for (const struct chart_series *series = chart->series;
-	     series < chart->series + chart->nr_series; series++) {
+	     series && series < chart->series + chart->nr_series; series++) {
 		if (series->is_group) {
 			rows->indent = PLOT_GAP_PX;
 			continue;

@@ -16,8 +16,8 @@ static int select_name(struct store *store, struct inventory *inventory, const c
 {
 	bool is_group = false;
 
-	for (struct item *item = inventory->items; item < inventory->items + inventory->count;
-	     item++) {
+	for (struct item *item = inventory->items;
+	     item && item < inventory->items + inventory->count; item++) {
 		if (text_equal(item->group, name) ||
 		    (item->head && text_equal(item->head->campaign.id, name)))
 			is_group = item->selected = true;

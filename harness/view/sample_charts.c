@@ -153,7 +153,8 @@ void sample_charts_add(struct document *doc, const struct measured_list *all)
 		doc, "A dot is a sample, and later ones stand lower in their row. A hollow one "
 		     "is an outlier, and the bar is the typical value of that side alone. Each "
 		     "chart has its own axis, which need not start at zero.");
-	for (const struct measured *item = all->items; item < all->items + all->count; item++) {
+	for (const struct measured *item = all->items; item && item < all->items + all->count;
+	     item++) {
 		if (!chart || !share_a_chart(item, item - 1)) {
 			auto_free char *title = measured_title(item, item->key);
 
@@ -181,8 +182,8 @@ void run_charts(const void *context, struct document *piece)
 	for (size_t i = 0; i < run->nr_series; i++)
 		most += run->series[i].nr_headline;
 	lone = xcalloc(most, sizeof(*lone));
-	for (const struct series *series = run->series; series < run->series + run->nr_series;
-	     series++) {
+	for (const struct series *series = run->series;
+	     series && series < run->series + run->nr_series; series++) {
 		for (size_t m = 0; m < series->nr_headline; m++) {
 			struct lone_series *own = &lone[all.count];
 

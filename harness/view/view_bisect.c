@@ -135,7 +135,7 @@ static void add_path(struct document *doc, const struct bisect *bisect)
 	table_column(table, units, ALIGN_RIGHT);
 	table_column(table, "verdict", ALIGN_LEFT);
 	for (const struct bisect_step *step = bisect->steps;
-	     step < bisect->steps + bisect->nr_steps; step++) {
+	     step && step < bisect->steps + bisect->nr_steps; step++) {
 		struct bisect_change change = bisect_step_change(bisect, step);
 		struct row row = bisect_change_row(bisect, &change);
 

@@ -114,7 +114,7 @@ void view_list_bisects(struct document *doc, const struct bisect *bisects, size_
 	table_column(table, "bisect", ALIGN_WHOLE);
 	table_column(table, "status", ALIGN_WHOLE);
 	table_column(table, "culprit", ALIGN_LEFT);
-	for (const struct bisect *bisect = bisects; bisect < bisects + count; bisect++) {
+	for (const struct bisect *bisect = bisects; bisect && bisect < bisects + count; bisect++) {
 		json_t *entry = json_object();
 
 		set_outcome(entry, bisect);

@@ -188,7 +188,8 @@ static void add_outliers(struct document *doc, const struct schedstat_activity *
 	table_column(table, "Furthest", ALIGN_RIGHT);
 	table_column(table, "on CPU", ALIGN_RIGHT);
 	table_column(table, "Median", ALIGN_RIGHT);
-	for (const struct schedstat_outliers *group = groups; group < groups + count; group++) {
+	for (const struct schedstat_outliers *group = groups; group && group < groups + count;
+	     group++) {
 		table_row(table, "%s %s", group->high ? "high" : "low", group->measure);
 		table_take_cell(table, some_cpus(&group->cpus));
 		table_take_cell(table,
