@@ -1,5 +1,5 @@
 # Targets: all (the default; installs nothing), demo, demo-kernels, test, test-sanitize,
-# test-browser, test-kernels, lint, format, bench, clean, install, uninstall, deb.
+# test-browser, test-kernels, lint, format, fuzz, bench, clean, install, uninstall, deb.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -125,8 +125,9 @@ bench:
 	@tests/bench/run $(BUILD) $(BENCHES)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-arm64
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-arm64 $(BUILD)-fuzz
 
+include scripts/fuzz.mk
 include scripts/install.mk
 include scripts/lint.mk
 
