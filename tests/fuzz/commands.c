@@ -3,9 +3,9 @@
 #include "analysis/overhead.h"
 #include "analysis/profile_diff.h"
 #include "fuzz/fuzz.h"
-#include "report/profile.h"
-#include "report/schedstat_diff.h"
-#include "report/views.h"
+#include "view/profile.h"
+#include "view/schedstat_diff.h"
+#include "view/views.h"
 
 void fuzz_show(const struct run_set *set)
 {

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "fuzz/fuzz.h"
-#include "report/views.h"
 #include "store/topdown_source.h"
+#include "view/views.h"
 
 static const char *const cpuids[] = {
 	"GenuineIntel-6-55-7",	"GenuineIntel-6-8D-1", "GenuineIntel-6-8F-8", "GenuineIntel-6-97-2",

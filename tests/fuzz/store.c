@@ -10,12 +10,12 @@
 #include "base/file.h"
 #include "campaign/campaign.h"
 #include "fuzz/fuzz.h"
-#include "report/bisect.h"
-#include "report/history.h"
-#include "report/tree.h"
-#include "report/views.h"
 #include "store/bisects.h"
 #include "store/topdown_source.h"
+#include "view/bisect.h"
+#include "view/history.h"
+#include "view/tree.h"
+#include "view/views.h"
 
 #define MAX_SIDES 3
 
