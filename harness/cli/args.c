@@ -145,3 +145,33 @@ int args_seconds(const struct args *args, const char *name, double *seconds, str
 				 name, text);
 	return 0;
 }
+
+int args_bytes(const struct args *args, const char *name, uint64_t *bytes, struct error *err)
+{
+	const char *text = args_text(args, name);
+
+	if (text && (!text_to_bytes(text, bytes) || !*bytes))
+		return error_set(err, FAULT_INPUT,
+				 "--%s: '%s' is not a size above 0, such as 500M or 2G", name,
+				 text);
+	return 0;
+}
+
+int args_cpus(const struct args *args, struct cpumask *cpus, struct error *err)
+{
+	const char *text = args_text(args, "cpus");
+
+	if (text && !cpumask_parse(cpus, text))
+		return error_set(err, FAULT_INPUT,
+				 "-C: '%s' is not a list of CPUs below %d, such as 0-3,8", text,
+				 CPUMASK_MAX);
+	return 0;
+}
+
+int args_refuse_both(const struct args *args, const char *one, const char *other, struct error *err)
+{
+	if (args_text(args, one) && args_text(args, other))
+		return error_set(err, FAULT_INPUT,
+				 "--%s and --%s do not go together; leave one out", one, other);
+	return 0;
+}

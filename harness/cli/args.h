@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/buf.h"
+#include "base/cpumask.h"
 
 struct option_spec {
 	const char *name;  /* the long one; NULL ends a group */
@@ -45,3 +46,10 @@ int args_count(const struct args *args, const char *name, unsigned int least, un
 /* "2" and "2%" give 0.02. */
 int args_percent(const struct args *args, const char *name, double *fraction, struct error *err);
 int args_seconds(const struct args *args, const char *name, double *seconds, struct error *err);
+int args_bytes(const struct args *args, const char *name, uint64_t *bytes, struct error *err);
+/* Of -C. */
+int args_cpus(const struct args *args, struct cpumask *cpus, struct error *err);
+
+/* Fails if both were given. */
+int args_refuse_both(const struct args *args, const char *one, const char *other,
+		     struct error *err);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "args.h"
+#include "base/fold.h"
 #include "campaign/campaign.h"
 #include "model/bisect.h"
 #include "view/views.h"
@@ -31,25 +32,20 @@ struct command {
 	int (*run)(struct cli *cli, struct error *err);
 };
 
-extern const struct command run_command, ab_command, resume_command, list_command, show_command,
-	compare_command, doctor_command, bundle_command, agent_command;
-extern const struct command overhead_command;
-extern const struct command history_command, label_command, prune_command;
-extern const struct command check_command, bisect_command;
-extern const struct command topdown_command;
-extern const struct command tree_command;
-extern const struct command import_command;
-extern const struct command profile_record_command;
-extern const struct command profile_report_command;
-extern const struct command schedstat_record_command;
-extern const struct command schedstat_report_command;
-extern const struct command schedstat_diff_command;
-extern const struct command profile_diff_command;
+extern const struct command ab_command, agent_command, bisect_command, bundle_command,
+	check_command, compare_command, doctor_command, history_command, import_command,
+	label_command, list_command, overhead_command, profile_diff_command, profile_record_command,
+	profile_report_command, prune_command, resume_command, run_command, schedstat_diff_command,
+	schedstat_record_command, schedstat_report_command, show_command, topdown_command,
+	tree_command;
 extern const struct command *const commands[]; /* NULL ends the list */
 
 /* options.c */
 extern const struct option_group common_options, suite_options, side_options, target_options,
 	verdict_options;
+/* What --max-memory, or its default, leaves for profiles and all that is made from them. */
+int cli_read_max_memory(const struct args *args, size_t *bytes, struct error *err);
+int cli_read_merge_rules(const struct args *args, struct fold_rules *rules, struct error *err);
 
 /* main.c */
 /* Where results are unless --results says otherwise. */
@@ -78,14 +74,20 @@ void help_command(const struct command *command, struct buf *out);
 /* output.c */
 /* One message on stderr. */
 void cli_say(const char *format, ...) PRINTF_LIKE(1);
+void cli_say_all(const struct strv *messages);
 extern const struct observer cli_observer;
 void cli_clear_progress(void);
 /* Picks the writer, and checks that -o can be written, before any work is done. */
 int cli_prepare_output(struct cli *cli, struct error *err);
+/* For a recording, which without -o gets that name in the current directory. */
+int cli_check_default_output(const struct args *args, const char *name, struct error *err);
 int cli_write_stdout(const struct buf *text, struct error *err);
 int cli_write_file(const char *path, const struct buf *text, struct error *err);
 /* Renders the document to -o or stdout, and frees it. */
 int cli_print(const struct cli *cli, struct document *doc, struct error *err);
+/* The same for a view with parts that have no place for its caveats: they then go to stderr. */
+int cli_print_with_caveats(const struct cli *cli, struct document *doc, unsigned int silent_parts,
+			   struct error *err);
 
 /* modes.c */
 extern const struct option_group profiler_options;
@@ -102,13 +104,11 @@ int cli_read_request(const struct cli *cli, struct request *request, struct erro
 /* A command that calls these lists once_options, side_options and target_options. */
 extern const struct option_group once_options;
 /*
- * Runs the command after "--" once, without a warm-up, and stores an ordinary run. The mode's
- * collectors get the params, which may be NULL. If the command fails, that is told on stderr and
- * cli->failed is set; the run is handed back all the same. Free the set even after an error.
+ * Loads the stored runs that the one operand names. Or else it runs the command after "--" once,
+ * without a warm-up, and stores an ordinary run. The mode's collectors get the params, which may be
+ * NULL. If the command fails, that is told on stderr and cli->failed is set; the run is handed back
+ * all the same. Free the set even after an error.
  */
-int cli_run_once(struct cli *cli, const char *mode, const json_t *params, struct run_set *set,
-		 struct error *err);
-/* The stored runs that the one operand names, or else cli_run_once(). */
 int cli_select_or_run(struct cli *cli, const char *mode, const json_t *params, struct run_set *set,
 		      struct error *err);
 /* Fails if an option was given that only means something with a command. */
@@ -122,10 +122,6 @@ int cli_finish_bisect(struct cli *cli, struct bisect *bisect, struct error *err)
 /* cmd_overhead.c */
 /* Prints the report of a finished overhead campaign, and decides the exit status. */
 int cli_report_overhead(struct cli *cli, const struct run_set *set, struct error *err);
-
-/* cmd_profile_report.c */
-/* What --max-memory, or its default, leaves for profiles and all that is made from them. */
-int cli_read_max_memory(const struct args *args, size_t *bytes, struct error *err);
 
 /* dry_run.c */
 bool cli_is_dry_run(const struct cli *cli);

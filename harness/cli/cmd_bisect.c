@@ -60,7 +60,8 @@ int cli_report_bisect(struct cli *cli, const struct bisect *bisect, struct error
 				 bisect->id, cli->writer->name);
 	compared = compare_step(cli, step ? step : bisect_ends(bisect), &campaign, &sides,
 				&comparison);
-	return cli_print(cli, view_bisect(bisect, compared ? &comparison : NULL), err);
+	return cli_print_with_caveats(cli, view_bisect(bisect, compared ? &comparison : NULL),
+				      PART_JSON | PART_RECORDS, err);
 }
 
 int cli_finish_bisect(struct cli *cli, struct bisect *bisect, struct error *err)

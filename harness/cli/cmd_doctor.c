@@ -91,9 +91,6 @@ static const struct {
 
 static int run_doctor(struct cli *cli, struct error *err)
 {
-	static const enum doctor_state states[] = { [FINDING_OK] = DOCTOR_OK,
-						    [FINDING_WARNING] = DOCTOR_WARNING,
-						    [FINDING_MISSING] = DOCTOR_MISSING };
 	CLEANUP(checkup_free) struct checkup checkup = { 0 };
 	auto_free struct doctor_finding *findings = NULL;
 	size_t count = 0;
@@ -105,7 +102,7 @@ static int run_doctor(struct cli *cli, struct error *err)
 
 			*array_push(findings, count) =
 				(struct doctor_finding){ sections[i].title, found->topic,
-							 states[found->state], found->detail,
+							 found->state, found->detail,
 							 found->remedy };
 		}
 	}

@@ -24,18 +24,15 @@ static const struct option_group diff_options = { "Options", diff_specs };
 static int read_query(const struct args *args, struct profile_query *query, struct error *err)
 {
 	const char *sort = args_text(args, "sort");
-	auto_strv rules = { 0 };
 	size_t bytes;
 
-	if (cli_read_max_memory(args, &bytes, err))
+	if (cli_read_max_memory(args, &bytes, err) ||
+	    cli_read_merge_rules(args, &query->rules, err))
 		return -1;
 	query->max_bytes = bytes / MEMORY_PARTS;
-	args_all(args, "merge", &rules);
-	for (size_t i = 0; i < rules.count; i++) {
-		if (fold_rules_add(&query->rules, rules.items[i], err))
-			return -1;
-	}
-	return profile_query_sort(query, sort ? sort : "symbol", err);
+	if (profile_query_sort(query, sort ? sort : "symbol", err))
+		return error_prefix(err, "--sort: ");
+	return 0;
 }
 
 /* The number of B's series with the case and params of A's, or 0. The same mode is preferred. */
@@ -107,7 +104,6 @@ static int print_diff(struct cli *cli, struct profile_source *sources, struct er
 						.event = args_text(&cli->args, "event"),
 						.by_children = args_text(&cli->args, "children") };
 	struct profile_request request;
-	struct document *doc;
 
 	if (read_query(&cli->args, &query, err) ||
 	    args_count(&cli->args, "limit", 0, INT_MAX, &limit, err) ||
@@ -121,12 +117,8 @@ static int print_diff(struct cli *cli, struct profile_source *sources, struct er
 	    profile_diff_make(profiles, &options, &diff, err))
 		return -1;
 	view.limit = limit;
-	doc = view_profile_diff(&view);
-	/* CSV and folded stacks have no place for them. */
-	for (size_t i = 0;
-	     cli->writer->part & (PART_RECORDS | PART_STACKS) && i < doc->caveats.count; i++)
-		cli_say("%s", doc->caveats.items[i]);
-	return cli_print(cli, doc, err);
+	return cli_print_with_caveats(cli, view_profile_diff(&view), PART_RECORDS | PART_STACKS,
+				      err);
 }
 
 static int run_diff(struct cli *cli, struct error *err)

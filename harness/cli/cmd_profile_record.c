@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/signals.h"
@@ -34,11 +33,7 @@ static int read_request(const struct args *args, struct profile_request *request
 		return error_set(
 			err, FAULT_INPUT,
 			"name a command after --, or give only -a to sample the whole system until Ctrl-C");
-	if (!args_text(args, "output") && access(".", W_OK))
-		return error_set(err, FAULT_INPUT,
-				 "cannot write " DEFAULT_FILE ": %s; name another file with -o",
-				 strerror(errno));
-	return 0;
+	return cli_check_default_output(args, DEFAULT_FILE, err);
 }
 
 static void say_recorded(const struct profile *profile, const char *path, size_t bytes)
@@ -54,8 +49,7 @@ static void say_recorded(const struct profile *profile, const char *path, size_t
 		" Hz in %s, %zu distinct stacks%s",
 		path, bytes, profile->events[0].samples, profile->events[0].name,
 		profile->frequency_hz, length, profile->nr_stacks, buf_str(&losses));
-	for (size_t i = 0; i < profile->warnings.count; i++)
-		cli_say("%s", profile->warnings.items[i]);
+	cli_say_all(&profile->warnings);
 }
 
 static int write_profile(const struct profile *profile, const char *given, struct error *err)

@@ -2,12 +2,8 @@
 
 #include "base/text.h"
 #include "cli.h"
-#include "host/memory.h"
 #include "view/profile.h"
 
-#define MIB ((size_t)1 << 20)
-#define PROGRAM_BYTES (8 * MIB) /* code, libraries and buffers */
-#define LEAST_MEMORY (16 * MIB)
 #define DEFAULT_ROWS 40
 #define SWAMPING_NAMES 8 /* merging must save so many */
 
@@ -49,11 +45,8 @@ static const char *const only_for_rows[] = { "limit", "callers", "callees" };
 static int check_combination(const struct cli *cli, struct error *err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(exclusive); i++) {
-		if (args_text(&cli->args, exclusive[i][0]) &&
-		    args_text(&cli->args, exclusive[i][1]))
-			return error_set(err, FAULT_INPUT,
-					 "--%s and --%s do not go together; leave one out",
-					 exclusive[i][0], exclusive[i][1]);
+		if (args_refuse_both(&cli->args, exclusive[i][0], exclusive[i][1], err))
+			return -1;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(only_for_rows); i++) {
 		if (cli->writer->part == PART_STACKS && args_text(&cli->args, only_for_rows[i]))
@@ -68,8 +61,6 @@ static int check_combination(const struct cli *cli, struct error *err)
 
 static int read_lists(const struct args *args, struct profile_query *query, struct error *err)
 {
-	auto_strv rules = { 0 };
-
 	for (enum profile_key key = 0; key < PROFILE_NR_KEYS; key++) {
 		auto_strv lists = { 0 };
 
@@ -79,12 +70,7 @@ static int read_lists(const struct args *args, struct profile_query *query, stru
 				return error_prefix(err, "--%s: ", profile_key_name(key));
 		}
 	}
-	args_all(args, "merge", &rules);
-	for (size_t i = 0; i < rules.count; i++) {
-		if (fold_rules_add(&query->rules, rules.items[i], err))
-			return error_prefix(err, "--merge: ");
-	}
-	return 0;
+	return cli_read_merge_rules(args, &query->rules, err);
 }
 
 static int read_query(const struct cli *cli, struct profile_query *query, struct error *err)
@@ -114,19 +100,6 @@ static int read_query(const struct cli *cli, struct profile_query *query, struct
 	return read_lists(args, query, err);
 }
 
-int cli_read_max_memory(const struct args *args, size_t *bytes, struct error *err)
-{
-	const char *text = args_text(args, "max-memory");
-	uint64_t most = memory_available() / 2;
-
-	if (text && (!text_to_bytes(text, &most) || most < LEAST_MEMORY))
-		return error_set(err, FAULT_INPUT,
-				 "--max-memory: '%s' is not a size of %zuM or more, such as 500M",
-				 text, LEAST_MEMORY / MIB);
-	*bytes = (most < LEAST_MEMORY ? LEAST_MEMORY : most) - PROGRAM_BYTES;
-	return 0;
-}
-
 /* Only for people, and only if they did not say how to group or whom to show. */
 static bool is_swamped(const struct cli *cli, const struct profile *profile,
 		       const struct profile_query *query)
@@ -148,8 +121,7 @@ static void say_remarks(const struct cli *cli, const struct profile_report *repo
 
 	if (cli->writer->part == PART_RECORDS || cli->writer->part == PART_STACKS)
 		profile_remarks(report, &remarks);
-	for (size_t i = 0; i < remarks.count; i++)
-		cli_say("%s", remarks.items[i]);
+	cli_say_all(&remarks);
 }
 
 /* The names that a filter on the key could match. They are borrowed, and may repeat. */

@@ -70,10 +70,7 @@ static int load_sources(struct cli *cli, struct schedstat_source *sources, struc
 			err, FAULT_INPUT,
 			"name two recordings or runs, or four snapshots; `kgauge schedstat "
 			"record --from` makes a recording of two snapshots");
-	if (cpus && !cpumask_parse(&only, cpus))
-		return error_set(err, FAULT_INPUT, "-C: '%s' is not a list of CPUs, such as 0-3,8",
-				 cpus);
-	if (hz_text && read_hz(hz_text, hz, err))
+	if (args_cpus(&cli->args, &only, err) || (hz_text && read_hz(hz_text, hz, err)))
 		return -1;
 	for (size_t side = 0; side < DIFF_NR_SIDES; side++) {
 		char *const *name = &names->items[side * per_side];

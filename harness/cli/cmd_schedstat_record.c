@@ -1,7 +1,3 @@
-#include <errno.h>
-#include <string.h>
-#include <unistd.h>
-
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli.h"
@@ -47,11 +43,7 @@ static int check_usage(const struct args *args, struct error *err)
 	if (args->has_command && !args->command.count)
 		return error_set(err, FAULT_INPUT,
 				 "no command follows --; leave it out to record until Ctrl-C");
-	if (!args_text(args, "output") && access(".", W_OK))
-		return error_set(err, FAULT_INPUT,
-				 "cannot write " DEFAULT_FILE ": %s; name another file with -o",
-				 strerror(errno));
-	return 0;
+	return cli_check_default_output(args, DEFAULT_FILE, err);
 }
 
 static int read_request(const struct args *args, struct cpumask *cpus,
@@ -59,10 +51,8 @@ static int read_request(const struct args *args, struct cpumask *cpus,
 {
 	const char *list = args_text(args, "cpus"), *interval = args_text(args, "interval");
 
-	if (list && !cpumask_parse(cpus, list))
-		return error_set(err, FAULT_INPUT,
-				 "-C: '%s' is not a list of CPUs below %d, such as 0-3,8", list,
-				 CPUMASK_MAX);
+	if (args_cpus(args, cpus, err))
+		return -1;
 	if (interval && (!text_to_seconds(interval, &request->interval_seconds) ||
 			 request->interval_seconds < MIN_INTERVAL_SECONDS ||
 			 request->interval_seconds > MAX_INTERVAL_SECONDS))

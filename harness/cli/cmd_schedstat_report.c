@@ -29,20 +29,16 @@ static int run_report(struct cli *cli, struct error *err)
 	struct cpumask only = { 0 };
 	unsigned int series = 0;
 
-	if (cpu_list && !cpumask_parse(&only, cpu_list))
-		return error_set(err, FAULT_INPUT, "-C: '%s' is not a list of CPUs such as 0-3,8",
-				 cpu_list);
-	if (schedstat_source_load(&cli->store, args->operands.items[0], args->operands.items[1],
+	if (args_cpus(args, &only, err) ||
+	    schedstat_source_load(&cli->store, args->operands.items[0], args->operands.items[1],
 				  cpu_list ? &only : NULL, &source, err) ||
 	    args_count(args, "series", 1, (unsigned int)source.count, &series, err))
 		return -1;
 	view.series = series;
-	/* Records have no place for warnings, and must not pass without them. */
-	for (size_t i = 0; cli->writer->part == PART_RECORDS && i < source.count; i++) {
-		if (!series || series == i + 1)
-			say_warnings(&source.activities[i]);
-	}
-	return cli_print(cli, view_schedstat(&source, &view), err);
+	/* The document's caveats are of the first series only. */
+	for (size_t i = 1; cli->writer->part == PART_RECORDS && !series && i < source.count; i++)
+		say_warnings(&source.activities[i]);
+	return cli_print_with_caveats(cli, view_schedstat(&source, &view), PART_RECORDS, err);
 }
 
 const struct command schedstat_report_command = {

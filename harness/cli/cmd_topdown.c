@@ -79,7 +79,8 @@ static int report(struct cli *cli, const struct topdown_source *source, enum fau
 	const struct topdown_measurement *first = &source->items[0];
 	const struct topdown_row *total = first->totals.items;
 
-	if (cli_print(cli, view_topdown(source, args_text(&cli->args, "all")), err))
+	if (cli_print_with_caveats(cli, view_topdown(source, args_text(&cli->args, "all")),
+				   PART_JSON | PART_RECORDS, err))
 		return -1;
 	if (has_values(source) || cli->failed)
 		return 0;

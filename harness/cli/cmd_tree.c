@@ -20,27 +20,6 @@ static const struct option_group tree_options = {
 	},
 };
 
-static int refuse_together(const struct args *args, const char *one, const char *other,
-			   struct error *err)
-{
-	if (args_text(args, one) && args_text(args, other))
-		return error_set(err, FAULT_INPUT,
-				 "--%s and --%s do not go together; leave one out", one, other);
-	return 0;
-}
-
-static int read_rules(const struct args *args, struct fold_rules *rules, struct error *err)
-{
-	auto_strv texts = { 0 };
-
-	args_all(args, "merge", &texts);
-	for (size_t i = 0; i < texts.count; i++) {
-		if (fold_rules_add(rules, texts.items[i], err))
-			return error_prefix(err, "--merge: ");
-	}
-	return 0;
-}
-
 static int read_view_options(const struct args *args, struct tree_view_options *view,
 			     struct error *err)
 {
@@ -48,9 +27,9 @@ static int read_view_options(const struct args *args, struct tree_view_options *
 	bool summary = args_text(args, "summary");
 	unsigned int depth = 0;
 
-	if (refuse_together(args, "full", "summary", err) ||
-	    refuse_together(args, "full", "merge", err) ||
-	    refuse_together(args, "summary", "depth", err) ||
+	if (args_refuse_both(args, "full", "summary", err) ||
+	    args_refuse_both(args, "full", "merge", err) ||
+	    args_refuse_both(args, "summary", "depth", err) ||
 	    args_count(args, "depth", 0, TASKS_MAX, &depth, err))
 		return -1;
 	view->shape = summary ? TREE_SUMMARY : args_text(args, "full") ? TREE_FULL : TREE_FOLDED;
@@ -70,8 +49,7 @@ static void say_warnings(const struct tree_source *source)
 
 	tree_warnings(source, &warnings);
 	strv_extend(&warnings, &source->list.notes);
-	for (size_t i = 0; i < warnings.count; i++)
-		cli_say("%s", warnings.items[i]);
+	cli_say_all(&warnings);
 }
 
 static int run_tree(struct cli *cli, struct error *err)
@@ -85,7 +63,7 @@ static int run_tree(struct cli *cli, struct error *err)
 					  .hard_spaces = !text_equal(cli->writer->name, "text") };
 	unsigned int series = 0, sample = 0;
 
-	if (read_view_options(args, &view, err) || read_rules(args, &rules, err) ||
+	if (read_view_options(args, &view, err) || cli_read_merge_rules(args, &rules, err) ||
 	    args_count(args, "series", 1, INT_MAX, &series, err) ||
 	    args_count(args, "sample", 1, INT_MAX, &sample, err) ||
 	    cli_select_or_run(cli, "tree", NULL, &set, err) ||

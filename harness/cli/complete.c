@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli.h"
-#include "complete_line.h"
 #include "store/bisects.h"
+#include "typed_line.h"
 
 struct completion {
 	const struct command *command; /* NULL until it has been named in full */

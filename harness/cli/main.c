@@ -331,7 +331,7 @@ int main(int argc, char **argv)
 	keeper_stop();
 	for (size_t i = 0; i < cli.store.warnings.count; i++)
 		cli_say("passed over a damaged run: %s", cli.store.warnings.items[i]);
-	if (status && (status != FAULT_FAILED || !cli.failed))
+	if (faulted)
 		cli_say("%s", err.text);
 	strv_free(&cli.store.warnings);
 	args_free(&cli.args);

@@ -77,7 +77,7 @@ static bool all_passed(const struct campaign *campaign)
 		const struct run *run = campaign->runs[side];
 
 		passed &= run_count_failed(run) == 0;
-		/* One run's report lists its expectations; a comparison does not. */
+		/* A comparison's CSV has no place for unmet expectations. */
 		for (size_t i = 0; i < run->nr_series; i++)
 			passed &= meets_expectations(run, &run->series[i],
 						     campaign->request.nr_sides > 1);

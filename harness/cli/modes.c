@@ -173,17 +173,6 @@ static void read_events(const struct args *args, struct request *request)
 		strv_add(&request->modes, COUNTERS_MODE);
 }
 
-static int read_size(const struct args *args, const char *name, uint64_t *bytes, struct error *err)
-{
-	const char *text = args_text(args, name);
-
-	if (text && (!text_to_bytes(text, bytes) || !*bytes))
-		return error_set(err, FAULT_INPUT,
-				 "--%s: '%s' is not a size above 0, such as 500M or 2G", name,
-				 text);
-	return 0;
-}
-
 int cli_read_modes(const struct args *args, struct request *request, struct error *err)
 {
 	CLEANUP(modes_free) struct modes modes = { 0 };
@@ -191,8 +180,8 @@ int cli_read_modes(const struct args *args, struct request *request, struct erro
 
 	request->keep = args_text(args, "keep") != NULL;
 	/* A misspelt mode is told now, or else --set would be blamed for its parameters. */
-	if (read_size(args, "max-disk", &limits->disk_bytes, err) ||
-	    read_size(args, "max-report-memory", &limits->report_memory_bytes, err) ||
+	if (args_bytes(args, "max-disk", &limits->disk_bytes, err) ||
+	    args_bytes(args, "max-report-memory", &limits->report_memory_bytes, err) ||
 	    args_seconds(args, "max-report-time", &limits->report_seconds, err) ||
 	    read_mode_options(args, request, err))
 		return -1;

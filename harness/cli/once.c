@@ -29,8 +29,8 @@ static int read_once(const struct cli *cli, const char *mode, const json_t *para
 	return 0;
 }
 
-int cli_run_once(struct cli *cli, const char *mode, const json_t *params, struct run_set *set,
-		 struct error *err)
+static int run_once(struct cli *cli, const char *mode, const json_t *params, struct run_set *set,
+		    struct error *err)
 {
 	CLEANUP(request_free) struct request request = { 0 };
 	CLEANUP(campaign_free) struct campaign campaign = { 0 };
@@ -78,7 +78,7 @@ int cli_select_or_run(struct cli *cli, const char *mode, const json_t *params, s
 				 "give a run ('%s') or a command after --, not both",
 				 args->operands.items[0]);
 	if (args->command.count)
-		return cli_run_once(cli, mode, params, set, err);
+		return run_once(cli, mode, params, set, err);
 	if (!args->operands.count)
 		return error_set(err, FAULT_INPUT,
 				 "name a run, as in `kgauge %s last`, or a command after --",

@@ -1,5 +1,12 @@
 /* The options that several commands take. */
+#include "base/fold.h"
+#include "base/text.h"
 #include "cli.h"
+#include "host/memory.h"
+
+#define MIB ((size_t)1 << 20)
+#define PROGRAM_BYTES (8 * MIB) /* code, libraries and buffers */
+#define LEAST_MEMORY (16 * MIB)
 
 const struct option_group common_options = {
 	"Output and results",
@@ -71,3 +78,28 @@ const struct option_group verdict_options = {
 		{ 0 },
 	},
 };
+
+int cli_read_max_memory(const struct args *args, size_t *bytes, struct error *err)
+{
+	const char *text = args_text(args, "max-memory");
+	uint64_t most = memory_available() / 2;
+
+	if (text && (!text_to_bytes(text, &most) || most < LEAST_MEMORY))
+		return error_set(err, FAULT_INPUT,
+				 "--max-memory: '%s' is not a size of %zuM or more, such as 500M",
+				 text, LEAST_MEMORY / MIB);
+	*bytes = (most < LEAST_MEMORY ? LEAST_MEMORY : most) - PROGRAM_BYTES;
+	return 0;
+}
+
+int cli_read_merge_rules(const struct args *args, struct fold_rules *rules, struct error *err)
+{
+	auto_strv texts = { 0 };
+
+	args_all(args, "merge", &texts);
+	for (size_t i = 0; i < texts.count; i++) {
+		if (fold_rules_add(rules, texts.items[i], err))
+			return error_prefix(err, "--merge: ");
+	}
+	return 0;
+}

@@ -43,6 +43,12 @@ void cli_say(const char *format, ...)
 	fprintf(stderr, "kgauge: %s\n", text_trim(printable));
 }
 
+void cli_say_all(const struct strv *messages)
+{
+	for (size_t i = 0; i < messages->count; i++)
+		cli_say("%s", messages->items[i]);
+}
+
 static void show_notice(const char *text)
 {
 	cli_say("%s", text);
@@ -109,6 +115,14 @@ static int check_writable(const char *path, struct error *err)
 		return error_set(err, FAULT_INPUT, "-o: '%s' is not the name of a file", path);
 	if (access(is_special_file(path) ? path : directory, W_OK))
 		return cannot_write(path, errno, FAULT_INPUT, err);
+	return 0;
+}
+
+int cli_check_default_output(const struct args *args, const char *name, struct error *err)
+{
+	if (!args_text(args, "output") && access(".", W_OK))
+		return error_set(err, FAULT_INPUT, "cannot write %s: %s; name another file with -o",
+				 name, strerror(errno));
 	return 0;
 }
 
@@ -220,4 +234,12 @@ int cli_print(const struct cli *cli, struct document *doc, struct error *err)
 		return path ? cli_write_file(path, &text, err) : cli_write_stdout(&text, err);
 	drain(&sink, &text);
 	return close_sink(&sink, err);
+}
+
+int cli_print_with_caveats(const struct cli *cli, struct document *doc, unsigned int silent_parts,
+			   struct error *err)
+{
+	if (cli->writer->part & silent_parts)
+		cli_say_all(&doc->caveats);
+	return cli_print(cli, doc, err);
 }

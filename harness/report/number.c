@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "model/catalogue.h"
 
 /* What is left when changes cancel in a sum of logarithms. */
 #define ROUNDING_ERROR 1e-14
@@ -72,6 +73,23 @@ char *number_with_unit(double value, const char *unit)
 	if (!isfinite(value) || !*scale.shown)
 		return xstrdup(number);
 	return xasprintf("%s %s", number, scale.shown);
+}
+
+char *number_level(double value, const char *unit)
+{
+	return text_equal(unit, METRIC_FRACTION) ? number_percent(value)
+						 : number_with_unit(value, unit);
+}
+
+char *number_fixed(double value, int decimals, const char *suffix)
+{
+	double least = pow(10, -decimals);
+
+	if (!isfinite(value))
+		return xstrdup(ABSENT);
+	if (value > 0 && value <= least / 2)
+		return xasprintf("<%.*f%s", decimals, least, suffix);
+	return xasprintf("%.*f%s", decimals, value, suffix);
 }
 
 static char *bracket(char *(*format)(double), double low, double high)

@@ -14,10 +14,7 @@
 
 char *plot_value(double value, const char *unit)
 {
-	if (!isfinite(value))
-		return xstrdup("not measured");
-	return text_equal(unit, CHART_FRACTION) ? number_percent(value)
-						: number_with_unit(value, unit);
+	return isfinite(value) ? number_level(value, unit) : xstrdup("not measured");
 }
 
 char *plot_describe(const struct chart_point *point, const char *unit)

@@ -23,6 +23,41 @@ static bool could_be_misread(const char *line)
 	return line[word] == ':' && line[word + 1] != '\n';
 }
 
+static bool starts_scissors(const char *text)
+{
+	return text_after(text, ">8") || text_after(text, "8<") || text_after(text, ">%") ||
+	       text_after(text, "%<");
+}
+
+/*
+ * `git am --scissors` drops all before a line that is a third perforation, however indented. Blanks
+ * may be nearly half of that third.
+ */
+static bool could_be_cut_at(const char *line, size_t len)
+{
+	size_t dashes = 0, scissors = 0;
+
+	for (size_t i = 0; i < len; i++) {
+		dashes += line[i] == '-';
+		scissors += starts_scissors(line + i);
+	}
+	return scissors && 6 * (dashes + 2 * scissors) >= len - strspn(line, " ");
+}
+
+/* Empty quotes part the scissors, since they change nothing in a command. */
+static void put_line(struct buf *out, const char *line, size_t len)
+{
+	bool cuts = could_be_cut_at(line, len);
+
+	if (could_be_misread(line))
+		buf_putc(out, ' ');
+	for (size_t i = 0; i < len; i++) {
+		buf_putc(out, line[i]);
+		if (cuts && starts_scissors(line + i))
+			buf_puts(out, "''");
+	}
+}
+
 void write_mail(const struct document *doc, struct buf *out)
 {
 	auto_buf text = { 0 };
@@ -35,9 +70,7 @@ void write_mail(const struct document *doc, struct buf *out)
 	for (const char *line = buf_str(&text); *line;) {
 		size_t len = strcspn(line, "\n") + 1;
 
-		if (could_be_misread(line))
-			buf_putc(out, ' ');
-		buf_add(out, line, len);
+		put_line(out, line, len);
 		line += len;
 	}
 }

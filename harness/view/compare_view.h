@@ -1,4 +1,4 @@
-/* The parts of view_compare(). */
+/* The parts of view_compare(), which the views of histories, bisects and overheads share. */
 #pragma once
 
 #include "analysis/compare.h"
@@ -8,13 +8,17 @@ const char *side_name(const struct comparison *comparison, size_t side);
 /* "+3.1%" and "[+1.0%, +5.2%]", or the same in the metric's unit if the row has no ratio. */
 char *describe_change(const struct row *row) NEVER_NULL;
 char *describe_change_interval(const struct row *row) NEVER_NULL;
+/* "worse", or "worse*" if it is provisional. */
+char *describe_verdict(const struct row *row) NEVER_NULL;
+#define NR_VERDICTS 4
+/* Adds "2 better, 1 same". The counts are by verdict. */
+void describe_tally(const size_t counts[NR_VERDICTS], struct buf *text);
 /* "3 of 10 samples failed on patched", or "" if none did. */
 char *describe_failures(const struct comparison *comparison, const struct row *row) NEVER_NULL;
 /* Adds a line for each of the few collected metrics that moved most with the row. */
 void describe_explanations(const struct comparison *comparison, const struct row *row,
 			   struct strv *lines);
-/* Sets case, params, mode and mode_params. */
-void set_series_key(json_t *json, const struct series *series);
+
 json_t *compare_row_to_json(const struct comparison *comparison, const struct row *row);
 /* Returns the record, which the document owns. */
 json_t *compare_add_record(struct document *doc, const struct comparison *comparison,

@@ -145,8 +145,7 @@ bool set_emulated(const struct run_set *set)
 
 void warn_emulated(struct document *doc)
 {
-	add_once(&doc->caveats,
-		 "Measured under software emulation; real hardware will time differently.");
+	add_once(&doc->caveats, EMULATION_CAVEAT);
 }
 
 void warn_unfinished(struct document *doc, const struct run_set *set)
@@ -195,6 +194,25 @@ void add_spread_cells(struct table *table, const struct summary *summary)
 	table_cell(table, "%zu", summary->n);
 	table_take_cell(table, number_percent(summary->cv_within_boots));
 	table_take_cell(table, number_percent(summary->cv_between_boots));
+}
+
+void set_series_key(json_t *json, const struct series *series)
+{
+	json_set_text(json, "case", series->case_name);
+	json_object_set(json, "params", series->params);
+	json_set_text(json, "mode", series->mode);
+	json_object_set(json, "mode_params", series->mode_params);
+}
+
+void set_series_cells(json_t *record, const struct series *series)
+{
+	auto_free char *params = describe_pairs(series->params);
+	auto_free char *mode_params = describe_pairs(series->mode_params);
+
+	json_set_text(record, "case", series->case_name);
+	json_set_text(record, "params", params);
+	json_set_text(record, "mode", series->mode);
+	json_set_text(record, "mode_params", mode_params);
 }
 
 json_t *interval_to_json(double low, double high)

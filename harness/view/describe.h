@@ -6,6 +6,8 @@
 
 #define SHORT_HASH 12 /* digits of a build id or of a program's hash */
 
+#define EMULATION_CAVEAT "Measured under software emulation; real hardware will time differently."
+
 /* "" for one, else "s". */
 const char *plural(size_t count);
 /* "2025-03-01 14:05", in UTC. */
@@ -38,6 +40,10 @@ void add_resume_commands(struct document *doc, const struct run_set *sets, size_
 /* Three cells: n, and the spread within and between boots. */
 void add_spread_cells(struct table *table, const struct summary *summary);
 
+/* Sets case, params, mode and mode_params. */
+void set_series_key(json_t *json, const struct series *series);
+/* The same for a record, whose parameters are text. */
+void set_series_cells(json_t *record, const struct series *series);
 /* [low, high], or null. */
 json_t *interval_to_json(double low, double high);
 json_t *summary_to_json(const struct summary *summary);

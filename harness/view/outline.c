@@ -25,23 +25,38 @@ void outline_add(struct outline *outline, const struct series *series, const cha
 	};
 }
 
-static bool same_group(const struct outline_entry *a, const struct outline_entry *b)
+static bool same_case_and_mode(const struct series *a, const struct series *b)
 {
-	return text_equal(a->series->case_name, b->series->case_name) &&
-	       text_equal(a->metric, b->metric) && a->better == b->better &&
-	       text_equal(a->series->mode, b->series->mode) &&
-	       json_equal(a->series->mode_params, b->series->mode_params);
+	return text_equal(a->case_name, b->case_name) && text_equal(a->mode, b->mode) &&
+	       json_equal(a->mode_params, b->mode_params);
+}
+
+static bool first_is_swept(const struct outline_entry *entries, size_t count)
+{
+	for (size_t i = 1; i < count; i++) {
+		if (same_case_and_mode(entries[0].series, entries[i].series) &&
+		    !json_equal(entries[0].series->params, entries[i].series->params))
+			return true;
+	}
+	return false;
+}
+
+static bool same_metric(const struct outline_entry *a, const struct outline_entry *b)
+{
+	return text_equal(a->metric, b->metric) && a->better == b->better;
 }
 
 /* Moves the first entry's group to the front, and returns its size. */
 static size_t gather_group(struct outline_entry *entries, size_t count)
 {
+	bool swept = first_is_swept(entries, count);
 	size_t size = 1;
 
 	for (size_t i = 1; i < count; i++) {
 		struct outline_entry entry = entries[i];
 
-		if (!same_group(&entries[0], &entry))
+		if (!same_case_and_mode(entries[0].series, entry.series) ||
+		    (swept && !same_metric(&entries[0], &entry)))
 			continue;
 		memmove(&entries[size + 1], &entries[size], (i - size) * sizeof(entry));
 		entries[size++] = entry;
@@ -115,6 +130,30 @@ static void add_mode(struct buf *text, const struct series *series)
 		buf_printf(text, " [%s%s%s]", series->mode, *params ? " " : "", params);
 }
 
+/* "lower is better", or where the group's metrics differ, "lower is better for p50, p99; ...". */
+static void add_directions(struct buf *about, const struct group *group)
+{
+	static const enum better ways[] = { BETTER_LOWER, BETTER_HIGHER };
+
+	for (size_t w = 0; w < ARRAY_SIZE(ways); w++) {
+		auto_buf metrics = { 0 };
+		size_t count = 0;
+
+		for (size_t i = 0; i < group->count; i++) {
+			if (group->entries[i].better != ways[w])
+				continue;
+			buf_join(&metrics, ", ", group->entries[i].metric);
+			count++;
+		}
+		if (!count)
+			continue;
+		buf_join(about, count == group->count ? ", " : "; ", better_name(ways[w]));
+		buf_puts(about, " is better");
+		if (count < group->count)
+			buf_printf(about, " for %s", metrics.data);
+	}
+}
+
 static char *word_heading(const struct group *group)
 {
 	const struct outline_entry *first = &group->entries[0];
@@ -130,9 +169,7 @@ static char *word_heading(const struct group *group)
 		buf_printf(&text, ", by %s", names);
 	if (first->metric && group->varying.count)
 		buf_puts(&about, first->metric);
-	if (better_name(first->better))
-		buf_printf(&about, "%s%s is better", about.len ? ", " : "",
-			   better_name(first->better));
+	add_directions(&about, group);
 	if (about.len)
 		buf_printf(&text, " (%s)", about.data);
 	return buf_steal(&text);

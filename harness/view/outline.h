@@ -1,6 +1,7 @@
 /*
  * Arranges measurements for a table: those of one case, mode and metric stand together under a
- * heading that says once what they share, and each is labelled with what sets it apart.
+ * heading that says once what they share, and each is labelled with what sets it apart. A case
+ * that is not swept has one heading for all of its metrics.
  */
 #pragma once
 

@@ -9,8 +9,6 @@
 char *describe_mode(const struct run *run, const struct series *series) NEVER_NULL;
 /* "8.0% slower", "under 0.8%", "FAILED". */
 char *describe_slowdown(const struct slowdown *slowdown) NEVER_NULL;
-/* "lost up to 12 events a sample", or "" if the mode is not lossy. */
-char *describe_loss(const struct overhead_mode *mode) NEVER_NULL;
 /* "over the limit of 5%: 8.0% slower [+7.1%, +8.9%]". Without a limit, only what was measured. */
 char *describe_outcome(const struct overhead *overhead, const struct slowdown *slowdown) NEVER_NULL;
 

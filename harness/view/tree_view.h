@@ -54,7 +54,6 @@ struct tree_view {
 /* view_tree_columns.c */
 const struct tree_column *tree_column_find(const char *key);
 const char *tree_column_title(const struct tree_column *column);
-bool tree_column_has_figure(const struct tree_column *column);
 /* Empty where the column does not apply to the node, and "-" where it was not measured. */
 char *tree_cell_text(const struct tree *tree, size_t node, const struct tree_figures *figures,
 		     const struct tree_column *column) NEVER_NULL;

@@ -50,13 +50,13 @@ static void add_verdict(struct document *doc, const struct bisect *bisect)
 		[BISECT_OPEN] = "This bisect is not finished",
 		[BISECT_UNCONFIRMED] = "No culprit is confirmed",
 		[BISECT_HIDDEN] = "No culprit is confirmed",
-		[BISECT_NO_CHANGE] = "No culprit: no change was found",
-		[BISECT_STOPPED] = "No culprit: the bisect stopped",
+		[BISECT_NO_CHANGE] = "No change was found, so there is no culprit",
+		[BISECT_STOPPED] = "The bisect stopped without a culprit",
 	};
 	const struct bisect_step *confirmation = bisect_confirmation(bisect);
 
 	if (bisect->outcome == BISECT_CONFIRMED && bisect->row.series.headline)
-		document_heading(doc, "Confirmed: one commit makes it %s",
+		document_heading(doc, "One commit is confirmed to make it %s",
 				 bisect_direction_name(bisect));
 	else if (headings[bisect->outcome])
 		document_heading(doc, "%s", headings[bisect->outcome]);

@@ -6,14 +6,11 @@
 #include "describe.h"
 #include "incidents.h"
 #include "method.h"
-#include "model/catalogue.h"
 #include "outline.h"
 #include "remarks.h"
 #include "report/number.h"
 #include "sample_charts.h"
 #include "view/views.h"
-
-#define MOST_EXPLANATIONS 5
 
 /* The rows of one side on one host. */
 struct section {
@@ -22,78 +19,9 @@ struct section {
 	bool by_boot;		/* the boot is the unit of some row */
 };
 
-const char *side_name(const struct comparison *comparison, size_t side)
-{
-	const struct run_set *set = &comparison->sides[side];
-
-	return set->name ? set->name : run_name(set->runs[0]);
-}
-
-char *describe_change(const struct row *row)
-{
-	auto_free char *delta = number_with_unit(row->delta, row->unit);
-
-	if (row->relative)
-		return number_change(row->change);
-	return xasprintf("%s%s", row->delta > 0 ? "+" : "", delta);
-}
-
-char *describe_change_interval(const struct row *row)
-{
-	if (row->relative)
-		return number_change_interval(row->low, row->high);
-	return number_interval(row->low, row->high, row->delta, row->unit);
-}
-
-char *describe_failures(const struct comparison *comparison, const struct row *row)
-{
-	const struct summary *summaries[] = { &row->base_summary, &row->side_summary };
-	struct buf text = { 0 };
-
-	for (size_t i = 0; i < ARRAY_SIZE(summaries); i++) {
-		const struct summary *summary = summaries[i];
-
-		if (summary->failed)
-			buf_printf(&text, "%s%zu of %zu samples failed on %s", text.len ? ", " : "",
-				   summary->failed, summary->failed + summary->n,
-				   side_name(comparison, i ? row->side : 0));
-	}
-	if (row->side_summary.failed && first_failure(row->series))
-		buf_printf(&text, " (first: %s)", first_failure(row->series));
-	return buf_steal(&text);
-}
-
 static const struct row *row_at(const struct section *section, size_t position)
 {
 	return &section->comparison->rows[section->outline.entries[position].index];
-}
-
-static char *describe_level(double value, const char *unit)
-{
-	if (text_equal(unit, METRIC_FRACTION))
-		return number_percent(value);
-	/* Typical counts are means, whose decimals would only distract. */
-	return number_with_unit(!*unit && fabs(value) >= 10 ? round(value) : value, unit);
-}
-
-void describe_explanations(const struct comparison *comparison, const struct row *row,
-			   struct strv *lines)
-{
-	size_t count;
-	auto_free const struct explanation **list = comparison_explain(comparison, row, &count);
-
-	for (size_t i = 0; i < count && i < MOST_EXPLANATIONS; i++) {
-		const struct row *moved = &list[i]->row;
-		auto_free char *from = describe_level(moved->baseline, moved->unit);
-		auto_free char *to = describe_level(moved->value, moved->unit);
-		auto_free char *change = number_change(moved->delta / fabs(moved->baseline));
-
-		strv_take(lines, xasprintf("%s: %s -> %s, %s", list[i]->words, from, to,
-					   moved->baseline == 0 ? "new" : change));
-	}
-	if (count > MOST_EXPLANATIONS)
-		strv_take(lines,
-			  xasprintf("%zu more; --format json has all", count - MOST_EXPLANATIONS));
 }
 
 static void add_count(struct table *table, size_t base, size_t side)
@@ -118,7 +46,7 @@ static void add_row(struct table *table, const struct section *section, size_t p
 		add_count(table, row->base_summary.nr_boots, row->side_summary.nr_boots);
 	else
 		add_count(table, row->base_summary.n, row->side_summary.n);
-	table_cell(table, "%s%s", verdict_name(row->verdict), row->provisional ? "*" : "");
+	table_take_cell(table, describe_verdict(row));
 	if (*failures)
 		table_note(table, "%s", failures);
 	describe_explanations(section->comparison, row, &explanations);
@@ -164,9 +92,7 @@ static void add_boot_spread(struct document *doc, const struct section *section,
 
 static void add_tally(struct document *doc, const struct section *section)
 {
-	static const enum verdict order[] = { VERDICT_BETTER, VERDICT_WORSE, VERDICT_SAME,
-					      VERDICT_UNDECIDED };
-	size_t counts[ARRAY_SIZE(order)] = { 0 }, with_failures = 0;
+	size_t counts[NR_VERDICTS] = { 0 }, with_failures = 0;
 	bool provisional = false;
 	auto_buf text = { 0 };
 
@@ -177,11 +103,7 @@ static void add_tally(struct document *doc, const struct section *section)
 		with_failures += row->base_summary.failed || row->side_summary.failed;
 		provisional = provisional || row->provisional;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
-		if (counts[order[i]])
-			buf_printf(&text, "%s%zu %s", text.len ? ", " : "", counts[order[i]],
-				   verdict_name(order[i]));
-	}
+	describe_tally(counts, &text);
 	if (provisional)
 		buf_puts(&text, " (provisional)");
 	if (with_failures)

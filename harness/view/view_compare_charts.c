@@ -17,6 +17,7 @@ static void add_verdict(struct chart *chart, const struct row *row)
 	size_t failed = row->base_summary.failed + row->side_summary.failed;
 	auto_free char *change = describe_change(row);
 	auto_free char *interval = describe_change_interval(row);
+	auto_free char *verdict = describe_verdict(row);
 	auto_free char *failures = failed ? xasprintf(", %zu FAILED", failed) : xstrdup("");
 
 	point->tone = tones[row->verdict];
@@ -27,8 +28,7 @@ static void add_verdict(struct chart *chart, const struct row *row)
 	}
 	if (!isnan(row->delta))
 		chart_label(point, "%s %s", change, isnan(row->low) ? "(no interval)" : interval);
-	chart_note(chart, "%s%s%s", verdict_name(row->verdict), row->provisional ? "*" : "",
-		   failures);
+	chart_note(chart, "%s%s", verdict, failures);
 }
 
 static void add_omitted(struct chart *chart, const struct comparison *comparison)

@@ -12,14 +12,6 @@ static bool row_emulated(const struct comparison *comparison, const struct row *
 	return set_emulated(&comparison->sides[0]) || set_emulated(&comparison->sides[row->side]);
 }
 
-void set_series_key(json_t *json, const struct series *series)
-{
-	json_set_text(json, "case", series->case_name);
-	json_object_set(json, "params", series->params);
-	json_set_text(json, "mode", series->mode);
-	json_object_set(json, "mode_params", series->mode_params);
-}
-
 /* What JSON and CSV have in common. */
 static void set_row(json_t *json, const struct comparison *comparison, const struct row *row)
 {
@@ -53,14 +45,11 @@ static void set_row(json_t *json, const struct comparison *comparison, const str
 json_t *compare_add_record(struct document *doc, const struct comparison *comparison,
 			   const struct row *row, const char *kind)
 {
-	auto_free char *params = describe_pairs(row->series->params);
-	auto_free char *mode_params = describe_pairs(row->series->mode_params);
 	json_t *record = document_record(doc);
 
 	set_row(record, comparison, row);
 	json_set_text(record, "kind", kind);
-	json_set_text(record, "params", params);
-	json_set_text(record, "mode_params", mode_params);
+	set_series_cells(record, row->series);
 	json_set_number(record, "low", row->low);
 	json_set_number(record, "high", row->high);
 	return record;

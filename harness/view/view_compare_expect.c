@@ -1,5 +1,6 @@
 /* A side can be no worse than the baseline and still miss what its suite expects. */
 #include "compare_view.h"
+#include "describe.h"
 #include "model/expect.h"
 #include "remarks.h"
 

@@ -1,13 +1,6 @@
 #include "base/text.h"
 #include "view/views.h"
 
-static const char *const state_names[] = {
-	[DOCTOR_OK] = "ok",
-	[DOCTOR_INFO] = "info",
-	[DOCTOR_WARNING] = "warning",
-	[DOCTOR_MISSING] = "missing",
-};
-
 struct document *view_doctor(const struct doctor_finding *findings, size_t count)
 {
 	struct document *doc = document_new("doctor");
@@ -25,14 +18,14 @@ struct document *view_doctor(const struct doctor_finding *findings, size_t count
 		if (!i || !text_equal(finding->section, findings[i - 1].section))
 			table_group(table, "%s", finding->section);
 		table_row(table, "%s", finding->topic);
-		table_cell(table, "%s", state_names[finding->state]);
+		table_cell(table, "%s", finding_state_name(finding->state));
 		table_cell(table, "%s", finding->detail);
 		if (remedy)
 			table_note(table, "%s", remedy);
 
 		json_set_text(record, "section", finding->section);
 		json_set_text(record, "topic", finding->topic);
-		json_set_text(record, "state", state_names[finding->state]);
+		json_set_text(record, "state", finding_state_name(finding->state));
 		json_set_text(record, "detail", finding->detail);
 		json_set_text(record, "remedy", remedy);
 	}

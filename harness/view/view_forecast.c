@@ -52,10 +52,7 @@ static json_t *row_to_json(const struct forecast_row *row)
 	json_t *json = json_object();
 
 	json_set_text(json, "side", row->side);
-	json_set_text(json, "case", row->series.case_name);
-	json_object_set(json, "params", row->series.params);
-	json_set_text(json, "mode", row->series.mode);
-	json_object_set(json, "mode_params", row->series.mode_params);
+	set_series_key(json, &row->series);
 	json_object_set_new(json, "argv", json_from_strv(&row->series.argv));
 	json_object_set_new(json, "skipped", json_boolean(row->skip_reason));
 	json_set_int(json, "samples", (json_int_t)row->nr_samples);
@@ -71,14 +68,11 @@ static json_t *row_to_json(const struct forecast_row *row)
 
 static void add_record(struct document *doc, const struct forecast_row *row, json_t *entry)
 {
-	auto_free char *params = describe_pairs(row->series.params);
-	auto_free char *mode_params = describe_pairs(row->series.mode_params);
 	auto_free char *command = text_shell_join(&row->series.argv);
 	json_t *record = document_record(doc);
 
 	json_object_update(record, entry);
-	json_set_text(record, "params", params);
-	json_set_text(record, "mode_params", mode_params);
+	set_series_cells(record, &row->series);
 	json_set_text(record, "argv", command);
 }
 

@@ -63,11 +63,6 @@ static char *name_line(const struct history_line *line)
 	return buf_steal(&name);
 }
 
-static char *describe_verdict(const struct row *step)
-{
-	return xasprintf("%s%s", verdict_name(step->verdict), step->provisional ? "*" : "");
-}
-
 static void add_step_cells(struct table *table, const struct row *step)
 {
 	table_take_cell(table, describe_change(step));
@@ -113,10 +108,8 @@ static size_t add_marked(struct table *table, const struct section *section,
 
 static void add_tally(struct document *doc, const struct section *section)
 {
-	static const enum verdict order[] = { VERDICT_BETTER, VERDICT_WORSE, VERDICT_SAME,
-					      VERDICT_UNDECIDED };
 	const struct history_track *track = section->track;
-	size_t counts[ARRAY_SIZE(order)] = { 0 }, gaps = 0, failing = 0;
+	size_t counts[NR_VERDICTS] = { 0 }, gaps = 0, failing = 0;
 	auto_buf text = { 0 };
 
 	for (size_t i = 0; i < track->nr_lines * track->nr_builds; i++) {
@@ -128,11 +121,7 @@ static void add_tally(struct document *doc, const struct section *section)
 		if (point->step != NO_STEP)
 			counts[section->history->steps[point->step].verdict]++;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
-		if (counts[order[i]])
-			buf_printf(&text, "%s%zu %s", text.len ? ", " : "", counts[order[i]],
-				   verdict_name(order[i]));
-	}
+	describe_tally(counts, &text);
 	if (!text.len)
 		buf_puts(&text, "none, as no row has scores on two builds");
 	if (gaps)

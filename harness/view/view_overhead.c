@@ -106,7 +106,8 @@ char *describe_slowdown(const struct slowdown *slowdown)
 	return xasprintf("%s %s", size, slowdown->value > 0 ? "slower" : "faster");
 }
 
-char *describe_loss(const struct overhead_mode *mode)
+/* "" if the mode is not lossy. */
+static char *describe_loss(const struct overhead_mode *mode)
 {
 	double lost = mode->costs[COST_LOST].max, multiplexed = mode->costs[COST_MULTIPLEXED].max;
 	auto_free char *share = number_percent(multiplexed);

@@ -4,6 +4,7 @@
 
 #include "analysis/shares.h"
 #include "base/text.h"
+#include "describe.h"
 #include "profile_view.h"
 #include "report/number.h"
 
@@ -34,8 +35,7 @@ void profile_caveats(const struct profile_report *report, struct strv *caveats)
 	for (size_t i = 0; i < profile->nr_events; i++)
 		kept += profile->events[i].samples;
 	if (profile->emulation)
-		strv_add(caveats,
-			 "Measured under software emulation; real hardware will time differently.");
+		strv_add(caveats, EMULATION_CAVEAT);
 	if (profile->lost) {
 		auto_free char *share =
 			number_percent(share_of(profile->lost, profile->lost + kept));
@@ -45,11 +45,10 @@ void profile_caveats(const struct profile_report *report, struct strv *caveats)
 					     profile->lost, share));
 	}
 	if (profile->throttled)
-		strv_take(caveats,
-			  xasprintf("The kernel throttled sampling %" PRIu64
-				    " time%s, and what ran "
-				    "meanwhile is missing. Record at a lower frequency.",
-				    profile->throttled, profile->throttled == 1 ? "" : "s"));
+		strv_take(caveats, xasprintf("The kernel throttled sampling %" PRIu64
+					     " time%s, and what ran "
+					     "meanwhile is missing. Record at a lower frequency.",
+					     profile->throttled, plural(profile->throttled)));
 	strv_extend(caveats, &profile->warnings);
 }
 

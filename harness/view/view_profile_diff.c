@@ -4,6 +4,7 @@
 
 #include "analysis/shares.h"
 #include "base/text.h"
+#include "describe.h"
 #include "report/number.h"
 #include "view/profile_diff.h"
 
@@ -48,7 +49,7 @@ static void list_caveats(const struct profile_diff_view *view, struct strv *cave
 		if (profile->throttled)
 			strv_add(&own, "the kernel throttled sampling.");
 		if (profile->emulation)
-			strv_take(&own, xasprintf("emulated by %s.", profile->emulation));
+			strv_add(&own, EMULATION_CAVEAT);
 		for (size_t i = 0; i < own.count; i++)
 			strv_take(caveats, xasprintf("%s: %s", letters[side], own.items[i]));
 	}
@@ -115,16 +116,18 @@ static void add_row(struct table *table, const struct profile_diff_view *view,
 	}
 	table_row(table, "%s", buf_str(&name));
 	for (size_t side = 0; side < PROFILE_NR_SIDES; side++)
-		table_cell(table, "%.2f%%", 100 * share_of(samples[side], diff->totals[side]));
+		table_take_cell(
+			table,
+			number_fixed(100 * share_of(samples[side], diff->totals[side]), 2, "%"));
 	table_cell(table, "%+.2f", 100 * row->delta);
 	for (size_t side = 0; side < PROFILE_NR_SIDES; side++) {
 		double seconds =
 			share_of(samples[side], diff->totals[side]) * seconds_per_run(view, side);
 
 		if (text_equal(time_unit(view), "ms"))
-			table_cell(table, "%.1f", seconds * 1e3);
+			table_take_cell(table, number_fixed(seconds * 1e3, 1, ""));
 		else if (time_unit(view))
-			table_cell(table, "%.3f", seconds);
+			table_take_cell(table, number_fixed(seconds, 3, ""));
 		else
 			table_cell(table, "%" PRIu64, samples[side]);
 	}

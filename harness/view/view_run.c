@@ -339,6 +339,7 @@ static void add_machines(struct document *doc, const struct run_set *set)
 	auto_free const struct run **machines = xcalloc(set->count, sizeof(const struct run *));
 	auto_free size_t *machine_of = xcalloc(set->count, sizeof(*machine_of));
 	auto_free struct run **runs = xcalloc(set->count, sizeof(struct run *));
+	auto_free struct run **shown = xcalloc(set->count, sizeof(struct run *));
 	size_t count = 0;
 
 	for (size_t i = 0; i < set->count; i++) {
@@ -351,6 +352,7 @@ static void add_machines(struct document *doc, const struct run_set *set)
 	for (size_t machine = 0; machine < count; machine++) {
 		auto_free char *name = run_machine_name(machines[machine], machines, count);
 		struct run_set part = { .name = set->name, .runs = runs };
+		const struct run_set newest = { set->name, &shown[machine], 1 };
 
 		for (size_t i = 0; i < set->count; i++) {
 			if (machine_of[i] == machine)
@@ -359,22 +361,21 @@ static void add_machines(struct document *doc, const struct run_set *set)
 		if (count > 1)
 			document_heading(doc, "On %s", name);
 		add_machine(doc, &part);
+		shown[machine] = runs[part.count - 1];
+		method_add_samples(doc, count > 1 ? name : run_name(shown[machine]), &newest);
 	}
+	method_add_commands(doc, &(struct run_set){ set->name, shown, count }, 1);
 }
 
 struct document *view_run(const struct run_set *set)
 {
-	const struct run *run = set->runs[set->count - 1];
-	const struct run_set newest = { set->name, &set->runs[set->count - 1], 1 };
-	struct document *doc = document_new(run_name(run));
+	struct document *doc = document_new(run_name(set->runs[set->count - 1]));
 
 	if (set_emulated(set))
 		warn_emulated(doc);
 	warn_unfinished(doc, set);
 	warn_incidents(doc, set, NULL);
 	add_machines(doc, set);
-	method_add_samples(doc, run_name(run), &newest);
-	method_add_commands(doc, &newest, 1);
 	run_view_data(doc, set);
 	return doc;
 }

@@ -35,11 +35,13 @@ static void add_table(struct document *doc, const struct run *run,
 	if (!outline.count)
 		return;
 	if (!*headed)
-		document_heading(doc, "Collected in a typical sample, over all CPUs");
+		document_heading(doc, "Collected in a typical sample");
 	*headed = true;
 	outline_arrange(&outline);
 	table = document_table(doc);
-	table_column(table, "", ALIGN_LEFT);
+	table_column(table,
+		     text_equal(metric_mode(metrics->name), "schedstat") ? "system-wide" : "",
+		     ALIGN_LEFT);
 	for (size_t i = 0; i < count; i++)
 		table_column(table, metrics[i].name + strcspn(metrics[i].name, ".") + 1,
 			     ALIGN_RIGHT);
@@ -50,7 +52,7 @@ static void add_table(struct document *doc, const struct run *run,
 
 			summary_of_series(run, outline.entries[e].series, metrics[i].name,
 					  &summary);
-			table_take_cell(table, number_with_unit(summary.value, metrics[i].unit));
+			table_take_cell(table, number_level(summary.value, metrics[i].unit));
 			summary_free(&summary);
 		}
 	}

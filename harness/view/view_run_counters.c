@@ -38,8 +38,7 @@ static void counted_init(struct counted *counted, const struct series *series, s
 			if (!text_after(name, COUNTERS_PREFIX))
 				continue;
 			counted->has_counts = true;
-			if (!strv_has(names, name))
-				strv_add(names, name);
+			add_once(names, name);
 		}
 	}
 }
@@ -59,8 +58,7 @@ static char *cell_of(const struct run *run, const struct series *series, const c
 	char *cell;
 
 	summary_of_series(run, series, name, &summary);
-	cell = text_equal(unit, METRIC_FRACTION) ? number_percent(summary.value)
-						 : number_with_unit(summary.value, unit);
+	cell = number_level(summary.value, unit);
 	summary_free(&summary);
 	return cell;
 }

@@ -93,8 +93,6 @@ static void add_measures(json_t *record, const struct strv *fixed, const char *p
 
 static void add_records(struct document *doc, const struct run *run, const struct series *series)
 {
-	auto_free char *params = describe_pairs(series->params);
-	auto_free char *mode_params = describe_pairs(series->mode_params);
 	json_auto_t *headline = series_headline_to_json(series);
 	auto_free char *headline_text = json_plain(headline);
 	json_auto_t *common = json_object();
@@ -105,10 +103,7 @@ static void add_records(struct document *doc, const struct run *run, const struc
 	json_set_text(common, "kernel", json_get_text(run->kernel, "release"));
 	json_set_text(common, "build_id", json_get_text(run->kernel, "build_id"));
 	json_object_set_new(common, "emulated", json_boolean(run_emulated(run)));
-	json_set_text(common, "case", series->case_name);
-	json_set_text(common, "params", params);
-	json_set_text(common, "mode", series->mode);
-	json_set_text(common, "mode_params", mode_params);
+	set_series_cells(common, series);
 	json_set_text(common, "headline", headline_text);
 	for (size_t i = 0; i < series->nr_samples; i++) {
 		const struct sample *sample = &series->samples[i];

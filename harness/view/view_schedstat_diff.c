@@ -66,10 +66,8 @@ static char *format_value(double value, const char *unit)
 {
 	auto_free char *number = NULL;
 
-	if (text_equal(unit, "fraction"))
-		return number_percent(value);
-	if (text_equal(unit, "ns"))
-		return number_with_unit(value, unit);
+	if (text_equal(unit, METRIC_FRACTION) || text_equal(unit, "ns"))
+		return number_level(value, unit);
 	number = number_plain(value);
 	return xasprintf("%s%s", number, text_equal(unit, "jiffies") && !isnan(value) ? " j" : "");
 }
@@ -322,6 +320,8 @@ static void add_legend(struct view *view)
 
 	buf_printf(&text, "Values are system-wide sums%s; * marks derived ones.",
 		   any_run && view->basis == DIFF_COUNTS ? ", a run's for one sample" : "");
+	if (view->basis == DIFF_RATES)
+		buf_puts(&text, " Shares and means are not per second.");
 	if (view->any_interval)
 		buf_puts(&text, " Intervals are corrected over all rows.");
 	if (view->any_of_delta)

@@ -104,7 +104,7 @@ static void add_measurement(struct document *doc, const struct topdown_measureme
 {
 	if (item->run && run_emulated(item->run))
 		warn_emulated(doc);
-	document_heading(doc, "Top-down: %s", item->title);
+	document_heading(doc, "Top-down of %s", item->title);
 	if (item->run) {
 		auto_free char *kernel = describe_kernel(item->run);
 

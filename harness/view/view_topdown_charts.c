@@ -44,8 +44,9 @@ void topdown_chart_timeline(const void *context, struct document *piece)
 		if (isnan(total->result.values[TOPDOWN_RETIRING]))
 			continue;
 		chart = document_chart(piece, CHART_LINES, CHART_FRACTION,
-				       "Slots in each interval, on %s (%s)", total->type,
-				       total->core);
+				       "Slots in each interval%s, on %s (%s)",
+				       measurement->nr_samples > 1 ? " of the last sample" : "",
+				       total->type, total->core);
 		chart->from_zero = true;
 		chart_x_title(chart, "seconds, at the interval's end");
 		for (size_t m = 0; m < nr_parts(&total->result); m++) {

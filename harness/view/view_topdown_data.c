@@ -1,6 +1,7 @@
 /* The top-down report for programs: every core type, core and interval. */
 #include <math.h>
 
+#include "describe.h"
 #include "topdown_view.h"
 
 /* The top-down fractions, or else the metrics that are not top-down. Null if there are none. */
@@ -97,10 +98,7 @@ static json_t *measurement_to_json(const struct topdown_measurement *item)
 	json_object_set_new(json, "user_only", json_boolean(item->user_only));
 	if (item->series) {
 		json_set_text(json, "run", item->run->id);
-		json_set_text(json, "case", item->series->case_name);
-		json_object_set(json, "params", item->series->params);
-		json_set_text(json, "mode", item->series->mode);
-		json_object_set(json, "mode_params", item->series->mode_params);
+		set_series_key(json, item->series);
 		json_set_int(json, "samples", (json_int_t)item->nr_samples);
 		json_set_int(json, "samples_left_out", (json_int_t)item->nr_unlike);
 	}

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "describe.h"
 #include "tree_view.h"
 
 #define MAX_SERIES_LISTED 12
@@ -27,8 +28,8 @@ void tree_warnings(const struct tree_source *source, struct strv *warnings)
 		strv_take(warnings, xasprintf("tasks whose creator is not known (%zu) stand at the "
 					      "top level, outside the workload's subtree",
 					      nr_orphans));
-	if (json_object_get(source->run->conditions, "emulation"))
-		strv_add(warnings, "the machine was emulated, so times say nothing about hardware");
+	if (run_emulated(source->run))
+		strv_add(warnings, EMULATION_CAVEAT);
 }
 
 const char *tree_why_absent(const struct tree_view *view, enum tree_figure figure)

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "report/number.h"
 #include "tree_view.h"
 
 const struct tree_column tree_columns[] = {
@@ -48,7 +49,7 @@ const struct tree_column *tree_column_find(const char *key)
 	return NULL;
 }
 
-bool tree_column_has_figure(const struct tree_column *column)
+static bool has_figure(const struct tree_column *column)
 {
 	return column->figure != TREE_NR_FIGURES;
 }
@@ -60,7 +61,7 @@ static int refuse_column(const char *key, bool to_sort, struct error *err)
 	size_t count = 1;
 
 	for (size_t i = 0; i < tree_nr_columns; i++) {
-		if (!to_sort || tree_column_has_figure(&tree_columns[i]))
+		if (!to_sort || has_figure(&tree_columns[i]))
 			known[count++] = tree_columns[i].key;
 	}
 	advice = text_suggest(key, known, count);
@@ -105,7 +106,7 @@ int tree_parse_sort(const char *text, struct tree_view_options *options, struct 
 
 	if (text_equal(text, "name"))
 		options->sort = TREE_NR_FIGURES;
-	else if (column && tree_column_has_figure(column))
+	else if (column && has_figure(column))
 		options->sort = column->figure;
 	else
 		return refuse_column(text, true, err);
@@ -142,10 +143,9 @@ static char *figure_text(double value, enum tree_cell cell)
 	if (cell == CELL_TIME)
 		return short_time(value);
 	if (cell == CELL_RATIO)
-		return value > 0 && value < 0.005 ? xstrdup("<0.01") : xasprintf("%.2f", value);
+		return number_fixed(value, 2, "");
 	if (cell == CELL_FRACTION)
-		return value > 0 && value < 0.0005 ? xstrdup("<0.1%")
-						   : xasprintf("%.1f%%", 100 * value);
+		return number_fixed(100 * value, 1, "%");
 	return xasprintf("%.0f", value);
 }
 
@@ -164,7 +164,7 @@ char *tree_cell_text(const struct tree *tree, size_t node, const struct tree_fig
 	const char *trust = tree_trust_name(figures->trust);
 	bool single = tree->nodes[node].count == 1;
 
-	if (tree_column_has_figure(column))
+	if (has_figure(column))
 		return figure_text(figures->values[column->figure], column->cell);
 	if (column->cell == CELL_TRUST)
 		return xstrdup(trust ? trust : "");

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 
 #include "base/buf.h"
+#include "model/catalogue.h"
 
 struct document;
 
@@ -75,7 +76,7 @@ struct chart {
 /* The colour of a series that should stand back. */
 #define CHART_GREY 4
 /* The unit of values that are shown as percentages, 1 being 100%. */
-#define CHART_FRACTION "fraction"
+#define CHART_FRACTION METRIC_FRACTION
 
 /* The chart stays valid as long as the document. One that is left without series is not shown. */
 struct chart *document_chart(struct document *doc, enum chart_kind kind, const char *unit,

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "host/checkup.h"
 #include "model/run.h"
 #include "report/writer.h"
 
@@ -36,17 +37,10 @@ struct check;
 /* After check_describe(). */
 struct document *view_check(const struct check *check) NEVER_NULL;
 
-enum doctor_state {
-	DOCTOR_OK,
-	DOCTOR_INFO,	/* worth knowing, neither good nor bad */
-	DOCTOR_WARNING, /* works in part, or adds noise */
-	DOCTOR_MISSING, /* cannot work here */
-};
-
 struct doctor_finding {
 	const char *section; /* neighbours with the same one are shown together */
 	const char *topic;
-	enum doctor_state state;
+	enum finding_state state;
 	const char *detail; /* what is here */
 	const char *remedy; /* NULL or "" if there is nothing to do */
 };

@@ -70,6 +70,43 @@ test_what_has_no_figure_gets_no_mark() {
 	expect_count 1 "/body/figure[last()]//text[contains(., '(1 of 2 not measured)')]"
 }
 
+test_a_wide_sweep_has_a_logarithmic_axis() {
+	local dots="/body/figure[last()]//circle"
+	stored_run 6.1.0 1000 '.series[0] as $one | .series = [100, 1, 10 | . as $n | $one | .params.n = $n]'
+	page show show last
+	read_page show
+	expect_count 1 "//text[. = 'n (log scale)']"
+	expect_count 1 "($dots)[2][starts-with(title, 'this run at 10:')]"
+	expect_text 0 "round(($dots)[1]/@cx - 2 * ($dots)[2]/@cx + ($dots)[3]/@cx) + 0"
+}
+
+test_each_host_has_its_own_charts() {
+	local other='.host = {name: "other", id: "b1"}'
+	stored_run 6.1.0 1000
+	stored_run 6.2.0 900
+	stored_run 6.1.0 2000 "$other"
+	stored_run 6.2.0 2400 "$other"
+	page compare compare 6.1.0 6.2.0
+	read_page compare
+	expect_count 1 "//text[starts-with(., '6.2.0 on box')]/following::circle[1][starts-with(title, '-10.0%')]"
+	expect_count 1 "//text[starts-with(., '6.2.0 on other')]/following::circle[1][starts-with(title, '+20.0%')]"
+	expect_count 12 "//figure[contains(figcaption, 'ops on other')]//circle[starts-with(title, '2')]"
+	page show show 6.2.0
+	read_page show
+	expect_count 6 "//h2[. = 'On box']/following::figure[1]//circle[starts-with(title, '90')]"
+	expect_count 6 "//h2[. = 'On other']/following::figure[1]//circle[starts-with(title, '240')]"
+}
+
+test_a_run_has_top_down_bars() {
+	stored_run 6.1.0 1000 '.series[0].mode = "topdown" | .series[0].samples[].metrics += {
+		"topdown.retiring": 0.4, "topdown.bad_speculation": 0.1,
+		"topdown.frontend_bound": 0.2, "topdown.backend_bound": 0.3}'
+	page show show last
+	read_page show
+	expect_count 4 "//figure[figcaption = 'Slots']//rect[title]"
+	expect_text 4 "round(//rect[contains(title, 'etiring: 40.0%')]/@width div //rect[contains(title, 'ion: 10.0%')]/@width)"
+}
+
 test_an_overhead_has_a_row_for_each_mode() {
 	overhead_pages
 	read_page overhead

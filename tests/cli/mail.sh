@@ -4,6 +4,8 @@
 . "$(dirname "$0")/lib.sh"
 # shellcheck source=../support/scores.sh
 . "$SOURCE/tests/support/scores.sh"
+# shellcheck source=../support/stored.sh
+. "$SOURCE/tests/support/stored.sh"
 
 export GIT_AUTHOR_NAME=test GIT_AUTHOR_EMAIL=test@example.org GIT_CONFIG_GLOBAL=/dev/null
 export GIT_COMMITTER_NAME=test GIT_COMMITTER_EMAIL=test@example.org
@@ -31,9 +33,19 @@ test_compare_names_the_machine_kernels_samples_and_commands() {
 	done
 }
 
+test_each_machine_has_its_samples_and_command() {
+	stored_run 6.1.0 1000
+	stored_run 6.1.0 1000 '.host = {name: "other", id: "b1"} | .command += " -n 4" |
+		.series[0].samples |= .[:4]'
+	expect_status 0 kgauge show 6.1.0 --format mail
+	expect_in stdout 'box: n = 6 a case'
+	expect_in stdout 'other: n = 4 a case'
+	expect_equal "$(tail -2 stdout)" $'  kgauge run mine\n  kgauge run mine -n 4'
+}
+
 test_a_long_command_still_runs() {
 	local words=(overhead suite.json -m idle -n 2 --format mail
-		--env "LONG=$(seq -s- 60)" --env "QUOTED=$(printf "it's -%s- " {1..40})")
+		--env "CUT=----- >8 ----- %< -----" --env "LONG=$(seq -s- 60)" --env "QUOTED=$(printf "it's -%s- " {1..40})")
 	write_suite '.modes = [{name: "idle", wrap: ["env"]}]'
 	expect_status 0 kgauge "${words[@]}"
 	expect_72_columns
@@ -45,7 +57,7 @@ test_git_keeps_every_line() {
 	local name sides=()
 	write_suite '.rounds = 2'
 	for name in base --- '--- a/file' 'diff --git a/x b/x' 'Index: x' 'From me' '# note' '> quote' \
-		'Signed-off-by: me' '-- '; do
+		'Signed-off-by: me' '-- ' '-- >8 --' '-------- 8< --------'; do
 		sides+=("--side=$name")
 	done
 	expect_status 0 kgauge ab suite.json "${sides[@]}" --format mail
@@ -57,7 +69,7 @@ test_git_keeps_every_line() {
 	cp stdout repo/file
 	git -C repo add file
 	printf 'Subject\n\n' | cat - stdout | git -C repo commit -q --cleanup=strip -F -
-	git -C repo format-patch -1 --stdout | git -C applied am -q
+	git -C repo format-patch -1 --stdout | git -C applied am -q --scissors
 	expect_equal "$(git -C applied log -1 --format=%b)" "$(<stdout)"
 	expect_equal "$(git -C applied log -1 --format='%(trailers)')" ''
 }

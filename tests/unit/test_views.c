@@ -396,9 +396,10 @@ static void list_groups_by_build(void **state)
 static void doctor_gives_remedies(void **state)
 {
 	static const struct doctor_finding findings[] = {
-		{ "Machine", "governor", DOCTOR_OK, "performance", NULL },
-		{ "Modes", "none", DOCTOR_OK, "works", "" },
-		{ "Modes", "schedstat", DOCTOR_MISSING, "no such file", "set CONFIG_SCHEDSTATS=y" },
+		{ "Machine", "governor", FINDING_OK, "performance", NULL },
+		{ "Modes", "none", FINDING_OK, "works", "" },
+		{ "Modes", "schedstat", FINDING_MISSING, "no such file",
+		  "set CONFIG_SCHEDSTATS=y" },
 	};
 	struct fixture *f = *state;
 

@@ -205,6 +205,10 @@ static void numbers_never_pass_for_zero(void **state)
 	check_taken(number_plain(999.96), "1000");
 	check_taken(number_plain(2.5e-7), "2.500e-07");
 	check_taken(number_plain(-0.0), "0");
+	check_taken(number_fixed(12.3, 2, "%"), "12.30%");
+	check_taken(number_fixed(0.004, 2, "%"), "<0.01%");
+	check_taken(number_fixed(0, 1, ""), "0.0");
+	check_taken(number_fixed(NAN, 2, "%"), "-");
 	check_taken(number_with_unit(NAN, "s"), "-");
 	check_taken(number_with_unit(80015632879, "ns"), "80.02 s");
 	check_taken(number_with_unit(0.0005123, "s"), "512.3 us");

@@ -1,4 +1,4 @@
-#include "complete_line.h"
+#include "typed_line.h"
 
 #include <ctype.h>
 #include <string.h>
