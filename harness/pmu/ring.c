@@ -71,7 +71,7 @@ static const struct perf_event_header *record_at(struct ring *ring, size_t offse
 void ring_drain(struct ring *ring, ring_visitor *visit, void *context)
 {
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-	uint64_t first = ring->control->data_tail;
+	uint64_t first = ring->control->data_tail, latest;
 	size_t largest = 0;
 
 	if (head == first)
@@ -93,13 +93,18 @@ void ring_drain(struct ring *ring, ring_visitor *visit, void *context)
 		largest = record->size > largest ? record->size : largest;
 		tail += record->size;
 	}
+	/* It may have filled while we read, since no room is free before the store below. */
+	latest = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
-	ring->was_full = head - first + largest >= ring->size;
+	if (latest - first + largest >= ring->size)
+		ring->full_at = latest;
+	else if (head > ring->full_at)
+		ring->full_at = 0;
 }
 
 uint64_t ring_lost(const struct ring *ring)
 {
-	return ring->reported + ring->was_full;
+	return ring->reported + (ring->full_at != 0);
 }
 
 void ring_unmap(struct ring *ring)

@@ -17,7 +17,8 @@ struct ring {
 	size_t size;	   /* of the data: a power of two */
 	char *joined;	   /* for a record that wraps around the end */
 	uint64_t reported; /* lost records, as the kernel told */
-	bool was_full;	   /* and it has had no room to tell since */
+	uint64_t
+		full_at; /* the head when it was last full, until a later record was seen; else 0 */
 };
 
 /* The record, header first, is aligned and in one piece, and valid only during the call. */

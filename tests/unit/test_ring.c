@@ -80,11 +80,39 @@ static void test_every_record_is_seen_or_counted_as_lost(void **state)
 	ring_unmap(&ring);
 }
 
+static void flood_at_first(const struct perf_event_header *record, void *context)
+{
+	const struct names *names = context;
+
+	if (!names->count)
+		take_names(100, 5000);
+	check_name(record, context);
+}
+
+static void test_a_ring_that_fills_while_it_is_read_has_lost_records(void **state)
+{
+	struct ring ring = { 0 };
+	auto_close int fd = open_ring(&ring);
+	struct names names = { 0 };
+
+	take_names(0, 100);
+	ring_drain(&ring, flood_at_first, &names);
+	ring_drain(&ring, check_name, &names);
+	assert_true(names.count < 5100);
+	assert_int_equal(ring_lost(&ring), 1);
+	names.next = 5100;
+	take_names(5100, 1);
+	ring_drain(&ring, check_name, &names);
+	assert_int_equal(ring_lost(&ring), 5101 - names.count);
+	ring_unmap(&ring);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_records_that_wrap_arrive_whole),
 		cmocka_unit_test(test_every_record_is_seen_or_counted_as_lost),
+		cmocka_unit_test(test_a_ring_that_fills_while_it_is_read_has_lost_records),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
