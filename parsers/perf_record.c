@@ -203,14 +203,3 @@ uint64_t perf_record_event_id(const struct perf_event_attr *attr,
 		return 0;
 	return take_u64(&cursor);
 }
-
-void perf_build_id_hex(const uint8_t *bytes, size_t len, char hex[PERF_BUILD_ID_HEX_SIZE])
-{
-	static const char digits[] = "0123456789abcdef";
-
-	for (size_t i = 0; i < len && i < PERF_BUILD_ID_BYTES; i++) {
-		*hex++ = digits[bytes[i] >> 4];
-		*hex++ = digits[bytes[i] & 15];
-	}
-	*hex = 0;
-}

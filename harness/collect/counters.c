@@ -137,12 +137,14 @@ static const char *value_of(const struct counters *counters, const struct count 
 	/* Not even an alias in sysfs proves that a virtual PMU counts the event. */
 	if (count->event->on_core_pmu && !count->event->never_zero && count->running_ns &&
 	    !count->raw)
-		return "unavailable: it read 0, as does an event that the PMU lacks; if it is only rare, run for longer";
+		return COUNTERS_READ_ZERO;
 	return count_estimate(count, value);
 }
 
 static const char *total_of(const struct counters *counters, const char *name, double *total)
 {
+	bool read_zero = false;
+
 	if (time_on_types(counters, name) < time_on_types(counters, NULL) * FULL_HYBRID_COVERAGE)
 		return "a core type that the workload ran on does not count it";
 	*total = 0;
@@ -154,11 +156,15 @@ static const char *total_of(const struct counters *counters, const char *name, d
 		if (!text_equal(count->event->name, name))
 			continue;
 		why = value_of(counters, count, &value);
-		if (why && (count->running_ns || coverage_of(counters, count) < 1))
+		if (text_equal(why, COUNTERS_READ_ZERO))
+			read_zero = true;
+		else if (why && (count->running_ns || coverage_of(counters, count) < 1))
 			return why;
 		*total += value;
 	}
-	return NULL;
+	if (read_zero && *total > 0)
+		return "one core type read 0, and may lack the event; see each core type's count";
+	return read_zero ? COUNTERS_READ_ZERO : NULL;
 }
 
 static void put(struct sample *sample, const char *core_type, const char *name, double value,

@@ -13,8 +13,7 @@
 	"context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses,"  \
 	"cache-references,cache-misses"
 
-/* Intel's slots, and the eight topdown-* events that are fields of its metrics register. */
-#define SLOTS_CONFIG 0x400
+/* The eight topdown-* events that are fields of Intel's metrics register. */
 #define FIRST_METRIC_CONFIG 0x8000
 #define METRIC_FIELD_MASK UINT64_C(0x700)
 
@@ -78,19 +77,6 @@ static int adapt_to_user_mode(struct counting *counting, struct event *event, bo
 	return 0;
 }
 
-static int check_modifiers(const struct event *event, struct error *err)
-{
-	if (event_is_clock(event) && (event->exclude_kernel || event->exclude_user))
-		return error_set(err, FAULT_INPUT,
-				 "event '%s': a clock runs in both modes; leave out the modifier",
-				 event->name);
-	if (event->kernel_only && event->exclude_kernel)
-		return error_set(err, FAULT_INPUT,
-				 "event '%s': it happens only in the kernel; leave out :u",
-				 event->name);
-	return 0;
-}
-
 static int add_wishes(struct counting *counting, struct wishes *wishes, const char *text,
 		      bool required, struct error *err)
 {
@@ -108,7 +94,7 @@ static int add_wishes(struct counting *counting, struct wishes *wishes, const ch
 	for (size_t i = first; i < wishes->events.count; i++) {
 		struct event *event = &wishes->events.items[i];
 
-		if (check_modifiers(event, err) ||
+		if (event_check_modifiers(event, err) ||
 		    (counting->plan.user_only &&
 		     adapt_to_user_mode(counting, event, required, err)))
 			return -1;
@@ -157,7 +143,7 @@ static int plan_with_slots(struct event_plan *plan, const struct event_list *eve
 	struct event_group group = { .events = { *first }, .count = 1 };
 	struct event *slots = &group.events[0];
 
-	slots->config = SLOTS_CONFIG;
+	slots->config = INTEL_SLOTS_CONFIG;
 	slots->scale = 1;
 	snprintf(slots->name, sizeof(slots->name), "slots%s",
 		 first->exclude_kernel || plan->user_only ? ":u"

@@ -7,22 +7,9 @@
 #define LOST_WORKLOAD_REASON                                                                       \
 	"the events missed most of the CPU time, as after a set-user-ID program such as sudo; run kgauge as that user"
 
-/* Below this share of a CPU time that is long enough to trust, the events were taken off. */
-#define LEAST_FOLLOWED_SHARE 0.1
-#define LEAST_TRUSTED_SECONDS 0.2
-
+/* Whether events that saw only so much of the workload's CPU time must have been taken off. */
+bool lost_workload(double seen_seconds, double cpu_seconds);
+/* The same, against the sample's user and system time. */
+bool clock_lost_workload(uint64_t seen_ns, const struct sample *sample);
 /* For counters that follow a task. */
-static inline bool events_lost_workload(const struct counters *counters,
-					const struct sample *sample)
-{
-	double cpu_seconds =
-		sample_metric(sample, "user_time") + sample_metric(sample, "system_time");
-	uint64_t enabled_ns = 0;
-
-	for (size_t i = 0; i < counters->count; i++) {
-		if (counters->counts[i].enabled_ns > enabled_ns)
-			enabled_ns = counters->counts[i].enabled_ns;
-	}
-	return cpu_seconds > LEAST_TRUSTED_SECONDS &&
-	       (double)enabled_ns / 1e9 < cpu_seconds * LEAST_FOLLOWED_SHARE;
-}
+bool events_lost_workload(const struct counters *counters, const struct sample *sample);

@@ -4,12 +4,11 @@
 #include "base/text.h"
 #include "collect/collect.h"
 #include "collect/sampler.h"
+#include "lost_workload.h"
 #include "model/cost.h"
 #include "model/profile_mode.h"
 
 #define KERNEL_SHARE "profile.kernel_share"
-/* With fewer than this share of enough samples that were due, the events were taken off. */
-#define LEAST_FOLLOWED_SHARE 0.1
 #define LEAST_TRUSTED_SAMPLES 800
 
 struct state {
@@ -102,27 +101,21 @@ static double kernel_share(const struct profile *profile)
 	return (double)period / (double)profile->events[0].period;
 }
 
-/* The kernel takes all events off a task that executes a set-user-ID program. */
-static bool lost_the_workload(const struct profile *profile, const struct sample *sample)
+static bool samples_lost_workload(const struct profile *profile, const struct sample *sample)
 {
-	double due = sample_metric(sample, "user_time") * (double)profile->frequency_hz;
+	double hz = (double)profile->frequency_hz, seconds = sample_metric(sample, "user_time");
 
-	return due > LEAST_TRUSTED_SAMPLES && !profile->throttled &&
-	       (double)(profile->events[0].samples + profile->lost) < due * LEAST_FOLLOWED_SHARE;
+	return seconds * hz > LEAST_TRUSTED_SAMPLES && !profile->throttled &&
+	       lost_workload((double)(profile->events[0].samples + profile->lost) / hz, seconds);
 }
 
 static void add_metrics(struct profile *profile, bool sees_kernel, struct sample *sample)
 {
-	static const char missed[] =
-		"the samples missed most of the CPU time, as after a set-user-ID program such as sudo; run kgauge as that user";
-
-	/* Each throttling costs at least one sample. Another collector may have its share in. */
-	json_set_number(sample->metrics, COST_LOST,
-			json_number_value(json_object_get(sample->metrics, COST_LOST)) +
-				(double)(profile->lost + profile->throttled));
-	if (lost_the_workload(profile, sample)) {
-		profile_warn(profile, "This is incomplete: %s.", missed);
-		json_set_text(sample->absent, PROFILE_MODE, missed);
+	/* Each throttling costs at least one sample. */
+	cost_add(sample, COST_LOST, (double)(profile->lost + profile->throttled));
+	if (samples_lost_workload(profile, sample)) {
+		profile_warn(profile, "This is incomplete: " LOST_WORKLOAD_REASON ".");
+		json_set_text(sample->absent, PROFILE_MODE, LOST_WORKLOAD_REASON);
 		return;
 	}
 	json_set_int(sample->metrics, "profile.samples", (json_int_t)profile->events[0].samples);

@@ -7,6 +7,7 @@
 
 #include "base/paths.h"
 #include "base/text.h"
+#include "host/cpus.h"
 
 #define DEFAULT_HZ 4000
 #define MAX_HZ 100000 /* cpu-clock's timer takes no shorter period than 10 microseconds */
@@ -97,11 +98,10 @@ int sampler_open_stacks(const struct sampler_plan *plan, pid_t task, unsigned in
 int sampler_open_tasks(const struct sampler_plan *plan, pid_t task, unsigned int cpu,
 		       struct error *err)
 {
-	const struct event dummy = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY };
 	struct perf_event_attr attr;
 	int fd;
 
-	event_to_attr(&dummy, plan->user_only, &attr);
+	event_software_attr(PERF_COUNT_SW_DUMMY, plan->user_only, &attr);
 	attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = true;
 	attr.ksymbol = !plan->user_only;
 	attr.watermark = true;
@@ -114,25 +114,6 @@ int sampler_open_tasks(const struct sampler_plan *plan, pid_t task, unsigned int
 	return fd < 0 ? event_open_error("dummy", -fd, plan->system_wide, err) : fd;
 }
 
-/* A VM may offer a PMU whose events open and then stay at 0. */
-static bool counts_when_sampled(const struct sampler_plan *plan, const struct event *event)
-{
-	struct perf_event_attr attr;
-	uint64_t count = 0;
-	int fd;
-
-	describe_stacks(plan, event, &attr);
-	fd = perf_calls->open(&attr, 0, -1, -1);
-	if (fd < 0)
-		return false;
-	for (volatile unsigned int i = 0; i < 20000; i++)
-		continue;
-	if (perf_calls->read(fd, &count, sizeof(count)) != sizeof(count))
-		count = 0;
-	perf_calls->close(fd);
-	return count > 0;
-}
-
 static bool try_cycles(struct sampler_plan *plan)
 {
 	struct error ignored;
@@ -140,7 +121,10 @@ static bool try_cycles(struct sampler_plan *plan)
 	if (!event_list_add(&plan->events, "cycles", &ignored)) {
 		/* Only the core type that this thread is on counts. */
 		for (size_t i = 0; i < plan->events.count; i++) {
-			if (counts_when_sampled(plan, &plan->events.items[i]))
+			struct perf_event_attr attr;
+
+			describe_stacks(plan, &plan->events.items[i], &attr);
+			if (!event_try_count(&attr))
 				return true;
 		}
 	}
@@ -159,13 +143,8 @@ static void check_kernel_access(struct sampler_plan *plan)
 
 int sampler_plan_make(struct sampler_plan *plan, const struct sampling *sampling, struct error *err)
 {
-	auto_free char *online = sysroot_read("/sys/devices/system/cpu/online");
-
 	plan->system_wide = sampling->system_wide;
-	if (!online || !cpumask_parse(&plan->cpus, online)) {
-		for (long cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++)
-			cpumask_add(&plan->cpus, (unsigned int)cpu);
-	}
+	host_online_cpus(&plan->cpus);
 	core_pmus_read(&plan->pmus);
 	check_kernel_access(plan);
 	if (choose_frequency(plan, sampling->frequency_hz, err))

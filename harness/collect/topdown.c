@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/paths.h"
 #include "base/text.h"
 #include "collect/collect.h"
+#include "host/cpus.h"
 #include "lost_workload.h"
 #include "model/cost.h"
 #include "pmu/topdown_open.h"
@@ -22,6 +22,7 @@ struct counting {
 	size_t nr_events;
 	size_t first_event[TOPDOWN_MAX_CORE_TYPES * TOPDOWN_MAX_GROUPS]; /* of each group */
 	struct cpumask cpus;
+	struct cpumask lone_cpus; /* those with no sibling online */
 	bool per_core;
 
 	uint64_t start_ns;
@@ -53,13 +54,16 @@ static int probe(struct buf *limits, struct error *err)
 
 static int open_cores(struct counting *counting, struct error *err)
 {
-	auto_free char *online = sysroot_read("/sys/devices/system/cpu/online");
-
 	if (topdown_events_plan(&counting->events, TOPDOWN_SCOPE_CORE, err))
 		return -1;
-	if (!online || !cpumask_parse(&counting->cpus, online))
-		return error_set(err, FAULT_UNABLE,
-				 "cannot read /sys/devices/system/cpu/online; mount sysfs");
+	host_online_cpus(&counting->cpus);
+	cpumask_for_each(cpu, &counting->cpus) {
+		struct cpumask siblings;
+
+		host_core_cpus(cpu, &siblings);
+		if (cpumask_count(&siblings) == 1)
+			cpumask_add(&counting->lone_cpus, cpu);
+	}
 	return counters_open_cpus(&counting->counters, &counting->events.plan, &counting->cpus,
 				  err);
 }
@@ -108,16 +112,32 @@ static int start(struct collection *collection, struct error *err)
 	return counting->per_core ? counters_enable(&counting->counters, true, err) : 0;
 }
 
+static double estimate_of(const struct counting *counting, const struct count *count)
+{
+	bool per_type = count->cpu < 0 && *count->event->core_type;
+	double estimate;
+
+	/* A task that kept off a core type did nothing there, which spoils no sum. */
+	if (!count->enabled_ns || (per_type && !count->running_ns))
+		return 0;
+	if (count_estimate(count, &estimate))
+		return NAN;
+	/* The formula halves these, as each sibling has the core's count. An offline one has none.
+	 */
+	if (count->cpu >= 0 && cpumask_has(&counting->lone_cpus, (unsigned int)count->cpu) &&
+	    topdown_counts_both_siblings(count->event))
+		return 2 * estimate;
+	return estimate;
+}
+
 static void add_count(const struct counting *counting, const struct count *count,
 		      struct topdown_tally *tallies)
 {
 	const struct event_group *group = &counting->events.plan.groups[count->group];
 	size_t index = counting->first_event[count->group] + (size_t)(count->event - group->events);
 	struct topdown_tally tally = { (double)count->raw, (double)count->enabled_ns,
-				       (double)count->running_ns, 0 };
+				       (double)count->running_ns, estimate_of(counting, count) };
 
-	if (count->enabled_ns && count_estimate(count, &tally.estimate))
-		tally.estimate = NAN;
 	topdown_tally_add(&tallies[index], &tally);
 }
 
@@ -226,17 +246,12 @@ static json_t *list_cores(const struct counting *counting)
 	struct cpumask seen = { 0 };
 
 	cpumask_for_each(cpu, &counting->cpus) {
-		auto_free char *list = NULL;
 		auto_free char *name = NULL;
-		struct cpumask siblings = { 0 };
+		struct cpumask siblings;
 
 		if (cpumask_has(&seen, cpu))
 			continue;
-		list = sysroot_read("/sys/devices/system/cpu/cpu%u/topology/thread_siblings_list",
-				    cpu);
-		if (!list || !cpumask_parse(&siblings, list))
-			siblings = (struct cpumask){ 0 };
-		cpumask_add(&siblings, cpu);
+		host_core_cpus(cpu, &siblings);
 		cpumask_for_each(sibling, &siblings)
 			cpumask_add(&seen, sibling);
 		name = cpumask_format(&siblings);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "collect/collect.h"
+#include "lost_workload.h"
 #include "model/cost.h"
 #include "tree_perf.h"
 #include "tree_ptrace.h"
@@ -122,7 +123,12 @@ static int finish(struct collection *collection, struct sample *sample, struct a
 		return 0;
 	}
 	tree_audit(&list, &tree->log, tree->plan.uses_taskstats);
-	tree_add_metrics(&list, &tree->log, sample);
+	if (tree->log.has_totals && clock_lost_workload(tree->log.totals[COUNT_CPU_NS], sample)) {
+		strv_add(&list.notes, LOST_WORKLOAD_REASON);
+		json_set_text(sample->absent, "tree", LOST_WORKLOAD_REASON);
+	} else {
+		tree_add_metrics(&list, &tree->log, sample);
+	}
 	cost_add(sample, COST_LOST, (double)list.lost);
 	task_list_write(&list, artifacts_add(artifacts, TASKS_ARTIFACT));
 	return 0;

@@ -2,19 +2,27 @@
  * The events that the tree mode counts for each task. They must fit on the PMU at once: groups
  * take turns by the tick, so a short task would meet only some of them.
  */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "pmu/topdown_open.h"
 #include "tree_plan.h"
 
 #define EVENTS_VARIABLE "KGAUGE_TREE_EVENTS"
+
+static bool counts_the_same(const struct event *a, const struct event *b)
+{
+	return a->type == b->type && a->config == b->config && a->config1 == b->config1 &&
+	       a->config2 == b->config2 && a->exclude_user == b->exclude_user &&
+	       a->exclude_kernel == b->exclude_kernel;
+}
 
 static void add_once(struct event_group *group, const struct event *event)
 {
 	for (size_t i = 0; i < group->count; i++) {
 		if (text_equal(group->events[i].name, event->name) ||
-		    (group->events[i].type == event->type &&
-		     group->events[i].config == event->config))
+		    counts_the_same(&group->events[i], event))
 			return;
 	}
 	if (group->count < EVENT_GROUP_MAX)
@@ -44,14 +52,13 @@ static const struct topdown_core *find_core(const struct topdown_cpu *cpu,
 	return NULL;
 }
 
-/* Under the generic name, the core's own cycles event is not added twice, which wastes a counter.
- */
-static const char *plain_name(const struct topdown_event *event)
+/* Under the generic name the core's own cycles event is not added twice, to waste a counter. */
+static bool is_cycles(const struct topdown_event *event)
 {
 	auto_strv aliases = { 0 };
 
 	strv_split(&aliases, event->aliases ? event->aliases : "", " ");
-	return strv_has(&aliases, "cycles") ? "cycles" : event->name;
+	return strv_has(&aliases, "cycles");
 }
 
 static void add_level_1(struct event_group *group, const struct topdown_plan *topdown,
@@ -60,13 +67,10 @@ static void add_level_1(struct event_group *group, const struct topdown_plan *to
 	for (size_t i = 0; i < topdown->nr_groups; i++) {
 		for (size_t j = 0; j < topdown->groups[i].nr_events; j++) {
 			const struct topdown_event *wanted = topdown->groups[i].events[j];
-			struct event event =
-				event_raw(pmus, pmu, plain_name(wanted), wanted->config);
+			struct event event = topdown_event_on(pmus, pmu, wanted);
 
-			if (wanted->generic) {
-				event.type = PERF_TYPE_HARDWARE;
-				event.config |= *event.core_type ? (uint64_t)pmu->type << 32 : 0;
-			}
+			if (is_cycles(wanted))
+				snprintf(event.name, sizeof(event.name), "cycles");
 			add_once(group, &event);
 		}
 	}
@@ -136,9 +140,7 @@ static int add_hardware(struct tree_plan *plan, struct error *err)
 
 	core_pmus_read(&pmus);
 	if (!pmus.count)
-		return error_set(
-			err, FAULT_UNABLE,
-			"this machine has no PMU; use bare metal, or give the VM one (QEMU: -cpu host,pmu=on)");
+		return error_set(err, FAULT_UNABLE, NO_PMU_REASON);
 	if (!plan->has_perf)
 		return error_set(err, FAULT_UNABLE, "perf events cannot be opened");
 	if (event_list_add(&basics, "cycles", err) || event_list_add(&basics, "instructions", err))
@@ -164,6 +166,8 @@ static int add_chosen(struct tree_plan *plan, const char *text, struct error *er
 			return -1;
 	}
 	for (size_t i = 0; i < list.count; i++) {
+		if (event_check_modifiers(&list.items[i], err))
+			return -1;
 		if (plan->user_only && list.items[i].kernel_only)
 			return error_set(
 				err, FAULT_UNABLE,

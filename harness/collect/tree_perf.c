@@ -84,7 +84,7 @@ bool tree_perf_sends_exit_counts(const struct tree_plan *plan)
 	auto_close int fd = -1;
 	struct perf_event_attr attr;
 
-	tree_software_attr(PERF_COUNT_SW_TASK_CLOCK, plan->user_only, &attr);
+	event_software_attr(PERF_COUNT_SW_TASK_CLOCK, plan->user_only, &attr);
 	anchor_fd = perf_calls->open(&attr, 0, -1, -1); /* as open_own_clock() */
 	attr.inherit = attr.inherit_stat = true;
 	fd = perf_calls->open(&attr, 0, (int)cpumask_next(&plan->cpus, 0), -1);
@@ -99,7 +99,7 @@ static int open_own_clock(struct tree_perf *perf, struct error *err)
 {
 	struct perf_event_attr attr;
 
-	tree_software_attr(PERF_COUNT_SW_TASK_CLOCK, perf->plan->user_only, &attr);
+	event_software_attr(PERF_COUNT_SW_TASK_CLOCK, perf->plan->user_only, &attr);
 	attr.disabled = attr.enable_on_exec = true;
 	perf->own_clock_fd = perf_calls->open(&attr, perf->workload, -1, -1);
 	return perf->own_clock_fd < 0
@@ -137,22 +137,10 @@ static int open_software(struct tree_perf *perf, uint64_t config, int cpu, unsig
 	struct perf_event_attr attr;
 	int fd;
 
-	tree_software_attr(config, perf->plan->user_only, &attr);
+	event_software_attr(config, perf->plan->user_only, &attr);
 	attr.task = attr.comm = attr.comm_exec = what == TASK_RECORDS;
 	fd = open_channel(perf, &attr, cpu, -1, what);
 	return fd < 0 ? event_open_error("a software event", -fd, false, err) : 0;
-}
-
-static bool counts_on(const struct event_group *group, const struct core_pmus *pmus,
-		      unsigned int cpu)
-{
-	for (size_t i = 0; i < pmus->count; i++) {
-		for (size_t j = 0; j < group->count; j++) {
-			if (!strcmp(pmus->items[i].name, group->events[j].core_type))
-				return cpumask_has(&pmus->items[i].cpus, cpu);
-		}
-	}
-	return true;
 }
 
 static int open_groups(struct tree_perf *perf, const struct core_pmus *pmus, unsigned int cpu,
@@ -165,7 +153,7 @@ static int open_groups(struct tree_perf *perf, const struct core_pmus *pmus, uns
 		const struct event_group *group = &events->groups[i];
 		int leader_fd = -1;
 
-		if (!counts_on(group, pmus, cpu))
+		if (!event_group_counts_on(group, pmus, cpu))
 			continue;
 		for (unsigned int j = 0; j < group->count; j++) {
 			struct perf_event_attr attr = { 0 };

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/paths.h"
 #include "base/text.h"
+#include "host/cpus.h"
 #include "tree_perf.h"
 #include "tree_ptrace.h"
 #include "tree_taskstats.h"
@@ -24,55 +24,27 @@ struct obstacles {
 	struct error perf, taskstats;
 };
 
-void tree_software_attr(uint64_t config, bool user_only, struct perf_event_attr *attr)
-{
-	*attr = (struct perf_event_attr){ .size = sizeof(*attr),
-					  .type = PERF_TYPE_SOFTWARE,
-					  .config = config,
-					  .exclude_kernel = user_only,
-					  .exclude_hv = user_only };
-}
-
 static void read_topology(struct tree_plan *plan)
 {
-	auto_free char *online = sysroot_read("/sys/devices/system/cpu/online");
-
-	if (!online || !cpumask_parse(&plan->cpus, online)) {
-		for (long cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++)
-			cpumask_add(&plan->cpus, (unsigned int)cpu);
-	}
+	host_online_cpus(&plan->cpus);
 	cpumask_for_each(cpu, &plan->cpus) {
-		auto_free char *list = sysroot_read(
-			"/sys/devices/system/cpu/cpu%u/topology/thread_siblings_list", cpu);
-		struct cpumask siblings = { 0 };
+		struct cpumask siblings;
 
-		plan->nr_cores += !list || !cpumask_parse(&siblings, list) ||
-				  cpumask_next(&siblings, 0) == cpu;
+		host_core_cpus(cpu, &siblings);
+		plan->nr_cores += cpumask_next(&siblings, 0) == cpu;
 	}
 	topdown_cpu_detect(&plan->cpu);
-}
-
-static int try_clock(bool user_only)
-{
-	struct perf_event_attr attr;
-	int fd;
-
-	tree_software_attr(PERF_COUNT_SW_TASK_CLOCK, user_only, &attr);
-	fd = perf_calls->open(&attr, 0, -1, -1);
-	if (fd < 0)
-		return fd;
-	perf_calls->close(fd);
-	return 0;
 }
 
 static void try_sources(struct tree_plan *plan, struct obstacles *obstacles)
 {
 	struct taskstats_client *client = NULL;
-	int ret = try_clock(false);
+	struct perf_event_attr clock;
+	int ret;
 
-	plan->user_only = ret == -EACCES || ret == -EPERM;
-	if (plan->user_only)
-		ret = try_clock(true);
+	plan->user_only = kernel_events_denied();
+	event_software_attr(PERF_COUNT_SW_TASK_CLOCK, plan->user_only, &clock);
+	ret = event_try_open(&clock);
 	plan->has_perf = !ret;
 	if (ret)
 		event_open_error("task-clock", -ret, false, &obstacles->perf);

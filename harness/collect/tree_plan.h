@@ -30,4 +30,3 @@ void tree_plan_free(struct tree_plan *plan);
 const char *tree_plan_method_name(const struct tree_plan *plan);
 /* Adds the groups, or a note on why not. Fails only if $KGAUGE_TREE_EVENTS cannot be counted. */
 int tree_plan_events(struct tree_plan *plan, struct error *err);
-void tree_software_attr(uint64_t config, bool user_only, struct perf_event_attr *attr);

@@ -25,7 +25,7 @@ int tracee_events_open(struct tracee_events *events, const struct tree_plan *pla
 	struct perf_event_attr attr;
 	int fd;
 
-	tree_software_attr(PERF_COUNT_SW_TASK_CLOCK, plan->user_only, &attr);
+	event_software_attr(PERF_COUNT_SW_TASK_CLOCK, plan->user_only, &attr);
 	fd = open_one(events, &attr, tid, -1);
 	for (size_t i = 0; i < plan->events.count && fd >= 0; i++) {
 		const struct event_group *group = &plan->events.groups[i];

@@ -63,3 +63,43 @@ void counters_derive(json_t *metrics, json_t *values, json_t *events)
 		}
 	}
 }
+
+static bool was_ever_counted(const struct run *run, const char *name)
+{
+	for (size_t i = 0; i < run->nr_series; i++) {
+		for (size_t j = 0; j < run->series[i].nr_samples; j++) {
+			if (sample_metric(&run->series[i].samples[j], name) > 0)
+				return true;
+		}
+	}
+	return false;
+}
+
+static void restore_zeros(const struct run *run, struct sample *sample, json_t *counted)
+{
+	const char *name;
+	json_t *reason;
+	void *next;
+
+	json_object_foreach_safe(sample->absent, next, name, reason) {
+		if (!text_equal(json_string_value(reason), COUNTERS_READ_ZERO))
+			continue;
+		if (!json_object_get(counted, name))
+			json_object_set_new(counted, name,
+					    json_boolean(was_ever_counted(run, name)));
+		if (!json_get_bool(counted, name))
+			continue;
+		json_set_number(sample->metrics, name, 0);
+		json_object_del(sample->absent, name);
+	}
+}
+
+void counters_restore_zeros(struct run *run)
+{
+	json_auto_t *counted = json_object();
+
+	for (size_t i = 0; i < run->nr_series; i++) {
+		for (size_t j = 0; j < run->series[i].nr_samples; j++)
+			restore_zeros(run, &run->series[i].samples[j], counted);
+	}
+}

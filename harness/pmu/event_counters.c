@@ -44,14 +44,6 @@ int counters_open_task(struct counters *counters, const struct event_plan *plan,
 	return 0;
 }
 
-static bool counts_on(const struct event_group *group, const struct core_pmus *pmus,
-		      unsigned int cpu)
-{
-	const struct cpumask *cpus = group_cpus(group, pmus);
-
-	return !cpus || cpumask_has(cpus, cpu);
-}
-
 int counters_open_cpus(struct counters *counters, const struct event_plan *plan,
 		       const struct cpumask *cpus, struct error *err)
 {
@@ -61,14 +53,15 @@ int counters_open_cpus(struct counters *counters, const struct event_plan *plan,
 	core_pmus_read(&pmus);
 	cpumask_for_each(cpu, cpus) {
 		for (size_t i = 0; i < plan->count; i++)
-			count +=
-				counts_on(&plan->groups[i], &pmus, cpu) ? plan->groups[i].count : 0;
+			count += event_group_counts_on(&plan->groups[i], &pmus, cpu)
+					 ? plan->groups[i].count
+					 : 0;
 	}
 	if (make_room(counters, plan, count, err))
 		return -1;
 	cpumask_for_each(cpu, cpus) {
 		for (size_t i = 0; i < plan->count; i++) {
-			if (counts_on(&plan->groups[i], &pmus, cpu) &&
+			if (event_group_counts_on(&plan->groups[i], &pmus, cpu) &&
 			    open_group(counters, i, -1, (int)cpu, err))
 				return -1;
 		}

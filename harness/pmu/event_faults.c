@@ -33,9 +33,8 @@ static const char *explain(int errno_value)
 	case ENODEV:
 	case EOPNOTSUPP:
 		core_pmus_read(&pmus);
-		return pmus.count
-			       ? "this CPU does not have the event; choose another"
-			       : "this machine has no PMU; use bare metal, or give the VM one (QEMU: -cpu host,pmu=on)";
+		return pmus.count ? "this CPU does not have the event; choose another"
+				  : NO_PMU_REASON;
 	case EINVAL:
 		return "the kernel refuses it; check its code and its :u or :k, and that it is no uncore event";
 	case EMFILE:

@@ -53,6 +53,12 @@ void event_to_attr(const struct event *event, bool user_only, struct perf_event_
 	};
 }
 
+void event_software_attr(uint64_t config, bool user_only, struct perf_event_attr *attr)
+{
+	event_to_attr(&(struct event){ .type = PERF_TYPE_SOFTWARE, .config = config }, user_only,
+		      attr);
+}
+
 int group_open(const struct event_group *group, pid_t pid, int cpu, int *fds, size_t *failed)
 {
 	for (size_t i = 0; i < group->count; i++) {
@@ -107,9 +113,20 @@ void group_close(const int *fds, size_t count)
 
 const struct cpumask *group_cpus(const struct event_group *group, const struct core_pmus *pmus)
 {
+	/* Not the leader alone, which may be a software event. */
 	for (size_t i = 0; i < pmus->count; i++) {
-		if (text_equal(pmus->items[i].name, group->events[0].core_type))
-			return &pmus->items[i].cpus;
+		for (size_t j = 0; j < group->count; j++) {
+			if (text_equal(pmus->items[i].name, group->events[j].core_type))
+				return &pmus->items[i].cpus;
+		}
 	}
 	return NULL;
+}
+
+bool event_group_counts_on(const struct event_group *group, const struct core_pmus *pmus,
+			   unsigned int cpu)
+{
+	const struct cpumask *cpus = group_cpus(group, pmus);
+
+	return !cpus || cpumask_has(cpus, cpu);
 }

@@ -8,7 +8,6 @@
 #include "event_sources.h"
 #include "pmu/events.h"
 
-#define PMU_TYPE_SHIFT 32 /* where a generic event's config names the core type */
 #define RAW_CODE_DIGITS 16
 
 /* clang-format off */
@@ -118,6 +117,19 @@ bool event_is_clock(const struct event *event)
 						     event->config == PERF_COUNT_SW_CPU_CLOCK);
 }
 
+int event_check_modifiers(const struct event *event, struct error *err)
+{
+	if (event_is_clock(event) && (event->exclude_kernel || event->exclude_user))
+		return error_set(err, FAULT_INPUT,
+				 "event '%s': a clock runs in both modes; leave out the modifier",
+				 event->name);
+	if (event->kernel_only && event->exclude_kernel)
+		return error_set(err, FAULT_INPUT,
+				 "event '%s': it happens only in the kernel; leave out :u",
+				 event->name);
+	return 0;
+}
+
 static bool is_generic_hardware(uint32_t type)
 {
 	return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE;
@@ -143,7 +155,7 @@ static void push(struct naming *naming, const struct encoding *encoding, const s
 		return;
 	memcpy(event->core_type, pmu->name, sizeof(event->core_type));
 	if (is_generic_hardware(event->type))
-		event->config |= (uint64_t)pmu->type << PMU_TYPE_SHIFT;
+		event->config |= (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT;
 }
 
 /* A generic event is one for each core type; another belongs to the PMU of its type. */

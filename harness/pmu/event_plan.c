@@ -18,20 +18,6 @@ struct affinity {
 	cpu_set_t sets[CPUMASK_MAX / CPU_SETSIZE];
 };
 
-bool kernel_events_denied(void)
-{
-	struct event clock = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK };
-	struct perf_event_attr attr;
-	int fd;
-
-	event_to_attr(&clock, false, &attr);
-	attr.disabled = true;
-	fd = perf_calls->open(&attr, 0, -1, -1);
-	if (fd >= 0)
-		perf_calls->close(fd);
-	return fd == -EACCES || fd == -EPERM;
-}
-
 static int wait_until_scheduled(int leader_fd, size_t count)
 {
 	uint64_t deadline_ns = clock_now_ns() + TRIAL_NS;
@@ -55,8 +41,10 @@ static int run_on_core_type(const struct event_group *group, int leader_fd)
 	const struct cpumask *cpus;
 	int ret;
 
-	if (*group->events[0].core_type)
-		core_pmus_read(&pmus);
+	for (size_t i = 0; i < group->count && !pmus.count; i++) {
+		if (*group->events[i].core_type)
+			core_pmus_read(&pmus);
+	}
 	cpus = group_cpus(group, &pmus);
 	if (!cpus)
 		return wait_until_scheduled(leader_fd, group->count);

@@ -15,7 +15,6 @@ struct encoding {
 
 /* Takes "ALIAS", "TERM=VALUE" and "FLAG", separated by commas. */
 int sysfs_encode(const char *pmu, const char *terms, struct encoding *encoding, struct error *err);
-void sysfs_list_pmus(struct strv *names);
 void sysfs_list_aliases(const char *pmu, struct strv *names);
 /* Both return 1 if they know the name, 0 if not, or -1. */
 int tracepoint_encode(const char *name, struct encoding *encoding, struct error *err);

@@ -27,7 +27,7 @@ static bool read_type(const char *pmu, uint32_t *type)
 	return true;
 }
 
-void sysfs_list_pmus(struct strv *names)
+static void sysfs_list_pmus(struct strv *names)
 {
 	auto_free char *path = sysroot_path(DEVICES);
 

@@ -7,7 +7,25 @@
 
 #include "pmu/events.h"
 
-#define TRIAL_LOOPS 20000
+enum event_access {
+	EVENTS_COUNT,	  /* in user and kernel mode */
+	EVENTS_USER_ONLY, /* kernel mode is denied */
+	EVENTS_DENIED,
+	EVENTS_ABSENT,
+	EVENTS_IDLE /* they open, but count nothing */
+};
+
+struct event_support {
+	enum event_access access;
+	char *detail; /* what happened */
+	char *remedy; /* NULL for EVENTS_COUNT */
+};
+
+struct pmu_probe {
+	char *core_pmu; /* as libpfm4 has it, such as "skx (Intel Skylake X)"; NULL if unknown */
+	struct event_support software;
+	struct event_support hardware;
+};
 
 static char *find_core_pmu(void)
 {
@@ -27,23 +45,12 @@ static char *find_core_pmu(void)
 	return names.data;
 }
 
-/* Returns 0 if the event counted, -ENODATA if it opened and did not, or else -errno. */
 static int try_event(uint32_t type, uint64_t config, bool user_only)
 {
 	struct perf_event_attr attr;
-	uint64_t count = 0;
-	ssize_t got;
-	int fd;
 
 	event_to_attr(&(struct event){ .type = type, .config = config }, user_only, &attr);
-	fd = perf_calls->open(&attr, 0, -1, -1);
-	if (fd < 0)
-		return fd;
-	for (volatile unsigned int i = 0; i < TRIAL_LOOPS; i++)
-		continue;
-	got = perf_calls->read(fd, &count, sizeof(count));
-	perf_calls->close(fd);
-	return got == sizeof(count) && count ? 0 : -ENODATA;
+	return event_try_count(&attr);
 }
 
 static bool is_denial(int ret)
@@ -79,7 +86,7 @@ static struct event_support probe_event(uint32_t type, uint64_t config, const ch
 	};
 }
 
-void pmu_probe_read(struct pmu_probe *probe)
+static void pmu_probe_read(struct pmu_probe *probe)
 {
 	probe->core_pmu = find_core_pmu();
 	probe->software =
@@ -90,7 +97,7 @@ void pmu_probe_read(struct pmu_probe *probe)
 			    "use bare metal, or give the VM a PMU (QEMU: -cpu host,pmu=on)");
 }
 
-void pmu_probe_free(struct pmu_probe *probe)
+static void pmu_probe_free(struct pmu_probe *probe)
 {
 	free(probe->core_pmu);
 	free(probe->software.detail);

@@ -6,52 +6,31 @@
 #include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "host/cpus.h"
 #include "topdown_private.h"
 
 #define DEVICES "/sys/bus/event_source/devices"
-#define CPUINFO_MAX_BYTES ((size_t)64 << 20)
 
-/* The first CPU's value for a key, or "". */
-static char *cpuinfo_text(const char *cpuinfo, const char *key)
+static unsigned long cpuinfo_number(const char *name)
 {
-	for (const char *line = cpuinfo; *line; line += strspn(line, "\n")) {
-		const char *rest = text_after(line, key);
-
-		if (rest && rest[strspn(rest, " \t")] == ':') {
-			rest += strspn(rest, " \t:");
-			return xstrndup(rest, strcspn(rest, "\n"));
-		}
-		line += strcspn(line, "\n");
-	}
-	return xstrdup("");
-}
-
-static unsigned long cpuinfo_number(const char *cpuinfo, const char *key)
-{
-	auto_free char *text = cpuinfo_text(cpuinfo, key);
+	auto_free char *text = host_cpuinfo(name);
 
 	return strtoul(text, NULL, 0);
 }
 
 static char *id_from_cpuinfo(void)
 {
-	auto_free char *path = sysroot_path("/proc/cpuinfo");
-	auto_free char *vendor = NULL;
-	auto_buf file = { 0 };
-	const char *text;
+	auto_free char *vendor = host_cpuinfo("vendor_id");
 
-	if (file_read(path, CPUINFO_MAX_BYTES, &file))
+	if (*vendor)
+		return xasprintf("%s-%lu-%lX-%lX", vendor, cpuinfo_number("cpu family"),
+				 cpuinfo_number("model"), cpuinfo_number("stepping"));
+	if (!cpuinfo_number("CPU implementer"))
 		return xstrdup("unknown");
-	text = buf_str(&file);
-	if (cpuinfo_number(text, "CPU implementer"))
-		return xasprintf("0x%016lx", cpuinfo_number(text, "CPU implementer") << 24 |
-						     cpuinfo_number(text, "CPU variant") << 20 |
-						     0xf0000 |
-						     cpuinfo_number(text, "CPU part") << 4 |
-						     cpuinfo_number(text, "CPU revision"));
-	vendor = cpuinfo_text(text, "vendor_id");
-	return xasprintf("%s-%lu-%lX-%lX", vendor, cpuinfo_number(text, "cpu family"),
-			 cpuinfo_number(text, "model"), cpuinfo_number(text, "stepping"));
+	return xasprintf("0x%016lx", cpuinfo_number("CPU implementer") << 24 |
+					     cpuinfo_number("CPU variant") << 20 | 0xf0000 |
+					     cpuinfo_number("CPU part") << 4 |
+					     cpuinfo_number("CPU revision"));
 }
 
 static bool pmu_has(const char *name, const char *directory, const char *file)

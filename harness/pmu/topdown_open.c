@@ -5,8 +5,7 @@
 
 #include "base/paths.h"
 #include "base/text.h"
-
-#define SLOTS_CONFIG 0x400
+#include "topdown_private.h"
 
 struct attempt {
 	bool no_any_thread, small_groups;
@@ -34,20 +33,30 @@ static void add_limit(const struct planner *planner, const char *what, const cha
 	buf_join(&planner->events->limits, "; ", text);
 }
 
+struct event topdown_event_on(const struct core_pmus *pmus, const struct core_pmu *pmu,
+			      const struct topdown_event *wanted)
+{
+	struct event event = event_raw(pmus, pmu, wanted->name, wanted->config);
+
+	if (wanted->generic)
+		event.type = PERF_TYPE_HARDWARE;
+	if (wanted->generic && *event.core_type)
+		event.config |= (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT;
+	return event;
+}
+
+bool topdown_counts_both_siblings(const struct event *event)
+{
+	return event->config & X86_ANY_THREAD;
+}
+
 static int add_group(const struct planner *planner, const struct topdown_group *group,
 		     struct event_plan *plan, struct error *err)
 {
 	struct event list[TOPDOWN_MAX_GROUP_EVENTS];
 
-	for (size_t i = 0; i < group->nr_events; i++) {
-		const struct topdown_event *wanted = group->events[i];
-
-		list[i] = event_raw(planner->pmus, planner->pmu, wanted->name, wanted->config);
-		if (wanted->generic)
-			list[i].type = PERF_TYPE_HARDWARE;
-		if (wanted->generic && planner->pmus->count > 1)
-			list[i].config |= (uint64_t)planner->pmu->type << PERF_PMU_TYPE_SHIFT;
-	}
+	for (size_t i = 0; i < group->nr_events; i++)
+		list[i] = topdown_event_on(planner->pmus, planner->pmu, group->events[i]);
 	return event_plan_add(plan, list, group->nr_events, group->nr_events, err);
 }
 
@@ -56,7 +65,7 @@ static void adopt(struct topdown_events *events, const struct event_plan *trial)
 	events->plan.user_only |= trial->user_only;
 	for (size_t i = 0; i < trial->count; i++) {
 		*array_push(events->plan.groups, events->plan.count) = trial->groups[i];
-		events->packed_metrics |= trial->groups[i].events[0].config == SLOTS_CONFIG;
+		events->packed_metrics |= trial->groups[i].events[0].config == INTEL_SLOTS_CONFIG;
 	}
 }
 

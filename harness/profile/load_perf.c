@@ -82,17 +82,6 @@ static int intern_event(struct loader *loader, size_t index, struct error *err)
 	return profile_intern_event(profile, numbered, &loader->events[index], err);
 }
 
-static void note_build_id(struct loader *loader, const char *path, const uint8_t *bytes, size_t len)
-{
-	char hex[PERF_BUILD_ID_HEX_SIZE];
-
-	loader->any_build_id |= len > 0;
-	if (!len || loader->profile->kernel_build_id || !text_after(path, "[kernel.kallsyms]"))
-		return;
-	perf_build_id_hex(bytes, len, hex);
-	loader->profile->kernel_build_id = xstrdup(hex);
-}
-
 /* The pipe format tells about itself on the way. */
 static void learn_machine(struct loader *loader)
 {
@@ -106,7 +95,7 @@ static void learn_machine(struct loader *loader)
 
 		memcpy(id.bytes, entry->bytes, entry->len);
 		assembler_build_id(loader->assembler, entry->path, &id);
-		note_build_id(loader, entry->path, entry->bytes, entry->len);
+		loader->any_build_id |= entry->len > 0;
 	}
 }
 
@@ -145,8 +134,7 @@ static int deliver(struct loader *loader, const struct perf_record *record, uint
 	case PERF_RECORD_SAMPLE:
 		return deliver_sample(loader, record, event, err);
 	case PERF_RECORD_MMAP2:
-		note_build_id(loader, record->map.path, record->map.build_id,
-			      record->map.build_id_len);
+		loader->any_build_id |= record->map.build_id_len > 0;
 		break;
 	case PERF_RECORD_LOST:
 		loader->lost_in_rings += record->lost;

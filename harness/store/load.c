@@ -11,6 +11,7 @@
 #include "base/input.h"
 #include "base/text.h"
 #include "layout.h"
+#include "model/counters.h"
 #include "parsers/kconfig.h"
 #include "pmu/topdown_record.h"
 
@@ -89,6 +90,7 @@ static void derive_anew(struct run *run)
 		for (size_t j = 0; j < run->series[i].nr_samples; j++)
 			topdown_derive_metrics(&run->series[i].samples[j]);
 	}
+	counters_restore_zeros(run);
 }
 
 void run_mark_abandoned(struct run *run)

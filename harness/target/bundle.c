@@ -16,7 +16,7 @@ struct bundle *bundle_new(void)
 	return bundle;
 }
 
-void bundle_free(struct bundle *bundle)
+static void bundle_free(struct bundle *bundle)
 {
 	if (!bundle)
 		return;
@@ -186,9 +186,4 @@ int bundle_add_file(struct bundle *bundle, const char *path, const char *source,
 	entry->size = (size_t)status.st_size;
 	bundle->size += entry->size;
 	return bundle_check_limits(bundle, source, err);
-}
-
-uint64_t bundle_size(const struct bundle *bundle)
-{
-	return bundle->size;
 }

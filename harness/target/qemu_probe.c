@@ -7,10 +7,10 @@
 #include "base/file.h"
 #include "base/paths.h"
 #include "base/spawn.h"
+#include "host/cpus.h"
 #include "qemu.h"
 
 #define VERSION_TIMEOUT_SECONDS 30
-#define CPUINFO_MAX_BYTES (64 * MIB)
 
 char *qemu_find(void)
 {
@@ -41,15 +41,9 @@ char *qemu_version(const char *program)
 
 static bool cpu_can_virtualise(void)
 {
-	auto_free char *path = sysroot_path("/proc/cpuinfo");
-	auto_free char *line = NULL;
-	auto_buf cpuinfo = { 0 };
+	auto_free char *line = host_cpuinfo("flags");
 	auto_strv flags = { 0 };
-	const char *start;
 
-	file_read(path, CPUINFO_MAX_BYTES, &cpuinfo);
-	start = strstr(buf_str(&cpuinfo), "\nflags");
-	line = start ? xstrndup(start + 1, strcspn(start + 1, "\n")) : xstrdup("");
 	strv_split(&flags, line, " \t");
 	return strv_has(&flags, "vmx") || strv_has(&flags, "svm");
 }

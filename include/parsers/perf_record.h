@@ -7,7 +7,6 @@
 #include <stdint.h>
 
 #define PERF_BUILD_ID_BYTES 20
-#define PERF_BUILD_ID_HEX_SIZE (2 * PERF_BUILD_ID_BYTES + 1)
 #define PERF_UNKNOWN UINT32_MAX /* a pid, tid or CPU that the record does not give */
 
 /* Its pointers lead into the raw record. Other types than those below have only the first part. */
@@ -54,5 +53,3 @@ bool perf_record_decode(const struct perf_event_attr *attr, const struct perf_ev
 /* The id of the event that wrote it, or 0. All events of a recording keep it in the same place. */
 uint64_t perf_record_event_id(const struct perf_event_attr *attr,
 			      const struct perf_event_header *raw);
-/* At most PERF_BUILD_ID_BYTES count. */
-void perf_build_id_hex(const uint8_t *bytes, size_t len, char hex[PERF_BUILD_ID_HEX_SIZE]);

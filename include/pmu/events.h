@@ -14,6 +14,9 @@
 #define EVENT_NAME_SIZE 128
 #define PMU_NAME_SIZE 48
 #define EVENT_GROUP_MAX 16
+#define INTEL_SLOTS_CONFIG 0x400
+#define NO_PMU_REASON                                                                              \
+	"this machine has no PMU; use bare metal, or give the VM one (QEMU: -cpu host,pmu=on)"
 
 /* A CPU's own PMU, from sysfs. A machine with several is hybrid; most VMs have none. */
 struct core_pmu {
@@ -60,6 +63,8 @@ int event_list_add(struct event_list *list, const char *name, struct error *err)
 void event_list_free(struct event_list *list);
 /* task-clock and cpu-clock, which run on in the kernel whatever is excluded. */
 bool event_is_clock(const struct event *event);
+/* Fails with FAULT_INPUT if its :u or :k would give a count that means nothing. */
+int event_check_modifiers(const struct event *event, struct error *err);
 /* A raw code on one of the PMUs. */
 struct event event_raw(const struct core_pmus *pmus, const struct core_pmu *pmu, const char *name,
 		       uint64_t config);
@@ -69,6 +74,10 @@ struct event_group {
 	struct event events[EVENT_GROUP_MAX];
 	size_t count;
 };
+
+/* False if the CPU is of another core type than its events. */
+bool event_group_counts_on(const struct event_group *group, const struct core_pmus *pmus,
+			   unsigned int cpu);
 
 struct event_plan {
 	struct event_group *groups;
@@ -87,6 +96,11 @@ int event_plan_add(struct event_plan *plan, const struct event *events, size_t c
 void event_plan_free(struct event_plan *plan);
 /* Fills in what to count, for a caller that opens the event in its own way. */
 void event_to_attr(const struct event *event, bool user_only, struct perf_event_attr *attr);
+void event_software_attr(uint64_t config, bool user_only, struct perf_event_attr *attr);
+/* Opens it on this thread, and closes it. Returns 0 or -errno. */
+int event_try_open(const struct perf_event_attr *attr);
+/* The same, but -ENODATA if it stays at 0 while the thread works, as on some VMs' PMUs. */
+int event_try_count(const struct perf_event_attr *attr);
 /* Whether we may count and sample in user mode at most. */
 bool kernel_events_denied(void);
 /* FAULT_UNABLE with the cause and the remedy, for perf_event_open's errno (positive). */

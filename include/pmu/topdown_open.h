@@ -24,3 +24,8 @@ struct topdown_events {
 /* Fails with FAULT_UNABLE, the cause and the remedy, only if nothing at all can be counted. */
 int topdown_events_plan(struct topdown_events *events, enum topdown_scope scope, struct error *err);
 void topdown_events_free(struct topdown_events *events);
+
+struct event topdown_event_on(const struct core_pmus *pmus, const struct core_pmu *pmu,
+			      const struct topdown_event *wanted);
+/* For such an event: does it count the whole core, on whichever sibling it is opened? */
+bool topdown_counts_both_siblings(const struct event *event);

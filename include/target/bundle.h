@@ -25,8 +25,6 @@ struct bundle;
 #define auto_bundle CLEANUP(bundle_cleanup) struct bundle *
 
 struct bundle *bundle_new(void) NEVER_NULL;
-/* Accepts NULL. */
-void bundle_free(struct bundle *bundle);
 void bundle_cleanup(struct bundle **bundle);
 
 /* A transport's own entries. The first entry for a path stands. */
@@ -38,8 +36,6 @@ void bundle_add_char_device(struct bundle *bundle, const char *path, unsigned in
 			    unsigned int minor);
 /* The file is read when the archive is written. */
 int bundle_add_file(struct bundle *bundle, const char *path, const char *source, struct error *err);
-/* The bytes of content so far, from which a guest's memory can be sized. */
-uint64_t bundle_size(const struct bundle *bundle);
 
 /*
  * A root file system, but for /init and mount points. Files keep their paths, and workloads start

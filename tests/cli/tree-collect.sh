@@ -98,6 +98,13 @@ test_events_by_perf() {
 	check_events perf
 }
 
+test_one_event_in_two_modes() {
+	((EUID == 0)) || skip "needs root"
+	use_method perf
+	KGAUGE_TREE_EVENTS=page-faults:u,page-faults:k,page-faults collect known-tasks spin 10
+	expect_tree '.tasks[0] | ."page-faults:u" > 0, ."page-faults:u" + ."page-faults:k" == ."page-faults"'
+}
+
 test_events_by_ptrace() {
 	check_events ptrace
 }
@@ -137,6 +144,17 @@ test_lost_records_are_counted() {
 		(.tasks[1:] | all(.cpu_ns == null))'
 }
 
+test_a_set_user_id_program_leaves_no_totals() {
+	((EUID == 0)) || skip "needs root"
+	use_method perf
+	install -o 65533 -m 4755 "$(type -P id)" "$(type -P known-tasks)" .
+	[[ $(./id -u) == 65533 ]] || skip "set-user-ID programs have no effect here"
+	[[ $(</proc/sys/fs/suid_dumpable) != 1 ]] || skip "perf follows them here"
+	collect sh -c './known-tasks spin 500; :'
+	expect_tree '.metrics.user_time + .metrics.system_time > 0.4, .metrics."tree.cpu_time" == null,
+		(.absent.tree | contains("set-user-ID")), (.notes | any(contains("set-user-ID")))'
+}
+
 test_bad_choices() {
 	KGAUGE_TREE_METHOD=ptarce attempt true
 	((status > 1)) || fail "exit status $status"
@@ -144,6 +162,9 @@ test_bad_choices() {
 	KGAUGE_TREE_EVENTS=no-such-event attempt true
 	((status > 1)) || fail "exit status $status"
 	expect_in stderr "no-such-event"
+	KGAUGE_TREE_EVENTS=context-switches:u attempt true
+	((status > 1)) || fail "exit status $status"
+	expect_in stderr "it happens only in the kernel"
 }
 
 run_tests

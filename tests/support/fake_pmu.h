@@ -3,6 +3,16 @@
 
 #include "pmu/events.h"
 
+#define FAKE_PMU_MAX_EVENTS 16384
+
+struct fake_event {
+	bool open;
+	struct perf_event_attr attr;
+	pid_t pid;
+	int cpu;
+	int next; /* in its group; -1 for the last */
+};
+
 struct fake_pmu {
 	size_t nr_counters; /* a larger group is refused */
 	size_t nr_pinned;   /* held by a watchdog: a group that needs them opens and never runs */
@@ -10,15 +20,11 @@ struct fake_pmu {
 	unsigned int nr_echild; /* the next reads fail so */
 	uint64_t enabled_ns;
 	/* Outside a trial run. NULL: a group runs all the time, and each event counts 1000. */
-	uint64_t (*running_ns)(const struct perf_event_attr *leader);
-	uint64_t (*value)(const struct perf_event_attr *attr);
+	uint64_t (*running_ns)(const struct fake_event *leader);
+	uint64_t (*value)(const struct fake_event *event);
 
-	struct fake_event {
-		bool open;
-		struct perf_event_attr attr;
-		pid_t pid;
-		int cpu, leader;
-	} events[256]; /* by descriptor */
+	struct fake_event events[FAKE_PMU_MAX_EVENTS]; /* by descriptor */
+	int first_free;
 };
 
 extern struct fake_pmu fake_pmu;

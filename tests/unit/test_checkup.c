@@ -81,15 +81,20 @@ static bool sysfs_has_core_pmu(void)
 
 static void events_agree_with_sysfs(void **state)
 {
-	CLEANUP(pmu_probe_free) struct pmu_probe probe = { 0 };
+	CLEANUP(checkup_free) struct checkup checkup = { 0 };
+	const struct finding *software, *hardware;
 
-	pmu_probe_read(&probe);
+	pmu_checkup(&checkup);
+	assert_int_equal(checkup.count, 3);
+	software = &checkup.findings[1];
+	hardware = &checkup.findings[2];
+	assert_string_equal(hardware->topic, "hardware events");
 	if (!sysfs_has_core_pmu())
-		assert_true(probe.hardware.access == EVENTS_ABSENT ||
-			    probe.hardware.access == EVENTS_DENIED);
-	assert_int_not_equal(probe.software.access, EVENTS_IDLE);
-	assert_int_equal(probe.software.remedy == NULL, probe.software.access == EVENTS_COUNT);
-	assert_int_equal(probe.hardware.remedy == NULL, probe.hardware.access == EVENTS_COUNT);
+		assert_true(strstr(hardware->detail, "absent") ||
+			    strstr(hardware->detail, "denied"));
+	assert_null(strstr(software->detail, "count nothing"));
+	assert_int_equal(software->remedy == NULL, software->state == FINDING_OK);
+	assert_int_equal(hardware->remedy == NULL, hardware->state == FINDING_OK);
 }
 
 int main(void)

@@ -5,6 +5,7 @@
 #include "collect/collect.h"
 #include "model/catalogue.h"
 #include "model/counters.h"
+#include "store/store.h"
 #include "support/fake_pmu.h"
 #include "support/testing.h"
 
@@ -42,18 +43,18 @@ static void assert_absent(const struct sample *sample, const char *name, const c
 	assert_contains(json_get_text(sample->absent, name), why);
 }
 
-static uint64_t ipc_of_two(const struct perf_event_attr *attr)
+static uint64_t ipc_of_two(const struct fake_event *event)
 {
-	if (attr->type != PERF_TYPE_HARDWARE)
+	if (event->attr.type != PERF_TYPE_HARDWARE)
 		return 5;
-	return (uint32_t)attr->config == PERF_COUNT_HW_INSTRUCTIONS ? 2000 : 1000;
+	return (uint32_t)event->attr.config == PERF_COUNT_HW_INSTRUCTIONS ? 2000 : 1000;
 }
 
-static uint64_t turns(const struct perf_event_attr *leader)
+static uint64_t turns(const struct fake_event *leader)
 {
-	if (leader->config == PERF_COUNT_HW_CACHE_REFERENCES)
+	if (leader->attr.config == PERF_COUNT_HW_CACHE_REFERENCES)
 		return 0;
-	return leader->config == PERF_COUNT_HW_CPU_CYCLES ? 250000 : 750000;
+	return leader->attr.config == PERF_COUNT_HW_CPU_CYCLES ? 250000 : 750000;
 }
 
 static void test_multiplexed_counts_are_scaled_by_group(void **state)
@@ -95,9 +96,9 @@ static void test_user_mode_counts_have_their_own_names(void **state)
 	assert_string_equal(words, "instructions per cycle in user mode");
 }
 
-static uint64_t mostly_on_big_cores(const struct perf_event_attr *leader)
+static uint64_t mostly_on_big_cores(const struct fake_event *leader)
 {
-	return leader->config >> 32 == 4 ? 800000 : 200000;
+	return leader->attr.config >> 32 == 4 ? 800000 : 200000;
 }
 
 static void test_core_types_add_up_unscaled(void **state)
@@ -114,9 +115,9 @@ static void test_core_types_add_up_unscaled(void **state)
 	assert_near(sample_metric(&sample, "cost.multiplexed"), 0, 0);
 }
 
-static uint64_t half_on_big_cores(const struct perf_event_attr *leader)
+static uint64_t half_on_big_cores(const struct fake_event *leader)
 {
-	return leader->config >> 32 == 4 ? 500000 : 0;
+	return leader->attr.config >> 32 == 4 ? 500000 : 0;
 }
 
 static void test_multiplexed_core_types_give_no_count(void **state)
@@ -140,10 +141,11 @@ static void test_events_that_lost_the_workload_give_no_count(void **state)
 	assert_true(isnan(sample_metric(&sample, "counters.task-clock")));
 }
 
-static uint64_t only_generic_events_and_the_clock(const struct perf_event_attr *attr)
+static uint64_t only_generic_events_and_the_clock(const struct fake_event *event)
 {
-	return attr->type == PERF_TYPE_HARDWARE ||
-	       (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_TASK_CLOCK);
+	return event->attr.type == PERF_TYPE_HARDWARE ||
+	       (event->attr.type == PERF_TYPE_SOFTWARE &&
+		event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
 static void test_only_software_events_may_read_zero(void **state)
@@ -161,6 +163,73 @@ static void test_only_software_events_may_read_zero(void **state)
 	assert_absent(&sample, "counters.LLC-loads", "it read 0");
 	assert_absent(&sample, "counters.armv8_pmuv3_0/event=0x3f/", "it read 0");
 	assert_near(sample_metric(&sample, "counters.cpu-migrations"), 0, 0);
+}
+
+static uint64_t no_branch_misses(const struct fake_event *event)
+{
+	return event->attr.type == PERF_TYPE_HARDWARE &&
+			       (uint32_t)event->attr.config == PERF_COUNT_HW_BRANCH_MISSES
+		       ? 0
+		       : 1000;
+}
+
+static void store_and_load(struct sample *samples, size_t count, struct run_set *set)
+{
+	struct store store = { .root = scratch_path("results") };
+	struct run *run = run_new();
+	struct run_writer *writer;
+	struct error err;
+
+	run->id = xasprintf("run-of-%zu", count);
+	run->suite = xstrdup("command");
+	json_set_text(run->kernel, "key", "7.3-0123456789ab");
+	series_add_headline(run_add_series(run, "command", "counters"), "wall_time", "s",
+			    BETTER_LOWER);
+	assert_int_equal(store_create(&store, run, NULL, &writer, &err), 0);
+	for (size_t i = 0; i < count; i++)
+		assert_int_equal(
+			store_add_sample(writer, 0, &samples[i], &(struct artifacts){ 0 }, &err),
+			0);
+	assert_int_equal(store_close(writer, &err), 0);
+	assert_int_equal(store_select(&store, run->id, set, &err), 0);
+	run_free(run);
+}
+
+static void test_a_zero_counts_once_the_run_has_seen_the_event(void **state)
+{
+	CLEANUP(run_set_free) struct run_set never = { 0 }, once = { 0 };
+	const struct sample *first;
+	struct sample samples[3];
+
+	fake_pmu.value = no_branch_misses;
+	collect(&samples[0], 0);
+	collect(&samples[1], 0);
+	fake_pmu.value = NULL;
+	collect(&samples[2], 0);
+	samples[2].round = 1;
+	store_and_load(samples, 1, &never);
+	store_and_load(samples + 1, 2, &once);
+	assert_absent(&never.runs[0]->series[0].samples[0], "counters.branch-misses", "it read 0");
+	first = &once.runs[0]->series[0].samples[0];
+	assert_near(sample_metric(first, "counters.branch-misses"), 0, 0);
+	assert_null(json_object_get(first->absent, "counters.branch-misses"));
+}
+
+static uint64_t no_misses_on_small_cores(const struct fake_event *event)
+{
+	return event->attr.config >> 32 == 4 ? 1000 : no_branch_misses(event);
+}
+
+static void test_a_sum_with_one_zero_is_not_taken_for_zero(void **state)
+{
+	auto_sample sample = { 0 };
+
+	fake_pmu_make_hybrid();
+	fake_pmu.value = no_misses_on_small_cores;
+	fake_pmu.running_ns = mostly_on_big_cores;
+	collect(&sample, 0);
+	assert_absent(&sample, "counters.cpu_atom.branch-misses", COUNTERS_READ_ZERO);
+	assert_absent(&sample, "counters.branch-misses", "one core type read 0");
 }
 
 static void test_slots_leads_the_metric_events(void **state)
@@ -189,6 +258,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		fake_pmu_test(test_multiplexed_counts_are_scaled_by_group),
 		fake_pmu_test(test_only_software_events_may_read_zero),
+		fake_pmu_test(test_a_zero_counts_once_the_run_has_seen_the_event),
+		fake_pmu_test(test_a_sum_with_one_zero_is_not_taken_for_zero),
 		fake_pmu_test(test_slots_leads_the_metric_events),
 		fake_pmu_test(test_no_ratio_spans_two_groups),
 		fake_pmu_test(test_user_mode_counts_have_their_own_names),

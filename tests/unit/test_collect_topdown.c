@@ -1,231 +1,20 @@
 /*
  * The topdown mode against a played PMU, from its probe through a stored run to the report. The
- * counts and fractions are published `perf stat` results; the PMU answers by raw event code.
+ * counts and fractions are published `perf stat` results.
  */
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "model/catalogue.h"
-#include "pmu/events.h"
 #include "store/store.h"
 #include "store/topdown_source.h"
+#include "support/played_cpu.h"
 #include "support/render.h"
 #include "support/synthetic.h"
 #include "support/testing.h"
 #include "view/views.h"
-
-#define DEVICES "sys/bus/event_source/devices/"
-#define ATOM_TYPE 10
-#define ATOM(config) (UINT64_C(1) << 62 | (config))
-#define ANY_THREAD (UINT64_C(1) << 21)
-#define STEP_NS UINT64_C(1000000000)
-#define MOST_FDS 16384
-
-struct reading {
-	uint64_t config, count;
-};
-
-static const struct reading skylake[] = { { 0x3c, 5364230382 },	  { 0x10d, 608066701 },
-					  { 0x2c2, 10194062626 }, { 0x10e, 14613100390 },
-					  { 0x19c, 2928793077 },  { 0 } };
-static const struct reading skylake_cores[] = { { 0x20003c, 2402640337 }, { 0x20010d, 114069133 },
-						{ 0x2c2, 684605487 },	  { 0x10e, 860603122 },
-						{ 0x19c, 1976769761 },	  { 0 } };
-static const struct reading cascade_lake[] = { { 0x3c, 9553472893 },   { 0x23c, 49591815 },
-					       { 0x13c, 49576109 },    { 0x20010d, 228406003 },
-					       { 0x2c2, 22893372651 }, { 0x10e, 24180375299 },
-					       { 0x19c, 10735205084 }, { 0 } };
-static const struct reading tiger_lake[] = { { 0x400, 72813380 },  { 0x8000, 18560273 },
-					     { 0x8100, 4568682 },  { 0x8200, 17703645 },
-					     { 0x8300, 31980778 }, { 0x100d, 43171 },
-					     { 0x104010d, 55052 }, { 0 } };
-static const struct reading sapphire_rapids[] = { { 0x400, 5935368 },
-						  { 0x8000, 651726 },
-						  { 0x8100, 581898 },
-						  { 0x8200, 2257767 },
-						  { 0x8300, 2443975 },
-						  { 0x8400, 162931 },
-						  { 0x8500, 558622 },
-						  { 0x8600, 1722420 },
-						  { 0x8700, 1699144 },
-						  { 0x10ad, 9177 },
-						  { 0 } };
-static const struct reading alder_lake[] = { { 0x400, 2377551258 },	{ 0x8000, 480791142 },
-					     { 0x8100, 186323991 },	{ 0x8200, 871733444 },
-					     { 0x8300, 848286598 },	{ 0x8400, 65070590 },
-					     { 0x10ad, 3055447 },	{ ATOM(0x3c), 419576513 },
-					     { ATOM(0xc2), 260936456 }, { ATOM(0x71), 797132597 },
-					     { ATOM(0x74), 671014164 }, { 0 } };
-static const struct reading zen4[] = { { 0x76, 4895089444 },
-				       { 0xc1, 18657737631 },
-				       { 0x7aa, 20284275971 },
-				       { 0x1000001a0, 5460578458 },
-				       { 0x100001ea0, 3602363546 },
-				       { 0x1000060a0, 79739703 },
-				       { 0x1060001a0, 563718873 },
-				       { 0xc3, 21958894 },
-				       { 0x96, 51318 },
-				       { 0xa2d6, 681847357 },
-				       { 0x2d6, 1068036530 },
-				       { 0x1000000c2, 8854312 },
-				       { 0 } };
-static const struct reading neoverse_n2[] = { { 0x11, 4310905590 },
-					      { 0x3f, 25009763735 },
-					      { 0x3e, 10207186460 },
-					      { 0x3d, 14979136808 },
-					      { 0x3b, 855659327 },
-					      { 0x3a, 854335288 },
-					      { 0 } };
-static const struct reading zen3[] = { { 0x76, 2000000 }, { 0xc0, 3000000 }, { 0 } };
-static const struct reading nothing[] = { { 0 } };
-
-struct played_event {
-	int leader;
-	uint64_t key;
-	size_t nr_members; /* of a leader; they follow it */
-	int cpu;
-};
-
-static struct {
-	const struct reading *readings;
-	int paranoid;
-	size_t nr_counters; /* a larger group opens, and never runs; 0 for no limit */
-	uint64_t steps;	    /* each counts the readings once */
-	uint64_t turns;	    /* every group runs for one in this many parts of the time */
-	int idle_from_cpu;
-	bool hybrid;
-	struct played_event events[MOST_FDS];
-	int next_fd, nr_open;
-} pmu;
-
-static int played_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd)
-{
-	bool atom = attr->type == ATOM_TYPE;
-	int fd = pmu.next_fd;
-
-	if ((pmu.paranoid > 0 && (cpu >= 0 || (attr->config & ANY_THREAD))) ||
-	    (pmu.paranoid > 1 && !attr->exclude_kernel) || pmu.paranoid > 2)
-		return -EACCES;
-	assert_true(fd < MOST_FDS);
-	pmu.events[fd] = (struct played_event){ .leader = group_fd < 0 ? fd : group_fd,
-						.key = atom ? ATOM(attr->config) : attr->config,
-						.cpu = cpu };
-	pmu.events[pmu.events[fd].leader].nr_members++;
-	pmu.nr_open++;
-	return pmu.next_fd++;
-}
-
-static uint64_t count_of(const struct played_event *event)
-{
-	for (const struct reading *reading = pmu.readings; reading->count; reading++) {
-		if (reading->config == event->key)
-			return reading->count / (event->cpu >= pmu.idle_from_cpu ? 1000 : 1);
-	}
-	return 0;
-}
-
-static ssize_t played_read(int fd, void *bytes, size_t len)
-{
-	const struct played_event *leader = &pmu.events[fd];
-	bool runs = !pmu.nr_counters || leader->nr_members <= pmu.nr_counters;
-	uint64_t *words = bytes;
-
-	words[0] = leader->nr_members;
-	words[1] = pmu.steps * STEP_NS;
-	words[2] = runs ? words[1] / pmu.turns / (pmu.hybrid && leader->cpu < 0 ? 2 : 1) : 0;
-	for (size_t i = 0; i < leader->nr_members; i++)
-		words[3 + i] = runs ? count_of(&leader[i]) * pmu.steps / pmu.turns : 0;
-	return (ssize_t)((3 + leader->nr_members) * sizeof(*words));
-}
-
-static int played_enable(int leader_fd, bool on)
-{
-	return 0;
-}
-
-static void played_close(int fd)
-{
-	if (!--pmu.nr_open)
-		pmu.next_fd = 0;
-}
-
-static void write_pmu(const char *name, const char *type, const char *cpus, bool metrics)
-{
-	static const char *const aliases[] = { "slots",
-					       "topdown-retiring",
-					       "topdown-bad-spec",
-					       "topdown-fe-bound",
-					       "topdown-be-bound",
-					       "topdown-heavy-ops",
-					       "topdown-br-mispredict",
-					       "topdown-fetch-lat",
-					       "topdown-mem-bound" };
-	auto_free char *type_path = xasprintf(DEVICES "%s/type", name);
-	auto_free char *cpus_path = xasprintf(DEVICES "%s/cpus", name);
-
-	scratch_write(type_path, type);
-	if (cpus)
-		scratch_write(cpus_path, cpus);
-	for (size_t i = 0; metrics && i < ARRAY_SIZE(aliases); i++) {
-		auto_free char *path = xasprintf(DEVICES "%s/events/%s", name, aliases[i]);
-
-		scratch_write(path, "event=0x00\n");
-	}
-}
-
-static void play(const struct reading *readings)
-{
-	static const struct perf_calls calls = { played_open, played_read, played_enable,
-						 played_close };
-
-	memset(&pmu, 0, sizeof(pmu));
-	pmu.readings = readings;
-	pmu.steps = pmu.turns = 1;
-	pmu.idle_from_cpu = CPUMASK_MAX;
-	perf_calls = &calls;
-}
-
-static void write_x86(const char *vendor, int family, int model)
-{
-	auto_free char *text = xasprintf("processor\t: 0\nvendor_id\t: %s\ncpu family\t: %d\n"
-					 "model\t\t: %d\nmodel name\t: x\nstepping\t: 7\n",
-					 vendor, family, model);
-
-	scratch_write("proc/cpuinfo", text);
-}
-
-static void play_intel(int model, const struct reading *readings, bool metrics)
-{
-	write_x86("GenuineIntel", 6, model);
-	write_pmu("cpu", "4\n", NULL, metrics);
-	play(readings);
-}
-
-static void play_amd(int model, const struct reading *readings)
-{
-	write_x86("AuthenticAMD", 25, model);
-	write_pmu("cpu", "4\n", NULL, false);
-	play(readings);
-}
-
-/* Two threads each, numbered as Linux does on x86. */
-static void write_cores(unsigned int count)
-{
-	auto_free char *online = xasprintf("0-%u\n", 2 * count - 1);
-
-	scratch_write("sys/devices/system/cpu/smt/active", "1\n");
-	scratch_write("sys/devices/system/cpu/online", online);
-	for (unsigned int cpu = 0; cpu < 2 * count; cpu++) {
-		auto_free char *path = xasprintf(
-			"sys/devices/system/cpu/cpu%u/topology/thread_siblings_list", cpu);
-		auto_free char *list = xasprintf("%u-%u\n", cpu & ~1U, cpu | 1);
-
-		scratch_write(path, list);
-	}
-}
 
 struct outcome_of_run {
 	struct run_set set;
@@ -259,12 +48,11 @@ static void collect(struct collection *collection, size_t nr_ticks, struct sampl
 	struct error err;
 
 	must(collector->start(collection, &err), &err);
-	for (size_t i = 0; i < nr_ticks; i++, pmu.steps++)
+	for (size_t i = 0; i < nr_ticks; i++, fake_pmu.enabled_ns += PLAYED_STEP_NS)
 		must(collector->drain(collection, &err), &err);
 	must(collector->stop(collection, &err), &err);
 	must(collector->finish(collection, sample, artifacts, &err), &err);
 	collector->release(collection);
-	assert_int_equal(pmu.nr_open, 0);
 }
 
 /* Stores a stale fraction, which the one worked out on loading must replace. */
@@ -327,7 +115,7 @@ static void test_skylake_multiplexed(void **state)
 	auto_outcome out = { 0 };
 
 	play_intel(0x5e, skylake, false);
-	pmu.turns = 4;
+	played.turns = 4;
 	measure("{}", 0, &out);
 	assert_level_1(out.doc->json, "topdown", 0.006, 0.48, 0.32, 0.14, 0.07);
 	assert_near(sample_metric(out.sample, "topdown.retiring"), 0.48, 0.006);
@@ -356,7 +144,7 @@ static void test_192_cores_fold_in_text_only(void **state)
 
 	play_intel(0x55, skylake_cores, false);
 	write_cores(192);
-	pmu.idle_from_cpu = 200;
+	played.idle_from_cpu = 200;
 	measure("{\"per_core\": true}", 0, &out);
 	cores = json_object_get(out.doc->json, "cores");
 	assert_int_equal(json_array_size(cores), 192);
@@ -370,6 +158,23 @@ static void test_192_cores_fold_in_text_only(void **state)
 	assert_true(strlen(out.text) < 3000);
 }
 
+/* Alone on its core, a CPU does the work of both siblings, and sees the core's cycles once. */
+static void test_a_core_with_a_sibling_offline(void **state)
+{
+	static const struct reading alone[] = { { 0x20003c, 1000000 }, { 0x20010d, 25000 },
+						{ 0x2c2, 800000 },     { 0x10e, 1100000 },
+						{ 0x19c, 600000 },     { 0 } };
+	auto_outcome out = { 0 };
+
+	play_intel(0x55, alone, false);
+	write_cores(2);
+	scratch_write("sys/devices/system/cpu/online", "0-2\n");
+	scratch_write("sys/devices/system/cpu/cpu2/topology/thread_siblings_list", "2\n");
+	measure("{\"per_core\": true}", 0, &out);
+	assert_level_1(json_array_get(json_object_get(out.doc->json, "cores"), 1), "topdown", 1e-6,
+		       0.2, 0.1, 0.15, 0.55);
+}
+
 static void test_the_metrics_register_is_read_often(void **state)
 {
 	auto_outcome out = { 0 }, timeline = { 0 };
@@ -379,7 +184,7 @@ static void test_the_metrics_register_is_read_often(void **state)
 	measure("{}", 1, &out);
 	assert_level_1(out.doc->json, "topdown", 0.0006, 0.255, 0.06, 0.243, 0.443);
 	assert_near(out.tick_seconds, 2, 0);
-	pmu.steps = 1;
+	fake_pmu.enabled_ns = PLAYED_STEP_NS;
 	measure("{\"interval\": 6}", 7, &timeline);
 	intervals = json_object_get(timeline.doc->json, "intervals");
 	assert_near(timeline.tick_seconds, 2, 0);
@@ -416,7 +221,7 @@ static void test_hybrid_by_core_type(void **state)
 	write_pmu("cpu_atom", "10\n", "2-3\n", true);
 	write_cores(2);
 	play(alder_lake);
-	pmu.hybrid = true;
+	played.hybrid = true;
 	measure("{}", 0, &out);
 	types = json_object_get(out.doc->json, "by_core_type");
 	assert_true(json_is_null(json_object_get(out.doc->json, "topdown")));
@@ -431,12 +236,43 @@ static void test_hybrid_by_core_type(void **state)
 	assert_int_equal(json_array_size(json_object_get(cores.doc->json, "cores")), 2);
 }
 
+static uint64_t only_on_big_cores(const struct fake_event *leader)
+{
+	return leader->attr.type == PERF_TYPE_RAW ? fake_pmu.enabled_ns : 0;
+}
+
+static void test_a_sample_that_kept_off_a_core_type_spoils_no_sum(void **state)
+{
+	auto_outcome both = { 0 }, big = { 0 };
+	CLEANUP(topdown_rows_free) struct topdown_rows rows = { 0 };
+	json_auto_t *sum = json_array();
+	const json_t *record;
+
+	write_x86("GenuineIntel", 6, 0x97);
+	write_pmu("cpu_core", "4\n", "0-1\n", true);
+	write_pmu("cpu_atom", "10\n", "2-3\n", true);
+	play(alder_lake);
+	played.hybrid = true;
+	measure("{}", 0, &both);
+	fake_pmu.running_ns = only_on_big_cores;
+	measure("{}", 0, &big);
+	assert_true(isnan(sample_metric(big.sample, "topdown.cpu_atom.retiring")));
+	record = json_object_get(both.sample->raw, "topdown");
+	topdown_tallies_merge(sum, json_object_get(record, "counts"));
+	topdown_tallies_merge(
+		sum, json_object_get(json_object_get(big.sample->raw, "topdown"), "counts"));
+	topdown_record_rows(record, sum, NULL, NAN, &rows);
+	assert_string_equal(rows.items[0].type, "cpu_atom");
+	assert_near(rows.items[0].result.values[TOPDOWN_RETIRING], 0.124, 0.0006);
+}
+
 static void test_zen4_beside_the_watchdog(void **state)
 {
 	auto_outcome out = { 0 };
 
 	play_amd(0x11, zen4);
-	pmu.nr_counters = 5;
+	fake_pmu.nr_counters = 6;
+	fake_pmu.nr_pinned = 1;
 	measure("{}", 0, &out);
 	assert_level_1(out.doc->json, "topdown", 0.0015, 0.635, 0.055, 0.186, 0.123);
 	assert_near(sample_metric(out.sample, "topdown.smt_contention"), 0.003, 0.0015);
@@ -451,11 +287,11 @@ static void test_neoverse(void **state)
 	scratch_write("sys/devices/system/cpu/cpu0/regs/identification/midr_el1",
 		      "0x00000000410fd490\n");
 	write_pmu("armv8_pmuv3_0", "8\n", "0-1\n", false);
-	scratch_write(DEVICES "armv8_pmuv3_0/events/stall_slot", "event=0x003f\n");
-	scratch_write(DEVICES "armv8_pmuv3_0/events/stall_slot_frontend", "event=0x003e\n");
-	scratch_write(DEVICES "armv8_pmuv3_0/events/stall_slot_backend", "event=0x003d\n");
-	scratch_write(DEVICES "armv8_pmuv3_0/events/op_spec", "event=0x003b\n");
-	scratch_write(DEVICES "armv8_pmuv3_0/events/op_retired", "event=0x003a\n");
+	fake_pmu_file("armv8_pmuv3_0/events/stall_slot", "event=0x003f\n");
+	fake_pmu_file("armv8_pmuv3_0/events/stall_slot_frontend", "event=0x003e\n");
+	fake_pmu_file("armv8_pmuv3_0/events/stall_slot_backend", "event=0x003d\n");
+	fake_pmu_file("armv8_pmuv3_0/events/op_spec", "event=0x003b\n");
+	fake_pmu_file("armv8_pmuv3_0/events/op_retired", "event=0x003a\n");
 	play(neoverse_n2);
 	measure("{}", 0, &out);
 	assert_level_1(out.doc->json, "topdown", 0.003, 0.04, 0, 0.271, 0.694);
@@ -522,7 +358,7 @@ static void test_paranoid(void **state)
 	struct error err;
 
 	play_intel(0x5e, skylake, false);
-	pmu.paranoid = 2;
+	fake_pmu.paranoid = 2;
 	scratch_write("proc/sys/kernel/perf_event_paranoid", "2\n");
 	measure("{}", 0, &out);
 	assert_contains(buf_str(&out.limits), "only user mode");
@@ -533,7 +369,7 @@ static void test_paranoid(void **state)
 	write_cores(2);
 	assert_int_equal(collector->check(per_core, &err), -1);
 	assert_contains(err.text, "perf_event_paranoid");
-	pmu.paranoid = 3;
+	fake_pmu.paranoid = 3;
 	assert_int_equal(collector->probe(&out.limits, &err), -1);
 	assert_int_equal(err.fault, FAULT_UNABLE);
 }
@@ -577,19 +413,21 @@ static void test_every_metric_is_in_the_catalogue(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		scratch_test(test_skylake_multiplexed),
-		scratch_test(test_a_task_beside_a_sibling_is_an_estimate),
-		scratch_test(test_192_cores_fold_in_text_only),
-		scratch_test(test_the_metrics_register_is_read_often),
-		scratch_test(test_a_long_timeline_loses_no_counts),
-		scratch_test(test_hybrid_by_core_type),
-		scratch_test(test_zen4_beside_the_watchdog),
-		scratch_test(test_neoverse),
-		scratch_test(test_a_pmu_without_topdown_counts_what_it_can),
-		scratch_test(test_a_guest_without_slots_counts_generic_events),
-		scratch_test(test_zero_counts_are_unavailable),
-		scratch_test(test_events_that_lost_the_workload_give_no_fractions),
-		scratch_test(test_paranoid),
+		fake_pmu_test(test_skylake_multiplexed),
+		fake_pmu_test(test_a_task_beside_a_sibling_is_an_estimate),
+		fake_pmu_test(test_192_cores_fold_in_text_only),
+		fake_pmu_test(test_a_core_with_a_sibling_offline),
+		fake_pmu_test(test_the_metrics_register_is_read_often),
+		fake_pmu_test(test_a_long_timeline_loses_no_counts),
+		fake_pmu_test(test_hybrid_by_core_type),
+		fake_pmu_test(test_a_sample_that_kept_off_a_core_type_spoils_no_sum),
+		fake_pmu_test(test_zen4_beside_the_watchdog),
+		fake_pmu_test(test_neoverse),
+		fake_pmu_test(test_a_pmu_without_topdown_counts_what_it_can),
+		fake_pmu_test(test_a_guest_without_slots_counts_generic_events),
+		fake_pmu_test(test_zero_counts_are_unavailable),
+		fake_pmu_test(test_events_that_lost_the_workload_give_no_fractions),
+		fake_pmu_test(test_paranoid),
 		cmocka_unit_test(test_a_fraction_explains_a_change),
 		cmocka_unit_test(test_every_metric_is_in_the_catalogue),
 	};

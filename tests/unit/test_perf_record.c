@@ -88,7 +88,6 @@ static void test_mapping_with_build_id_and_trailer(void **state)
 		{ PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_BUILD_ID, 104 },
 		{ PAIR(10, 11), 0x1000, 0x2000, 0x300, PAIR(2, 0xefbe), 0, 0, 5, 0, 999, 77, 3 },
 	};
-	char hex[PERF_BUILD_ID_HEX_SIZE];
 	struct perf_record record;
 
 	memcpy(&raw.words[8], "/bin/sh", 8);
@@ -98,8 +97,8 @@ static void test_mapping_with_build_id_and_trailer(void **state)
 	assert_int_equal(record.map.file_offset, 0x300);
 	assert_int_equal(record.time_ns, 999);
 	assert_int_equal(perf_record_event_id(&attr, &raw.header), 77);
-	perf_build_id_hex(record.map.build_id, record.map.build_id_len, hex);
-	assert_string_equal(hex, "beef");
+	assert_int_equal(record.map.build_id_len, 2);
+	assert_memory_equal(record.map.build_id, "\xbe\xef", 2);
 	memset(&raw.words[8], 'x', 8);
 	assert_false(perf_record_decode(&attr, &raw.header, &record));
 }
