@@ -61,3 +61,10 @@ char *home_path(const char *format, ...)
 	va_end(args);
 	return path;
 }
+
+char *temporary_root(const char *usual)
+{
+	const char *chosen = getenv("TMPDIR");
+
+	return path_absolute(chosen && *chosen ? chosen : usual);
+}

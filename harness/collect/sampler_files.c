@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "pmu/events.h"
 
@@ -98,12 +99,11 @@ uint32_t held_files_add(struct held_files *files, const struct perf_record *reco
 
 static bool make_links_directory(struct held_files *files)
 {
-	const char *temporary = getenv("TMPDIR");
 	auto_free char *parent = NULL;
 
 	if (files->links)
 		return true;
-	parent = path_absolute(temporary && *temporary ? temporary : "/tmp");
+	parent = temporary_root("/tmp");
 	files->links = path_under(parent, "kgauge-mapped-XXXXXX");
 	if (mkdtemp(files->links))
 		return true;

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/input.h"
+#include "base/paths.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "load_perf.h"
@@ -80,8 +81,7 @@ static int load_seekable(int fd, uint64_t size, struct profile *profile, struct 
 /* The file format has its build ids at the end, and they are needed first. */
 static int load_copy(struct source *source, struct profile *profile, struct error *err)
 {
-	const char *chosen = getenv("TMPDIR");
-	const char *directory = chosen && *chosen ? chosen : "/var/tmp";
+	auto_free char *directory = temporary_root("/var/tmp");
 	auto_free char *path = xasprintf("%s/kgauge-XXXXXX", directory);
 	auto_free char *bytes = xcalloc(1, COPY_BYTES);
 	auto_close int copy = mkostemp(path, O_CLOEXEC);

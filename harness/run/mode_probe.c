@@ -171,8 +171,7 @@ static int run_check(const struct mode *mode, const char *out, struct error *err
 
 static int probe_check(const struct mode *mode, struct error *err)
 {
-	const char *temporary = getenv("TMPDIR");
-	auto_free char *parent = path_absolute(temporary && *temporary ? temporary : "/tmp");
+	auto_free char *parent = temporary_root("/tmp");
 	auto_free char *scratch = path_under(parent, "kgauge-check-XXXXXX");
 	auto_free char *out = NULL;
 	int ret;

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/paths.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "bundle_private.h"
@@ -246,9 +247,8 @@ static int add_release(struct bundle *bundle, const char *directory, const struc
 	auto_free char *release_file = path_under(directory, "include/config/kernel.release");
 	auto_free char *built = file_read_text(release_file);
 	const char *release = path_basename(built ? built : directory);
-	const char *temporary = getenv("TMPDIR");
-	auto_free char *base =
-		xasprintf("%s/kgauge-XXXXXX", temporary && *temporary == '/' ? temporary : "/tmp");
+	auto_free char *temporary = temporary_root("/tmp");
+	auto_free char *base = path_under(temporary, "kgauge-XXXXXX");
 	int ret;
 
 	if (!tree.kmod)

@@ -17,3 +17,6 @@ char *sysroot_read(const char *format, ...) PRINTF_LIKE(1);
  * it. The caller frees the result.
  */
 char *home_path(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
+
+/* $TMPDIR, or else the usual directory, as an absolute path. The caller frees it. */
+char *temporary_root(const char *usual) NEVER_NULL;

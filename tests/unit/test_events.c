@@ -213,9 +213,26 @@ static void test_descriptor_limit(void **state)
 	assert_true(limit.rlim_cur > 500);
 }
 
+static void test_a_software_leader_follows_its_members_core_type(void **state)
+{
+	CLEANUP(event_list_free) struct event_list list = { 0 };
+	CLEANUP(core_pmus_free) struct core_pmus pmus = { 0 };
+	struct event_group group = { .count = 2 };
+
+	fake_pmu_make_hybrid();
+	core_pmus_read(&pmus);
+	assert_int_equal(event_list_add(&list, "page-faults", &err), 0);
+	assert_int_equal(event_list_add(&list, "cpu_atom/cycles/", &err), 0);
+	group.events[0] = list.items[0];
+	group.events[1] = list.items[1];
+	assert_false(event_group_counts_on(&group, &pmus, 1));
+	assert_true(event_group_counts_on(&group, &pmus, 2));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		fake_pmu_test(test_a_software_leader_follows_its_members_core_type),
 		fake_pmu_test(test_generic_names_and_raw_codes),
 		fake_pmu_test(test_sysfs_terms_and_aliases),
 		fake_pmu_test(test_libpfm_names_and_tracepoints),
