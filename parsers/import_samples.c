@@ -1,6 +1,7 @@
 /* Files each sample in its run and series, as the options select and rename them. */
 #include <fnmatch.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -135,12 +136,6 @@ static int find_run(struct importer *importer, const char *name, struct run **ru
 	return 0;
 }
 
-static int add_bytes(const char *bytes, size_t len, void *buf)
-{
-	buf_add(buf, bytes, len);
-	return 0;
-}
-
 static int check_lengths(struct importer *importer, const struct origin *origin)
 {
 	size_t longest = strlen(origin->case_name);
@@ -168,12 +163,10 @@ static int find_series(struct importer *importer, const struct origin *origin, j
 	const char *mode = origin->mode ? origin->mode : "none";
 	json_auto_t *parts = json_pack("[oooOO?]", json_text(origin->run), json_text(name),
 				       json_text(mode), params, origin->mode_params);
-	auto_buf key = { 0 };
+	auto_free char *key = json_dumps(parts, JSON_COMPACT | JSON_SORT_KEYS);
+	json_t *place = json_object_get(importer->places, key);
 	const char *first_name;
-	json_t *place;
 
-	json_dump_callback(parts, add_bytes, &key, JSON_COMPACT | JSON_SORT_KEYS);
-	place = json_object_get(importer->places, buf_str(&key));
 	if (!place) {
 		struct series *series;
 
@@ -181,7 +174,7 @@ static int find_series(struct importer *importer, const struct origin *origin, j
 			return import_over_limit(importer, IMPORT_MAX_SERIES, "cases");
 		place = json_pack("[Io]", (json_int_t)slot->run->nr_series,
 				  json_text(origin->case_name));
-		json_object_set_new(importer->places, buf_str(&key), place);
+		json_object_set_new(importer->places, key, place);
 		series = run_add_series(slot->run, name, mode);
 		json_object_update(series->params, params);
 		json_object_update(series->mode_params, origin->mode_params);

@@ -136,8 +136,9 @@ static struct level measure_level(struct evidence *evidence, double noise_varian
 const struct bisect_step *bisect_ends(const struct bisect *bisect)
 {
 	for (size_t i = 0; i < bisect->nr_steps; i++) {
-		if (bisect->steps[i].verdict != STEP_ABANDONED)
-			return bisect->steps[i].phase == PHASE_ENDS ? &bisect->steps[i] : NULL;
+		if (bisect->steps[i].phase == PHASE_ENDS &&
+		    bisect->steps[i].verdict != STEP_ABANDONED)
+			return &bisect->steps[i];
 	}
 	return NULL;
 }

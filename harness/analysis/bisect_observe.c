@@ -22,15 +22,6 @@ static void rows_free(struct rows *rows)
 	free(rows->items);
 }
 
-static const struct series *find_series(const struct run *run, const struct series *key)
-{
-	for (size_t i = 0; i < run->nr_series; i++) {
-		if (series_same_key(&run->series[i], key))
-			return &run->series[i];
-	}
-	return NULL;
-}
-
 static bool has_metric(const struct series *series, const char *name)
 {
 	for (size_t i = 0; i < series->nr_samples; i++) {
@@ -58,27 +49,6 @@ static void add_rows(struct rows *rows, const char *wanted, struct series_ref ba
 		row_measure(array_push(rows->items, rows->count), &base_list, &side_list, &metric,
 			    options);
 	}
-}
-
-static int refuse_metric(const char *wanted, const struct run *run, struct error *err)
-{
-	auto_strv known = { 0 };
-	auto_free char *advice = NULL;
-
-	for (const struct series *series = run->series;
-	     series && series < run->series + run->nr_series; series++) {
-		for (size_t i = 0; i < series->nr_samples; i++) {
-			const char *name;
-			json_t *value;
-
-			json_object_foreach(series->samples[i].metrics, name, value) {
-				if (!strv_has(&known, name))
-					strv_add(&known, name);
-			}
-		}
-	}
-	advice = text_suggest(wanted, (const char *const *)known.items, known.count);
-	return error_set(err, FAULT_INPUT, "--metric: no case measures '%s'%s", wanted, advice);
 }
 
 static double clarity(const struct row *row)
@@ -157,16 +127,23 @@ static void follow_row(struct bisect_row *followed, const struct row *row, size_
 {
 	series_free(&followed->series);
 	*followed = (struct bisect_row){
-		.series = { .case_name = xstrdup(row->series->case_name),
-			    .params = json_deep_copy(row->series->params),
-			    .mode = xstrdup(row->series->mode),
-			    .mode_params = json_deep_copy(row->series->mode_params) },
+		.series = series_copy_key(row->series),
 		.relative = row->relative,
 		.direction = row->estimate.center < 0 ? -1 : 1,
 		.baseline = row->baseline,
 		.nr_rows = nr_rows,
 	};
 	series_add_headline(&followed->series, row->metric, row->unit, row->better);
+}
+
+/* Nothing else leads back to the ends from a later phase. */
+static bool gave_up_ratios(const struct bisect *bisect)
+{
+	for (size_t i = 0; i < bisect->nr_steps; i++) {
+		if (bisect->steps[i].phase != PHASE_ENDS)
+			return true;
+	}
+	return false;
 }
 
 static int choose_row(struct bisect *bisect, const struct run *const runs[2], bool last,
@@ -179,7 +156,7 @@ static int choose_row(struct bisect *bisect, const struct run *const runs[2], bo
 
 	for (size_t i = 0; i < runs[0]->nr_series; i++) {
 		struct series_ref base = { runs[0], &runs[0]->series[i] };
-		struct series_ref side = { runs[1], find_series(runs[1], base.series) };
+		struct series_ref side = { runs[1], run_find_series(runs[1], base.series) };
 
 		/* Where nothing was scored, the failure is the news, and not the metric's name. */
 		if (side.series)
@@ -196,37 +173,19 @@ static int choose_row(struct bisect *bisect, const struct run *const runs[2], bo
 	rows_judge(rows.items, rows.count, &options);
 	best = clearest_row(bisect, &rows);
 	follow_row(&bisect->row, best, rows.count);
+	bisect->row.relative &= !gave_up_ratios(bisect);
 	*verdict = judge_ends(bisect, &rows, best, last);
 	return 0;
-}
-
-/* A score of zero has no ratio, and counts as none. */
-static void drop_unscalable(struct readings *readings)
-{
-	size_t kept = 0;
-
-	for (size_t i = 0; i < readings->count; i++) {
-		if (readings->items[i].value > 0)
-			readings->items[kept++] = readings->items[i];
-	}
-	for (size_t i = 0; i < kept; i++)
-		readings->sorted[i] = readings->sorted[readings->count - kept + i];
-	if (kept < readings->count && !readings->why_none)
-		readings->why_none = "the score is not above zero";
-	readings->failed += readings->count - kept;
-	readings->count = kept;
 }
 
 /* Returns why the run cannot be judged, or NULL. */
 static char *read_run(const struct bisect_row *row, const struct run *run,
 		      struct readings *readings)
 {
-	struct series_ref ref = { run, find_series(run, &row->series) };
+	struct series_ref ref = { run, run_find_series(run, &row->series) };
 	struct series_list list = { &ref, ref.series != NULL };
 
 	readings_collect(readings, &list, row->series.headline->name);
-	if (row->relative)
-		drop_unscalable(readings);
 	if (!readings->count)
 		return readings_explain_none(readings);
 	/* What is left of mostly failing samples would be no fair measure. */
@@ -258,7 +217,27 @@ static void pair_up(const struct bisect *bisect, struct bisect_step *step,
 	step->reference = mean_without_wild(bisect, references, own.count);
 }
 
-static void take_changes(const struct bisect *bisect, struct bisect_step *step,
+static bool lacks_ratios(const struct readings *readings)
+{
+	return readings->count && readings->sorted[0] <= 0;
+}
+
+/*
+ * Leaving such a score out would bias the rest, and ratios cannot be turned into differences. So
+ * every step so far is given up, and the next plan begins at the ends.
+ */
+static void give_up_ratios(struct bisect *bisect, struct bisect_step *step)
+{
+	for (struct bisect_step *each = bisect->steps; each <= step; each++) {
+		if (each->verdict != STEP_SKIP)
+			each->verdict = STEP_ABANDONED;
+	}
+	free(step->reason);
+	step->reason = xstrdup(
+		"a score of zero or less has no ratio, so the bisect goes by differences from here");
+}
+
+static void take_changes(struct bisect *bisect, struct bisect_step *step,
 			 const struct run *const runs[2], bool last)
 {
 	auto_readings base = { 0 };
@@ -273,6 +252,8 @@ static void take_changes(const struct bisect *bisect, struct bisect_step *step,
 		bisect_step_skip(step, step->base, base_fault);
 	else if (side_fault)
 		bisect_step_skip(step, step->commit, side_fault);
+	else if (bisect->row.relative && (lacks_ratios(&base) || lacks_ratios(&side)))
+		give_up_ratios(bisect, step);
 	else
 		pair_up(bisect, step, &base, &side);
 	if (last && step->verdict == STEP_OPEN && !step->nr_changes)
@@ -292,7 +273,7 @@ int bisect_observe(struct bisect *bisect, struct bisect_step *step, const struct
 	if (step->phase == PHASE_ENDS && choose_row(bisect, runs, last, &verdict, err))
 		return -1;
 	take_changes(bisect, step, runs, last);
-	if (step->verdict == STEP_SKIP)
+	if (step->verdict == STEP_SKIP || step->verdict == STEP_ABANDONED)
 		return 0;
 	if (step->phase == PHASE_SEARCH) {
 		struct placement placement =

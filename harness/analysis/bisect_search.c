@@ -14,6 +14,7 @@
 #define MOST_FAILURES 5
 /* The levels and the noise shift a little with every step, which is no reason to go back. */
 #define KEPT_NEED 0.5
+#define PATH_ADVICE "; --path may hide the culprit, so bisect again without it"
 
 struct walk {
 	struct bisect *bisect;
@@ -198,22 +199,29 @@ static int list_suspects(struct walk *walk, struct error *err)
 				       &walk->bisect->candidates, err);
 }
 
+static char *explain_bad_base(const struct bisect *bisect, const struct bisect_mark *base)
+{
+	if (!base->between)
+		return xasprintf("the merge base %.*s is like the bad end already, so the change "
+				 "is on the good end's branch; bisect with --good %.*s --bad %.*s",
+				 SHORT_COMMIT, base->commit, SHORT_COMMIT, bisect->good,
+				 SHORT_COMMIT, base->commit);
+	return xasprintf(
+		"the merge base %.*s lies between the ends, so both branches have a change; "
+		"bisect each end with --good %.*s",
+		SHORT_COMMIT, base->commit, SHORT_COMMIT, base->commit);
+}
+
 static void visit_merge_bases(struct walk *walk)
 {
 	struct bisect *bisect = walk->bisect;
 
 	for (size_t i = 0; i < bisect->merge_bases.count && !is_over(bisect); i++) {
-		const char *base = bisect->merge_bases.items[i];
-
-		if (visit(walk, base) != STEP_BAD)
+		if (visit(walk, bisect->merge_bases.items[i]) != STEP_BAD)
 			continue;
 		strv_free(&bisect->candidates);
-		conclude(
-			bisect, BISECT_STOPPED,
-			xasprintf("the merge base %.*s is like the bad end already, so the change "
-				  "is on the good end's branch; bisect with --good %.*s --bad %.*s",
-				  SHORT_COMMIT, base, SHORT_COMMIT, bisect->good, SHORT_COMMIT,
-				  base));
+		conclude(bisect, BISECT_STOPPED,
+			 explain_bad_base(bisect, &bisect->marks[bisect->nr_marks - 1]));
 	}
 }
 
@@ -278,8 +286,8 @@ static int confirm(struct walk *walk, const char *culprit, struct error *err)
 			conclude(
 				bisect, BISECT_UNCONFIRMED,
 				xasprintf("fresh samples failed %d times to show the change at the "
-					  "commit that the search ended on",
-					  MOST_FAILURES));
+					  "commit that the search ended on%s",
+					  MOST_FAILURES, bisect->paths.count ? PATH_ADVICE : ""));
 		else
 			add_step(walk, PHASE_CONFIRM, parents.items[i], culprit, FIRST_NEED);
 	}
@@ -346,6 +354,10 @@ int bisect_plan(struct bisect *bisect, const struct bisect_history *history, str
 	if (ends && ends->verdict == STEP_BAD)
 		return search(&walk, err);
 	if (!ends) {
+		/* The ends may come to follow another row than an abandoned step did. */
+		for (size_t i = 0; i < bisect->nr_steps; i++)
+			bisect->steps[i].nr_changes = 0;
+		bisect_forget_marks(bisect);
 		walk.bad = bisect->bad;
 		strv_add(&walk.goods, bisect->good);
 		if (list_suspects(&walk, err))

@@ -26,11 +26,7 @@ static const struct series *find_series(const struct check *check, const struct 
 {
 	if (!check->question.good)
 		return run->nr_series == 1 ? &run->series[0] : NULL;
-	for (size_t i = 0; i < run->nr_series; i++) {
-		if (series_same_key(&run->series[i], &check->key))
-			return &run->series[i];
-	}
-	return NULL;
+	return run_find_series(run, &check->key);
 }
 
 static int refuse_series(const struct check *check, struct error *err)
@@ -46,19 +42,6 @@ static int refuse_series(const struct check *check, struct error *err)
 			 "mode '%s' sweeps a parameter, and a threshold is for one row; choose one "
 			 "value with --set",
 			 check->key.mode);
-}
-
-static int refuse_metric(const struct series *series, const char *metric, struct error *err)
-{
-	auto_strv known = { 0 };
-	auto_free char *advice = NULL;
-	const char *name;
-	json_t *value;
-
-	json_object_foreach(series->samples[0].metrics, name, value)
-		strv_add(&known, name);
-	advice = text_suggest(metric, (const char *const *)known.items, known.count);
-	return error_set(err, FAULT_INPUT, "--metric: the samples have no '%s'%s", metric, advice);
 }
 
 static const char *why_failed(const struct series *series)
@@ -96,7 +79,7 @@ int check_look(struct check *check, const struct run *run, struct error *err)
 	else if (now.why_none)
 		check_give_up(check, "'%s' was not measured: %s", metric, now.why_none);
 	else if (ref.series->nr_samples)
-		return refuse_metric(ref.series, metric, err);
+		return refuse_metric(metric, run, err);
 	return 0;
 }
 

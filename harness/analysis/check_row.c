@@ -48,10 +48,7 @@ void check_set_row(struct check *check, struct request *request, const struct se
 	const struct metric_entry *entry = catalogue_find(metric);
 	enum better better = check->question.better;
 
-	check->key = (struct series){ .case_name = xstrdup(series->case_name),
-				      .params = json_deep_copy(series->params),
-				      .mode = xstrdup(series->mode),
-				      .mode_params = json_deep_copy(series->mode_params) };
+	check->key = series_copy_key(series);
 	if (better == BETTER_UNKNOWN)
 		better = declared && declared->better == BETTER_HIGHER ? BETTER_HIGHER
 								       : BETTER_LOWER;

@@ -17,3 +17,5 @@ struct estimate readings_estimate(const struct readings *readings, const struct 
 				  enum stat_unit *stat_unit);
 /* The series' headline metric of that name, or NULL. */
 const struct metric *headline_find(const struct series *series, const char *name);
+/* Fails for a --metric that none of the run's samples has, and suggests one that they do. */
+int refuse_metric(const char *wanted, const struct run *run, struct error *err);

@@ -15,6 +15,7 @@
 #define MIN_FOR_SERIAL 8
 #define MAX_SERIAL_CORRELATION 0.9
 #define MAX_MORE_UNITS 1e6
+#define MAD_TO_DEVIATION 1.4826 /* for normal data */
 
 struct location {
 	double center;
@@ -68,6 +69,17 @@ double correlation_of(const double *x, const double *y, size_t count)
 	double norm = sqrt(squares_of(x, count)) * sqrt(squares_of(y, count));
 
 	return norm > 0 ? products_of(x, y, count) / norm : 0;
+}
+
+double robust_deviation(const double *sorted, size_t count)
+{
+	auto_free double *distances = xcalloc(count, sizeof(*distances));
+	double median = sorted_median(sorted, count);
+
+	for (size_t i = 0; i < count; i++)
+		distances[i] = fabs(sorted[i] - median);
+	sort_numbers(distances, count);
+	return MAD_TO_DEVIATION * sorted_median(distances, count);
 }
 
 double robust_mean(double *numbers, size_t count)

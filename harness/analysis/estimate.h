@@ -18,6 +18,8 @@ double mean_of(const double *numbers, size_t count);
 double squares_of(const double *numbers, size_t count);
 /* Pearson's r; 0 if either list is constant. */
 double correlation_of(const double *x, const double *y, size_t count);
+/* The standard deviation that the median distance from the median implies. */
+double robust_deviation(const double *sorted, size_t count);
 /* One value for the samples of one unit, such as a boot. Sorts them. */
 double robust_mean(double *numbers, size_t count);
 

@@ -32,8 +32,8 @@ static bool is_plain(const struct row *row)
 
 static bool same_case(const struct row *a, const struct row *b)
 {
-	return a->side == b->side && text_equal(a->series->case_name, b->series->case_name) &&
-	       text_equal(a->host, b->host) && json_equal(a->series->params, b->series->params);
+	return a->side == b->side && text_equal(a->host, b->host) &&
+	       series_same_case(a->series, b->series);
 }
 
 static bool same_series(const struct row *a, const struct row *b)

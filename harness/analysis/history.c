@@ -57,11 +57,8 @@ static void add_line(struct walk *walk, const struct series *series, const struc
 {
 	struct history_line *line = array_push(walk->track->lines, walk->track->nr_lines);
 
-	line->series = (struct series){ .case_name = xstrdup(series->case_name),
-					.params = json_incref(series->params),
-					.mode = xstrdup(series->mode),
-					.mode_params = json_incref(series->mode_params),
-					.impl = xstrdup_or_null(series->impl) };
+	line->series = series_copy_key(series);
+	line->series.impl = xstrdup_or_null(series->impl);
 	series_add_headline(&line->series, metric->name, metric->unit, metric->better);
 	line->arguments = trait_value(series, TRAIT_ARGV);
 	line->overall = NO_STEP;

@@ -1,106 +1,19 @@
 #include "match.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-#include "base/text.h"
-
-#define HASH_DIGITS 16
-
-const char *trait_name(enum program_trait trait)
-{
-	static const char *const names[] = {
-		[TRAIT_IMPL] = "impl",
-		[TRAIT_BINARY] = "binary_hash",
-		[TRAIT_ARGV] = "argv",
-	};
-
-	return names[trait];
-}
-
-/* Where kgauge is installed is no part of what it ran. */
-static char *portable_argv(const struct series *series)
-{
-	struct buf text = { 0 };
-
-	for (size_t i = 0; i < series->argv.count; i++) {
-		const char *word = series->argv.items[i], *slash = strrchr(word, '/');
-
-		if (slash && (i == 0 || (series->impl && strstr(word, "/workloads/"))))
-			word = slash + 1;
-		if (i)
-			buf_putc(&text, ' ');
-		text_shell_quote(&text, word);
-	}
-	return text.data;
-}
-
-char *trait_value(const struct series *series, enum program_trait trait)
-{
-	if (trait == TRAIT_ARGV)
-		return portable_argv(series);
-	if (trait == TRAIT_IMPL)
-		return xstrdup_or_null(series->impl);
-	return series->binary_hash ? xstrndup(series->binary_hash, HASH_DIGITS) : NULL;
-}
-
-static bool trait_varies(const struct series_list *list, enum program_trait trait)
-{
-	auto_free char *first = trait_value(list->items[0].series, trait);
-
-	for (size_t i = 1; i < list->count; i++) {
-		auto_free char *value = trait_value(list->items[i].series, trait);
-
-		if (!text_equal(first, value))
-			return true;
-	}
-	return false;
-}
-
-static int refuse_to_pool(const struct series_list *list, enum program_trait trait,
-			  const char *side, struct error *err)
-{
-	auto_free char *title = series_title(list->items[0].series);
-	auto_buf runs = { 0 };
-
-	for (size_t i = 0; i < list->count; i++) {
-		auto_free char *value = trait_value(list->items[i].series, trait);
-
-		buf_printf(&runs, "\n  %s  %s", list->items[i].run->id, value ? value : "unknown");
-	}
-	return error_set(err, FAULT_INPUT,
-			 "the runs of '%s' differ in the %s of '%s', so they cannot be pooled; "
-			 "name one by its id:%s",
-			 side, trait_name(trait), title, buf_str(&runs));
-}
-
-static int check_pooling(const struct series_list *list, const char *side, struct error *err)
-{
-	for (enum program_trait trait = 0; list->count > 1 && trait < NR_TRAITS; trait++) {
-		if (trait_varies(list, trait))
-			return refuse_to_pool(list, trait, side, err);
-	}
-	return 0;
-}
-
-static int add_bytes(const char *bytes, size_t len, void *buf)
-{
-	buf_add(buf, bytes, len);
-	return 0;
-}
 
 char *series_key(const struct series *series, bool with_impl)
 {
 	json_t *params = json_copy(series->params), *parts;
-	struct buf key = { 0 };
+	char *key;
 
 	if (!with_impl)
 		json_object_del(params, "impl");
 	parts = json_pack("[oooO]", json_text(series->case_name), json_text(series->mode), params,
 			  series->mode_params);
-	json_dump_callback(parts, add_bytes, &key, JSON_COMPACT | JSON_SORT_KEYS);
+	key = json_dumps(parts, JSON_COMPACT | JSON_SORT_KEYS);
 	json_decref(parts);
-	return buf_steal(&key);
+	return key;
 }
 
 bool match_has(const struct match *match, size_t side)
@@ -197,7 +110,8 @@ int lineup_match(struct lineup *lineup, const struct run_set *sides, struct erro
 	json_decref(index);
 	for (size_t i = 0; i < lineup->nr_matches; i++) {
 		for (size_t side = 0; side < lineup->nr_sides; side++) {
-			if (check_pooling(&lineup->matches[i].sides[side], sides[side].name, err))
+			if (series_list_check_one_program(&lineup->matches[i].sides[side],
+							  sides[side].name, err))
 				return -1;
 		}
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/compare.h"
+#include "model/run_program.h"
 
 struct run_list {
 	const struct run **items;
@@ -31,17 +32,6 @@ bool match_has(const struct match *match, size_t side);
 
 /* With impl, equal exactly where series_same_key() holds, so that a hash table can match. */
 char *series_key(const struct series *series, bool with_impl) NEVER_NULL;
-
-/* What tells one program from another. A value is a heap string, or NULL if unknown. */
-enum program_trait {
-	TRAIT_IMPL,
-	TRAIT_BINARY,
-	TRAIT_ARGV,
-	NR_TRAITS
-};
-
-const char *trait_name(enum program_trait trait);
-char *trait_value(const struct series *series, enum program_trait trait);
 
 /* Each appends to the comparison. */
 void differences_add(struct comparison *comparison, const struct lineup *lineup);

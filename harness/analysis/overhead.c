@@ -17,11 +17,6 @@ static bool is_floor(const struct series *series)
 	return text_equal(series->mode, OVERHEAD_FLOOR_MODE);
 }
 
-static bool same_case(const struct series *a, const struct series *b)
-{
-	return text_equal(a->case_name, b->case_name) && json_equal(a->params, b->params);
-}
-
 bool run_is_overhead(const struct run *run)
 {
 	return text_equal(run->campaign.kind, OVERHEAD_KIND);
@@ -68,7 +63,7 @@ static void add_modes(struct overhead *overhead, const struct series *base, bool
 		const struct series *series = &run->series[i];
 		struct overhead_mode *mode;
 
-		if (is_base(series) || is_floor(series) != floor || !same_case(series, base))
+		if (is_base(series) || is_floor(series) != floor || !series_same_case(series, base))
 			continue;
 		mode = &overhead->modes[overhead->nr_modes++];
 		*mode = (struct overhead_mode){ .series = series, .base = base, .is_floor = floor };
@@ -195,7 +190,8 @@ static void read_rows(struct overhead *overhead)
 static bool repeats_earlier(const struct run *run, size_t index)
 {
 	for (size_t i = 0; i < index; i++) {
-		if (is_base(&run->series[i]) && same_case(&run->series[i], &run->series[index]))
+		if (is_base(&run->series[i]) &&
+		    series_same_case(&run->series[i], &run->series[index]))
 			return true;
 	}
 	return false;

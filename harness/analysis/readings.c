@@ -181,7 +181,8 @@ static struct unit unit_of(const struct readings *readings, size_t index, enum g
 	return unit;
 }
 
-int unit_order(const struct unit *a, const struct unit *b)
+/* Zero for the two halves of a pair. */
+static int unit_order(const struct unit *a, const struct unit *b)
 {
 	int order = strcmp(a->group ? a->group : "", b->group ? b->group : "");
 

@@ -64,7 +64,7 @@ struct unit {
 };
 
 struct units {
-	struct unit *items; /* in the order of unit_order() */
+	struct unit *items; /* by group, visit and index */
 	size_t count;
 	bool serial;
 };
@@ -77,8 +77,6 @@ void units_make(struct units *units, const struct readings *readings, const stru
 void units_pair(struct units *pairs, const struct readings *base, const struct readings *side,
 		const struct scale *scale, enum grouping grouping);
 void units_free(struct units *units);
-/* Zero for the two halves of a pair. */
-int unit_order(const struct unit *a, const struct unit *b);
 /* Whether the readings fall into two or more units. */
 bool readings_span_several(const struct readings *readings, enum grouping grouping);
 /* estimate_location() of the units' values. */

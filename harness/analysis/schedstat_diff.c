@@ -3,25 +3,11 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "match.h"
 #include "model/run_machine.h"
 #include "schedstat_diff_private.h"
 
 #define LENGTH_TOLERANCE 0.02
 #define NO_INTERVAL_FOR_SOME_CPUS "samples keep totals over all CPUs only, so -C gives means"
-
-static int check_pooling(const struct schedstat_source *source, struct error *err)
-{
-	CLEANUP(lineup_free) struct lineup lineup = { .nr_sides = 1 };
-
-	lineup.runs = xcalloc(1, sizeof(*lineup.runs));
-	lineup.runs->items = xcalloc(source->runs.count + 1, sizeof(const struct run *));
-	for (size_t i = 0; i < source->runs.count; i++)
-		lineup.runs->items[lineup.runs->count++] = source->runs.runs[i];
-	if (run_set_check_one_machine(&source->runs, err))
-		return -1;
-	return lineup_match(&lineup, &source->runs, err);
-}
 
 static bool is_paired(const struct schedstat_diff *diff, enum diff_side side,
 		      const struct schedstat_activity *activity)
@@ -37,11 +23,6 @@ static void add_pair(struct schedstat_diff *diff, const struct schedstat_activit
 		     const struct schedstat_activity *b)
 {
 	*array_push(diff->pairs, diff->nr_pairs) = (struct diff_pair){ .sides = { a, b } };
-}
-
-static bool same_case(const struct series *a, const struct series *b)
-{
-	return text_equal(a->case_name, b->case_name) && json_equal(a->params, b->params);
 }
 
 /* A recording stands against every series of a run. */
@@ -83,7 +64,7 @@ static int pair_up(struct schedstat_diff *diff, bool both_runs, struct error *er
 
 	pair_where(diff, series_same_key);
 	if (both_runs)
-		pair_where(diff, same_case);
+		pair_where(diff, series_same_case);
 	if (!diff->nr_pairs && a->count == 1 && b->count == 1)
 		add_pair(diff, a->activities, b->activities);
 	list_unpaired(diff);
@@ -172,7 +153,8 @@ int schedstat_diff_make(const struct schedstat_source sources[DIFF_NR_SIDES], bo
 	const char *no_interval = both_runs && some_cpus ? NO_INTERVAL_FOR_SOME_CPUS : NULL;
 
 	*diff = (struct schedstat_diff){ .sources = sources };
-	if (check_pooling(&sources[DIFF_A], err) || check_pooling(&sources[DIFF_B], err) ||
+	if (run_set_check_one_machine(&sources[DIFF_A].runs, err) ||
+	    run_set_check_one_machine(&sources[DIFF_B].runs, err) ||
 	    pair_up(diff, both_runs, err)) {
 		schedstat_diff_free(diff);
 		return -1;

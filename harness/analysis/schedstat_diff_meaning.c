@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "parsers/release.h"
 #include "schedstat_diff_private.h"
 
 #define LINUX(major, minor) ((major)*1000UL + (minor))
@@ -56,19 +57,18 @@ static struct releases releases_of_version(unsigned int version)
 }
 
 /* 0 if the text is not a release. */
-static unsigned long parse_release(const char *text)
+static unsigned long mainline_of(const char *text)
 {
-	char *end = NULL;
-	unsigned long major = text ? strtoul(text, &end, 10) : 0;
+	struct release release = release_parse(text ? text : "");
 
-	return major && *end == '.' ? LINUX(major, strtoul(end + 1, NULL, 10)) : 0;
+	return LINUX(release.version[0], release.version[1]);
 }
 
 /* The mainline releases that the kernel's scheduler may stem from. */
 static struct releases releases_of(const struct schedstat_activity *activity)
 {
 	struct releases range = releases_of_version(activity->version);
-	unsigned long release = parse_release(activity->release);
+	unsigned long release = mainline_of(activity->release);
 
 	/* A release that does not fit the version has backports, so it could be any between. */
 	if (release > range.last)

@@ -62,14 +62,10 @@ static void copy_side(struct side_copy *side, const struct run_set *set, const s
 {
 	*side = (struct side_copy){ .series = xcalloc(set->count, sizeof(*side->series)) };
 	for (size_t r = 0; r < set->count; r++) {
-		const struct run *run = set->runs[r];
+		const struct series *stored = run_find_series(set->runs[r], key);
 
-		for (size_t i = 0; i < run->nr_series; i++) {
-			if (series_same_key(&run->series[i], key)) {
-				copy_series(side, run, &run->series[i]);
-				break;
-			}
-		}
+		if (stored)
+			copy_series(side, set->runs[r], stored);
 	}
 }
 

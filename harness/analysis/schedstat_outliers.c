@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "estimate.h"
+
 /* A CPU stands out if it is this far from the median by every one of these rules. */
 #define LEAST_RATIO 2
 #define LEAST_DEVIATIONS 5
@@ -11,7 +13,6 @@
 #define LEAST_WAIT_NS 100e3
 
 #define LEAST_TIMESLICES 20 /* for a mean wait to say something */
-#define MAD_TO_DEVIATION 1.4826
 #define SHORTEST_JIFFY_NS 1e6
 
 struct measure {
@@ -66,19 +67,6 @@ static const struct measure measures[] = {
 	  SS_BALANCE_MIGRATIONS },
 };
 
-static int by_value(const void *left, const void *right)
-{
-	double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
-static double sort_for_median(double *values, size_t count)
-{
-	qsort(values, count, sizeof(*values), by_value);
-	return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
 /* The median and a deviation of the values that are numbers; false if those are too few. */
 static bool find_bulk(const double *values, size_t count, double *median, double *deviation)
 {
@@ -91,10 +79,9 @@ static bool find_bulk(const double *values, size_t count, double *median, double
 	}
 	if (nr_known < OUTLIER_LEAST_CPUS)
 		return false;
-	*median = sort_for_median(known, nr_known);
-	for (size_t i = 0; i < nr_known; i++)
-		known[i] = fabs(known[i] - *median);
-	*deviation = MAD_TO_DEVIATION * sort_for_median(known, nr_known);
+	sort_numbers(known, nr_known);
+	*median = sorted_median(known, nr_known);
+	*deviation = robust_deviation(known, nr_known);
 	return true;
 }
 

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "describe.h"
 
-#define MAD_TO_DEVIATION 1.4826 /* for normal data */
 #define OUTLIER_DEVIATIONS 5
 #define OUTLIER_MIN_FRACTION 0.05
 #define OUTLIER_MIN_SAMPLES 5
@@ -30,6 +29,27 @@ const struct metric *headline_find(const struct series *series, const char *name
 			return &series->headline[i];
 	}
 	return NULL;
+}
+
+int refuse_metric(const char *wanted, const struct run *run, struct error *err)
+{
+	auto_strv known = { 0 };
+	auto_free char *advice = NULL;
+
+	for (const struct series *series = run->series;
+	     series && series < run->series + run->nr_series; series++) {
+		for (size_t i = 0; i < series->nr_samples; i++) {
+			const char *name;
+			json_t *value;
+
+			json_object_foreach(series->samples[i].metrics, name, value) {
+				if (!strv_has(&known, name))
+					strv_add(&known, name);
+			}
+		}
+	}
+	advice = text_suggest(wanted, (const char *const *)known.items, known.count);
+	return error_set(err, FAULT_INPUT, "--metric: the samples have no '%s'%s", wanted, advice);
 }
 
 struct estimate readings_estimate(const struct readings *readings, const struct scale *scale,
@@ -110,13 +130,8 @@ static void set_boot_spread(struct summary *summary, const struct readings *read
 
 static void flag_outliers(struct summary *summary, const struct readings *readings)
 {
-	auto_free double *distances = xcalloc(readings->count, sizeof(*distances));
-	double limit;
+	double limit = OUTLIER_DEVIATIONS * robust_deviation(readings->sorted, readings->count);
 
-	for (size_t i = 0; i < readings->count; i++)
-		distances[i] = fabs(readings->sorted[i] - summary->median);
-	sort_numbers(distances, readings->count);
-	limit = OUTLIER_DEVIATIONS * MAD_TO_DEVIATION * sorted_median(distances, readings->count);
 	limit = fmax(limit, OUTLIER_MIN_FRACTION * fabs(summary->median));
 	limit = fmax(limit, 2.5 * readings_step(readings, NULL));
 	for (size_t i = 0; i < readings->count; i++) {

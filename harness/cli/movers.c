@@ -129,7 +129,7 @@ static bool needs_times(const struct comparison *comparison, const struct row *r
 {
 	bool changed = false;
 
-	if (!profile_in_series(row->series))
+	if (!series_collects(row->series, PROFILE_MODE))
 		return false;
 	for (size_t i = 0; i < comparison->nr_rows; i++) {
 		const struct row *other = &comparison->rows[i];

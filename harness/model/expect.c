@@ -62,14 +62,6 @@ static bool is_met(const struct expect *expect, double value)
 	return false;
 }
 
-static bool series_collects(const struct series *series, const char *mode)
-{
-	auto_strv modes = { 0 };
-
-	strv_split(&modes, series->mode, "+#");
-	return strv_has(&modes, mode);
-}
-
 /* Leaves the expectation to the series of the same case and parameters that collects the mode. */
 static enum expect_result defer_to_mode(const struct run *run, const struct series *series,
 					const char *mode, struct buf *why)
@@ -80,8 +72,7 @@ static enum expect_result defer_to_mode(const struct run *run, const struct seri
 	for (size_t i = 0; i < run->nr_series; i++) {
 		const struct series *other = &run->series[i];
 
-		if (!text_equal(other->case_name, series->case_name) ||
-		    !json_equal(other->params, series->params) || !series_collects(other, mode))
+		if (!series_same_case(other, series) || !series_collects(other, mode))
 			continue;
 		skipped = series_skip_reason(other);
 		if (!skipped)

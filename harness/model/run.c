@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/suite.h"
 
 const char *sample_status_name(enum sample_status status)
 {
@@ -114,8 +115,24 @@ bool series_same_case(const struct series *a, const struct series *b)
 
 bool series_same_key(const struct series *a, const struct series *b)
 {
-	return text_equal(a->case_name, b->case_name) && text_equal(a->mode, b->mode) &&
-	       json_equal(a->params, b->params) && json_equal(a->mode_params, b->mode_params);
+	return text_equal(a->mode, b->mode) && series_same_case(a, b) &&
+	       json_equal(a->mode_params, b->mode_params);
+}
+
+struct series series_copy_key(const struct series *series)
+{
+	return (struct series){ .case_name = xstrdup(series->case_name),
+				.params = json_deep_copy(series->params),
+				.mode = xstrdup(series->mode),
+				.mode_params = json_deep_copy(series->mode_params) };
+}
+
+bool series_collects(const struct series *series, const char *mode)
+{
+	auto_strv parts = { 0 };
+
+	mode_name_parts(series->mode, &parts);
+	return strv_has(&parts, mode);
 }
 
 static void add_params(struct buf *title, json_t *params)
@@ -202,6 +219,15 @@ struct series *run_add_series(struct run *run, const char *case_name, const char
 	series->mode = xstrdup(mode);
 	series->mode_params = json_object();
 	return series;
+}
+
+const struct series *run_find_series(const struct run *run, const struct series *key)
+{
+	for (size_t i = 0; i < run->nr_series; i++) {
+		if (series_same_key(&run->series[i], key))
+			return &run->series[i];
+	}
+	return NULL;
 }
 
 const char *run_name(const struct run *run)

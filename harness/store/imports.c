@@ -60,11 +60,45 @@ static bool overlaps(const struct run *old, const json_t *old_series, const stru
 				return true;
 			if (continues(json_array_get(old_series, i), json_array_get(series, j)))
 				any = true;
-			else if (run->series[j].samples[0].status == SAMPLE_OK)
+			else if (run->series[j].nr_samples &&
+				 run->series[j].samples[0].status == SAMPLE_OK)
 				return false;
 		}
 	}
 	return any;
+}
+
+int run_set_drop_repeated_imports(struct run_set *set, struct error *err)
+{
+	json_auto_t *seen = json_array(); /* the series of each run, null unless it is imported */
+
+	for (size_t at = 0; set->count > 1 && at < set->count;) {
+		struct run *run = set->runs[at];
+		json_auto_t *series = run->source ? series_as_stored(run) : json_null();
+		bool repeated = false;
+
+		for (size_t i = 0; run->source && i < at && !repeated; i++) {
+			const struct run *old = set->runs[i];
+
+			repeated = json_equal(json_array_get(seen, i), series);
+			if (!repeated && old->source &&
+			    overlaps(old, json_array_get(seen, i), run, series))
+				return error_set(
+					err, FAULT_INPUT,
+					"the imports %s and %s of '%s' share samples, which would count twice; "
+					"name one by its id, or remove the other's directory",
+					old->id, run->id, set->name);
+		}
+		if (!repeated) {
+			json_array_append(seen, series);
+			at++;
+			continue;
+		}
+		run_free(run);
+		memmove((void *)&set->runs[at], (void *)&set->runs[at + 1],
+			(--set->count - at) * sizeof(struct run *));
+	}
+	return 0;
 }
 
 static int check_alike(const struct run *old, const struct run *run, struct error *err)

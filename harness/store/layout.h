@@ -29,6 +29,8 @@ struct run *store_try_head(struct store *store, const char *directory, enum head
 void run_mark_abandoned(struct run *run);
 bool is_plain_name(const char *name);
 void run_set_add(struct run_set *set, struct run *run);
+/* Stores that were merged may each have imported one file. Fails if two overlap only in part. */
+int run_set_drop_repeated_imports(struct run_set *set, struct error *err);
 /* `what` is for the error, such as "run". */
 int store_read_json(const char *path, const char *what, json_t **json, struct error *err);
 

@@ -7,15 +7,8 @@
 #include "base/text.h"
 #include "model/profile_mode.h"
 #include "model/run_machine.h"
+#include "model/run_program.h"
 #include "profile/load.h"
-
-bool profile_in_series(const struct series *series)
-{
-	auto_strv modes = { 0 };
-
-	strv_split(&modes, series->mode, "+#");
-	return strv_has(&modes, "profile");
-}
 
 struct merging {
 	struct profile *into;
@@ -55,23 +48,18 @@ static const char *why_left_out(const struct sample *sample)
 	return reason ? reason : "no profile was stored";
 }
 
-int profile_merge_series(const struct run_set *runs, const struct series *key, struct profile *into,
-			 size_t *nr_merged, struct error *err)
+static int merge_series(const struct run_set *runs, const struct series *key, struct profile *into,
+			size_t *nr_merged, struct error *err)
 {
 	struct merging merging = { .into = into };
 	const struct sample *left_out;
 
 	for (size_t r = 0; r < runs->count; r++) {
-		const struct run *run = runs->runs[r];
+		const struct series *series = run_find_series(runs->runs[r], key);
 
-		for (size_t s = 0; s < run->nr_series; s++) {
-			const struct series *series = &run->series[s];
-
-			for (size_t i = 0; i < series->nr_samples && series_same_key(series, key);
-			     i++) {
-				if (merge_sample(&merging, run, &series->samples[i], err))
-					return -1;
-			}
+		for (size_t i = 0; series && i < series->nr_samples; i++) {
+			if (merge_sample(&merging, runs->runs[r], &series->samples[i], err))
+				return -1;
 		}
 	}
 	*nr_merged = merging.nr_merged;
@@ -102,7 +90,7 @@ static void list_series(struct profile_source *source)
 
 			while (index < nr_known && !series_same_key(known[index], series))
 				index++;
-			if (index < nr_known || !profile_in_series(series))
+			if (index < nr_known || !series_collects(series, PROFILE_MODE))
 				continue;
 			known = xreallocarray(known, nr_known + 1, sizeof(const struct series *));
 			known[nr_known++] = series;
@@ -156,9 +144,13 @@ int profile_source_load(struct store *store, const char *name,
 	list_series(source);
 	if (!source->series)
 		return refuse_series(source, err);
+	if (run_set_check_one_program(&source->runs,
+				      (struct series_ref){ source->runs.runs[0], source->series },
+				      err))
+		return -1;
 	profile_init(&source->profile, request->detail, request->max_bytes);
-	return profile_merge_series(&source->runs, source->series, &source->profile,
-				    &source->nr_merged, err);
+	return merge_series(&source->runs, source->series, &source->profile, &source->nr_merged,
+			    err);
 }
 
 void profile_source_free(struct profile_source *source)

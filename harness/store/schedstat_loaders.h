@@ -17,6 +17,8 @@ int schedstat_load_swapped_perf(FILE *file, const struct cpumask *only,
 int schedstat_load_runs(const struct cpumask *only, struct schedstat_source *source,
 			struct error *err);
 
+/* Stops at the limit, so that a large file of samples is still told from its header. */
+int schedstat_read_rest(FILE *file, struct buf *bytes, struct error *err);
 /* Appends an activity of unknown length, which takes the snapshot and the delta over. */
 struct schedstat_activity *schedstat_add_activity(struct schedstat_source *source,
 						  const char *title, struct schedstat *after,

@@ -1,20 +1,6 @@
 /* Loads what `perf sched stats record` wrote. */
-#include <errno.h>
-#include <string.h>
-
 #include "parsers/perf_schedstat.h"
 #include "schedstat_loaders.h"
-
-#define STEP_BYTES 65536
-
-/* Stops at the limit, so that a large file of samples is still told from its header. */
-static int read_rest(FILE *file, struct buf *bytes, struct error *err)
-{
-	while (!feof(file) && !ferror(file) && bytes->len <= SCHEDSTAT_MAX_BYTES)
-		buf_set_len(bytes, bytes->len + fread(buf_reserve(bytes, STEP_BYTES), 1, STEP_BYTES,
-						      file));
-	return ferror(file) ? error_set(err, FAULT_INPUT, "%s", strerror(errno)) : 0;
-}
 
 static void describe(struct schedstat_activity *activity, const struct perf_file *perf)
 {
@@ -36,7 +22,7 @@ static int load(const char *magic, FILE *file, const struct cpumask *only,
 	struct perf_input input;
 
 	buf_puts(&bytes, magic);
-	if (read_rest(file, &bytes, err))
+	if (schedstat_read_rest(file, &bytes, err))
 		return error_prefix(err, "cannot read %s: ", source->name);
 	input = perf_input_from_memory(&bytes);
 	if (perf_file_open(&perf, &input, err) || perf_schedstat_read(&perf, &first, &second, err))

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "model/run_machine.h"
+#include "model/run_program.h"
 #include "parsers/schedstat_sum.h"
 #include "schedstat_loaders.h"
 
@@ -182,12 +183,10 @@ static void describe_run(struct run *run, struct schedstat_activity *activity)
 
 static void add_matching_series(struct tally *tally, struct run *run, const struct series *key)
 {
-	for (size_t i = 0; i < run->nr_series; i++) {
-		const struct series *series = &run->series[i];
+	const struct series *series = run_find_series(run, key);
 
-		for (size_t k = 0; series_same_key(series, key) && k < series->nr_samples; k++)
-			add_sample(tally, run, &series->samples[k]);
-	}
+	for (size_t i = 0; series && i < series->nr_samples; i++)
+		add_sample(tally, run, &series->samples[i]);
 }
 
 /* A series without a usable sample gives no activity, but a line in passed_over. */
@@ -210,7 +209,9 @@ static int load_series(const struct series *series, const struct cpumask *only,
 		return 0;
 	}
 	group = best_group(&tally);
-	if (schedstat_check_cpus(&group->after, only, err) ||
+	if (run_set_check_one_program(&source->runs, (struct series_ref){ group->run, series },
+				      err) ||
+	    schedstat_check_cpus(&group->after, only, err) ||
 	    schedstat_sum_apply(&group->sum, &group->delta, err))
 		return -1;
 	activity = schedstat_add_activity(source, title, &group->after, &group->delta);
@@ -223,21 +224,11 @@ static int load_series(const struct series *series, const struct cpumask *only,
 	return 0;
 }
 
-static bool collects_schedstat(const struct series *series)
-{
-	auto_strv modes = { 0 };
-
-	strv_split(&modes, series->mode, "+#");
-	return strv_has(&modes, "schedstat");
-}
-
 static bool is_in_earlier_run(const struct run_set *set, size_t index, const struct series *series)
 {
 	for (size_t i = 0; i < index; i++) {
-		for (size_t k = 0; k < set->runs[i]->nr_series; k++) {
-			if (series_same_key(&set->runs[i]->series[k], series))
-				return true;
-		}
+		if (run_find_series(set->runs[i], series))
+			return true;
 	}
 	return false;
 }
@@ -255,7 +246,8 @@ int schedstat_load_runs(const struct cpumask *only, struct schedstat_source *sou
 		for (size_t k = 0; k < set->runs[i]->nr_series; k++) {
 			const struct series *series = &set->runs[i]->series[k];
 
-			if (collects_schedstat(series) && !is_in_earlier_run(set, i, series) &&
+			if (series_collects(series, "schedstat") &&
+			    !is_in_earlier_run(set, i, series) &&
 			    load_series(series, only, source, &passed_over, err))
 				return -1;
 		}

@@ -12,6 +12,8 @@
 #include "parsers/perf_file.h"
 #include "schedstat_loaders.h"
 
+#define STEP_BYTES 65536
+
 /* By rising length of the magic, so that a pipe need not be read twice. */
 static const struct file_kind {
 	const char *magic;
@@ -141,15 +143,20 @@ static const struct file_kind *find_kind(FILE *file, struct buf *head)
 	return NULL;
 }
 
+int schedstat_read_rest(FILE *file, struct buf *bytes, struct error *err)
+{
+	while (!feof(file) && !ferror(file) && bytes->len <= SCHEDSTAT_MAX_BYTES)
+		buf_set_len(bytes, bytes->len + fread(buf_reserve(bytes, STEP_BYTES), 1, STEP_BYTES,
+						      file));
+	return ferror(file) ? error_set(err, FAULT_INPUT, "%s", strerror(errno)) : 0;
+}
+
 /* Says what a file of no known kind is instead. The text holds its start. */
 static int refuse_file(const char *path, FILE *file, struct buf *text, struct error *err)
 {
-	const size_t step = 65536;
 	auto_schedstat snapshot = { 0 };
 
-	while (!feof(file) && !ferror(file) && text->len <= SCHEDSTAT_MAX_BYTES)
-		buf_set_len(text, text->len + fread(buf_reserve(text, step), 1, step, file));
-	if (parse_saved(path, text, &snapshot, err))
+	if (schedstat_read_rest(file, text, err) || parse_saved(path, text, &snapshot, err))
 		return error_prefix(err,
 				    "'%s' is neither a recording nor a stored run, nor a "
 				    "snapshot: ",

@@ -257,7 +257,7 @@ int store_select(struct store *store, const char *name, struct run_set *set, str
 			err, FAULT_INPUT,
 			"'%s' is a campaign of several runs; name one, such as %s, or use `kgauge compare %s`",
 			name, set->runs[0]->id, name);
-	if (select_by_content(store, name, set, err))
+	if (select_by_content(store, name, set, err) || run_set_drop_repeated_imports(set, err))
 		return -1;
 	return check_agreement(set, err);
 }

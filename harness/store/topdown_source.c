@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "model/run_machine.h"
-#include "model/suite.h"
+#include "model/run_program.h"
 #include "store/store.h"
 
 /* The samples of one series, newest first. */
@@ -88,13 +88,10 @@ static int measure(const struct run_set *set, struct topdown_measurement *out, s
 	json_t *counts;
 
 	for (size_t r = set->count; r-- > 0;) {
-		const struct run *run = set->runs[r];
+		const struct series *own = run_find_series(set->runs[r], series);
 
-		for (size_t i = 0; i < run->nr_series; i++) {
-			if (series_same_key(&run->series[i], series) &&
-			    add_series(run, &run->series[i], &sums, out, err))
-				return -1;
-		}
+		if (own && add_series(set->runs[r], own, &sums, out, err))
+			return -1;
 	}
 	if (!sums.record) {
 		const char *reason = series->nr_samples ? series->samples[0].reason : NULL;
@@ -117,14 +114,11 @@ static int measure(const struct run_set *set, struct topdown_measurement *out, s
 
 static bool is_wanted(const struct topdown_source *source, const struct series *series)
 {
-	auto_strv parts = { 0 };
-
 	for (size_t i = 0; i < source->count; i++) {
 		if (series_same_key(source->items[i].series, series))
 			return false;
 	}
-	mode_name_parts(series->mode, &parts);
-	return strv_has(&parts, TOPDOWN_MODE);
+	return series_collects(series, TOPDOWN_MODE);
 }
 
 int topdown_source_from_runs(const struct run_set *set, struct topdown_source *source,
@@ -144,7 +138,9 @@ int topdown_source_from_runs(const struct run_set *set, struct topdown_source *s
 			out->run = run;
 			out->series = &run->series[i];
 			out->title = series_title(out->series);
-			if (measure(set, out, err))
+			if (run_set_check_one_program(set, (struct series_ref){ run, out->series },
+						      err) ||
+			    measure(set, out, err))
 				return -1;
 		}
 	}

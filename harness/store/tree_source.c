@@ -16,14 +16,6 @@ struct search {
 	size_t nr_known;
 };
 
-static bool collects_tree(const struct series *series)
-{
-	auto_strv modes = { 0 };
-
-	strv_split(&modes, series->mode, "+#");
-	return strv_has(&modes, "tree");
-}
-
 static const char *tasks_path(const struct sample *sample)
 {
 	return json_get_text(sample->artifacts, TASKS_ARTIFACT);
@@ -114,7 +106,7 @@ int tree_source_load(const struct run_set *set, size_t series_number, size_t sam
 		const struct run *run = set->runs[i];
 
 		for (size_t k = 0; k < run->nr_series; k++) {
-			if (collects_tree(&run->series[k]))
+			if (series_collects(&run->series[k], "tree"))
 				consider_series(&search, run, &run->series[k], source);
 		}
 	}

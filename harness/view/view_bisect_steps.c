@@ -59,6 +59,8 @@ char *describe_step_verdict(const struct bisect_step *step)
 
 	if (step->verdict != STEP_GOOD && step->verdict != STEP_BAD)
 		return xstrdup(step_verdict_name(step->verdict));
+	if (step->phase == PHASE_ENDS && step->verdict == STEP_GOOD && step->out_of_budget)
+		return xstrdup("undecided, out of budget");
 	return xasprintf("%s%s", names[step->phase][step->verdict == STEP_BAD],
 			 step->between	       ? ", between"
 			 : step->out_of_budget ? ", out of budget"
@@ -132,7 +134,7 @@ char *describe_bisect_step(const struct bisect *bisect, const struct bisect_step
 	if (step->verdict == STEP_SKIP)
 		return xasprintf("%.*s is skipped: %s", SHORT_COMMIT, step->unusable, step->reason);
 	if (step->verdict == STEP_ABANDONED)
-		return xasprintf("the interrupted step starts anew: %s", step->reason);
+		return xasprintf("starting anew: %s", step->reason);
 	if (step->phase == PHASE_ENDS && step->verdict == STEP_BAD)
 		return describe_ends(bisect, step, size);
 	return xasprintf("%.*s: %s, at %s in %zu %s%s a side", SHORT_COMMIT, step->commit, verdict,

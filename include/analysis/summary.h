@@ -20,17 +20,6 @@ enum stat_unit {
 /* "sample", "round", "run" or "boot". */
 const char *stat_unit_name(enum stat_unit unit);
 
-struct series_ref {
-	const struct run *run;
-	const struct series *series;
-};
-
-/* The same case in one or more runs. It borrows them. */
-struct series_list {
-	struct series_ref *items;
-	size_t count;
-};
-
 struct outlier {
 	const struct run *run;
 	const struct sample *sample;

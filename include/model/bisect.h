@@ -23,7 +23,7 @@ enum step_verdict {
 	STEP_GOOD,
 	STEP_BAD,
 	STEP_SKIP,
-	STEP_ABANDONED /* it could not be carried on, and another took its place */
+	STEP_ABANDONED /* it could not be carried on, or the bisect began anew */
 };
 
 /* The two levels that a step decides between, counted from the good end towards the bad one. */

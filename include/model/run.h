@@ -124,6 +124,10 @@ const char *series_skip_reason(const struct series *series);
 bool series_same_case(const struct series *a, const struct series *b);
 /* Equal in case, params, mode and mode_params. */
 bool series_same_key(const struct series *a, const struct series *b);
+/* A series with only that key. */
+struct series series_copy_key(const struct series *series);
+/* Whether its mode is this one, or has it as a part. */
+bool series_collects(const struct series *series, const char *mode);
 /* "hackbench groups=4 ipc=pipe [schedstat]". The mode `none` is left out. */
 char *series_title(const struct series *series) NEVER_NULL;
 void series_free(struct series *series);
@@ -133,6 +137,8 @@ struct run *run_new(void) NEVER_NULL;
 struct run *run_new_imported(const char *format) NEVER_NULL;
 /* Appends a series with empty params. Earlier series may move. */
 struct series *run_add_series(struct run *run, const char *case_name, const char *mode) NEVER_NULL;
+/* The series with the same key, or NULL. */
+const struct series *run_find_series(const struct run *run, const struct series *key);
 /* The label, or else the id. */
 const char *run_name(const struct run *run);
 size_t run_count_samples(const struct run *run, enum sample_status status);
@@ -147,6 +153,17 @@ struct run_set {
 };
 
 void run_set_free(struct run_set *set);
+
+struct series_ref {
+	const struct run *run;
+	const struct series *series;
+};
+
+/* The same case in one or more runs. It borrows them. */
+struct series_list {
+	struct series_ref *items;
+	size_t count;
+};
 
 /* The stored form. A reader's error names the key that is wrong, but not the file. */
 json_t *sample_to_json(const struct sample *sample);

@@ -32,12 +32,3 @@ int profile_source_load(struct store *store, const char *name,
 			const struct profile_request *request, struct profile_source *source,
 			struct error *err);
 void profile_source_free(struct profile_source *source);
-
-/* Does the series have the profile mode? */
-bool profile_in_series(const struct series *series);
-/*
- * Merges the ok samples of the runs' series with this one's key into an initialised profile, and
- * counts them. Fails if there is none.
- */
-int profile_merge_series(const struct run_set *runs, const struct series *key, struct profile *into,
-			 size_t *nr_merged, struct error *err);

@@ -124,6 +124,32 @@ test_merges_and_paths() {
 	expect_json stdout '[.steps[] | select(.phase == "search")] | length <= 2'
 }
 
+test_a_culprit_outside_the_paths_is_not_confirmed() {
+	line_of 4 1 watched 1 2 cost-x 100 4 watched 2
+	expect_status 1 bisect --format json --path watched
+	expect_json stdout '.outcome == "unconfirmed" and (.reason | test("without it"))'
+}
+
+test_a_merge_base_between_the_ends_is_told() {
+	line_of 3 3 cost-x 100
+	git -C repo checkout -qb stable c1
+	commit s1 cost-y -100
+	expect_status 1 bisect --format json --good s1
+	expect_json stdout '.outcome == "stopped" and (.reason | test("both branches"))'
+}
+
+# The ends score 2 and 7, and the commits between them 0.
+test_a_score_of_zero_between_the_ends_counts() {
+	line_of 7 2 count 0 5 count 7
+	jq '.cases[0] |= (.metrics = [.metrics[1]] |
+		.command = ["sh", "-c", "echo $(cat count || echo 2) ms"])' suite.json >zero.json
+	mv zero.json suite.json
+	expect_status 0 bisect --format json
+	expect_culprit c5
+	expect_json stdout '.delta == 7 and .change == null'
+	expect_status 0 kgauge show "$(jq -r .id stdout)" --format html
+}
+
 test_only_the_changed_point_is_searched() {
 	line_of 4 3 cost-x 100
 	jq '.cases[0] += {params: {slow: [0, 1]}, command: ["sh", "-c",

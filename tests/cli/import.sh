@@ -160,6 +160,22 @@ test_importing_again_adds_nothing() {
 	expect_json stdout '[.runs[].series[].samples | length] == [3, 1]'
 }
 
+test_a_file_in_two_merged_stores_counts_once() {
+	printf 'time\n1\n2\n3\n' >data
+	expect_status 0 kgauge import data --label old
+	expect_status 0 kgauge import data --label old --results other
+	cp -R other/. results
+	printf 'time\n4\n5\n' | kgauge import - --label new >/dev/null
+	expect_status 0 kgauge compare new old --format json
+	expect_json stdout '.rows[0].n == 3'
+
+	echo 4 >>data
+	expect_status 0 kgauge import data --label old --results third
+	cp -R third/. results
+	expect_status 2 kgauge compare new old
+	expect_in stderr "would count twice"
+}
+
 test_imports_compare_provisionally() {
 	local side run
 	for run in 0 1 2; do

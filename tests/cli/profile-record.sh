@@ -174,6 +174,14 @@ test_the_mode_sweeps_its_frequency() {
 	expect_known_shares kept
 }
 
+test_two_programs_under_one_label_are_not_merged() {
+	need_sampling
+	expect_status 0 kgauge run -n 1 -m profile --label mixed -- known-shares 10
+	expect_status 0 kgauge run -n 1 -m profile --label mixed -- known-shares 20
+	expect_status 2 kgauge profile report mixed
+	expect_in stderr "cannot be pooled"
+}
+
 test_a_suite_sets_the_parameters() {
 	need_sampling -a
 	echo '{"rounds": 1, "warmup": 0, "cases": [{"name": "zeros",

@@ -228,6 +228,14 @@ test_a_run_lists_all_its_series() {
 	expect_words "120000 jiffies"
 }
 
+test_two_programs_under_one_label_are_not_added_up() {
+	fake_machine
+	expect_status 0 kgauge run -n 1 -m schedstat --label mixed -- ./advance
+	expect_status 0 kgauge run -n 1 -m schedstat --label mixed -- sh -c './advance; ./advance'
+	expect_status 2 kgauge schedstat report mixed
+	expect_in stderr "cannot be pooled"
+}
+
 test_public_captures() {
 	[[ -d $PUBLIC ]] || skip "no public captures"
 	report "$PUBLIC"/v12-i386-2cpu-{before,after}.txt
