@@ -9,7 +9,9 @@ JOBS ?= $(shell nproc)
 STANDARD := -std=c11 -D_GNU_SOURCE -DKGAUGE_VERSION='"$(VERSION)"' -Iinclude
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat=2 -Wundef -Wvla
-TEST_FLAGS := -Itests -DSOURCE_DIR='"$(CURDIR)"' -DBUILD_DIR='"$(abspath $(BUILD))"'
+c_string = '"$(subst ','\'',$(subst ",\",$(subst \,\\,$(1))))"'
+TEST_FLAGS := -Itests -DSOURCE_DIR=$(call c_string,$(CURDIR)) \
+	-DBUILD_DIR=$(call c_string,$(abspath $(BUILD)))
 LIBS := -Wl,--as-needed -ljansson -lelf -lkmod -lpfm -lmd -lz -lzstd -lm -pthread
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 

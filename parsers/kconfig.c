@@ -20,6 +20,19 @@ static void unquote(char *value)
 	*out = '\0';
 }
 
+static void cut_comment(char *value)
+{
+	bool quoted = false;
+
+	for (; *value && (quoted || *value != '#'); value++) {
+		if (*value == '"')
+			quoted = !quoted;
+		else if (*value == '\\' && value[1])
+			value++;
+	}
+	*value = '\0';
+}
+
 static void parse_line(json_t *config, char *line)
 {
 	char *end = line, *value;
@@ -31,6 +44,7 @@ static void parse_line(json_t *config, char *line)
 	if (*end != '=')
 		return;
 	*end = '\0';
+	cut_comment(end + 1);
 	value = text_trim(end + 1);
 	if (strcmp(value, "n") == 0) {
 		json_object_del(config, line);

@@ -9,7 +9,8 @@
 
 #include "base/file.h"
 
-#define NO_WRITER EPIPE /* neither open() nor read() gives it */
+#define ENDLESS_DEVICE_BYTES ((size_t)1 << 20) /* one that gives this much is like /dev/zero */
+#define NO_WRITER EPIPE			       /* neither open() nor read() gives it */
 #define TEXT_OF(number) #number
 #define NO_WRITER_TEXT(seconds)                                                                    \
 	"it is a pipe, and nothing opened it for writing within the limit of " TEXT_OF(            \
@@ -48,8 +49,17 @@ int input_open(const char *path)
 int input_read(const char *path, size_t limit, struct buf *out)
 {
 	auto_close int fd = input_open(path);
+	struct stat status;
 
-	return fd < 0 ? fd : fd_read_all(fd, limit, out);
+	if (fd < 0)
+		return fd;
+	if (fstat(fd, &status))
+		return -errno;
+	if (S_ISREG(status.st_mode) && (size_t)status.st_size > limit)
+		return -EFBIG;
+	if (S_ISCHR(status.st_mode) && !isatty(fd) && limit > ENDLESS_DEVICE_BYTES)
+		limit = ENDLESS_DEVICE_BYTES;
+	return fd_read_all(fd, limit, out);
 }
 
 const char *input_strerror(int errnum)

@@ -40,6 +40,7 @@ static int run_logged(const struct builds *builds, const char *commit, int log_f
 	strv_add(&argv, "sh");
 	strv_add(&argv, builds->git->bisect->build);
 	strv_take(&env, xasprintf("KGAUGE_COMMIT=%s", commit));
+	strv_add(&env, "LANGUAGE=C"); /* its log is searched for English messages */
 	if (pipe2(lifeline, O_CLOEXEC))
 		return error_set(err, FAULT_UNABLE, "cannot run --build: %s", strerror(errno));
 	spawn.fds[LIFELINE_FD] = lifeline[0];

@@ -74,13 +74,16 @@ static int try_config(struct identity *identity, const char *place)
 	auto_buf bytes = { 0 }, expanded = { 0 };
 	int ret = file_read(path, KCONFIG_MAX_BYTES, &bytes);
 	bool packed = !ret && gzip_detect(buf_str(&bytes), bytes.len);
+	struct buf *text = packed ? &expanded : &bytes;
 
 	if (packed)
 		ret = gzip_expand(bytes.data, bytes.len, KCONFIG_MAX_BYTES, &expanded);
 	if (ret)
 		return ret;
-	encoding_normalise(packed ? &expanded : &bytes);
-	return take_config(identity, buf_str(packed ? &expanded : &bytes), place) ? 0 : -ENODATA;
+	encoding_normalise(text);
+	if (strlen(buf_str(text)) < text->len) /* options after a NUL would pass for unset */
+		return -ENODATA;
+	return take_config(identity, buf_str(text), place) ? 0 : -ENODATA;
 }
 
 static void read_config(struct identity *identity, const char *release, const char *fallback)

@@ -138,6 +138,8 @@ static char *try_file(const struct search *search, const char *directory, const 
 	encoding_normalise(&text);
 	if (ret)
 		why = ret == -EFBIG ? "is over the limit of 16 MiB" : "cannot be read";
+	else if (strlen(buf_str(&text)) < text.len)
+		why = "has a NUL byte, so it is damaged";
 	else
 		why = contradiction(buf_str(&text), search->image, reach);
 	if (!why)

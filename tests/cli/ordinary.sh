@@ -94,12 +94,16 @@ statuses_of_suite() {
 test_a_kernel_config_however_it_is_saved() {
 	mkdir -p root/{boot,proc/sys/kernel}
 	echo 6.12.0 >root/proc/sys/kernel/osrelease
-	printf '%s\n' CONFIG_HZ=250 '# CONFIG_KASAN is not set' CONFIG_SMP=y >root/boot/config-6.12.0
-	jq -n '{warmup: 0, cases: ["CONFIG_HZ=250", "CONFIG_SMP=y", "CONFIG_KASAN"] |
+	printf '%s\n' 'CONFIG_HZ=250 # was 1000' '# CONFIG_KASAN is not set' CONFIG_SMP=y \
+		'CONFIG_NAME="a#b"' >root/boot/config-6.12.0
+	jq -n '{warmup: 0, cases: ["CONFIG_HZ=250", "CONFIG_NAME=a#b", "CONFIG_KASAN"] |
 		map({name: ., command: ["true"], requires: {config: .}})}' >suite.json
 	export KGAUGE_SYSROOT=$SCRATCH/root
 	echo '["ok","ok","skipped"]' >stdout
 	reads_alike root/boot/config-6.12.0 statuses_of_suite
+	sed 's/is not set/&\x00/' clean >root/boot/config-6.12.0
+	expect_status 0 kgauge run -n 1 --format json -- true
+	expect_json stdout '.kernel.config_source == null'
 }
 
 test_output_however_it_is_printed() {
@@ -133,7 +137,7 @@ test_awkward_paths_in_a_foreign_locale() {
 	echo '{"warmup": 0, "cases": [{"command": ["cat", "built"],
 		"metrics": [{"name": "cost", "regex": "([0-9]+)", "better": "lower"}]}]}' >suite.json
 	expect_status 0 "${kgauge[@]}" bisect suite.json --repo "$PWD/repo" --work "$PWD/$AWKWARD" \
-		--build 'cp cost built' --good c0 --bad c3 --format json
+		--build '[ "$LANGUAGE" = C ] && cp cost built' --good c0 --bad c3 --format json
 	expect_culprit c2
 }
 
@@ -156,6 +160,9 @@ test_a_suite_past_its_limits() {
 test_an_endless_file() {
 	refuses '/dev/zero: larger than the limit of 1 MiB' run /dev/zero
 	refuses '/dev/zero: over the limit of 16 MiB' import /dev/zero --label zero
+	refuses '/dev/zero: over the limit of 1024 MiB' show /dev/zero
+	refuses '/dev/zero: larger than the limit of 256 MiB' schedstat report /dev/zero /dev/zero
+	refuses "'/dev/zero' is larger than the limit of 256 MiB" topdown --counts /dev/zero
 	refuses '/dev/zero: it is neither' profile report /dev/zero
 	mkfifo pipe
 	echo '{"warmup": 0, "cases": [{"command": ["true"], "files": ["/dev/zero", "pipe"]}]}' >suite.json
@@ -173,6 +180,8 @@ test_a_pipe_needs_a_writer() {
 		# shellcheck disable=SC2086 # several words
 		(cd $number && refuses 'nothing opened it for writing within the limit of 2 s' $command) &
 	done
+	mkdir scene
+	(cd scene && expect_status 2 "$BUILD/workloads/c-ray" -i ../pipe && expect_in stderr 'limit of 2 s') &
 	expect_status 0 kgauge run <(sleep 2.3 && echo '{"cases": [{"command": ["true"]}]}') --dry-run
 	wait
 }

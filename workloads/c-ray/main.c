@@ -1,7 +1,10 @@
+#include <fcntl.h>
 #include <getopt.h>
+#include <poll.h>
 
 #include "c-ray.h"
 
+#define WRITER_SECONDS 2
 #define MAX_THREADS 1048576U
 #define MAX_SIDE_PIXELS 32768U
 #define MAX_RAYS 65536U
@@ -74,18 +77,36 @@ static struct options parse_options(int argc, char **argv)
 	return options;
 }
 
-static FILE *open_file(const char *path, const char *mode)
+static FILE *create_image(const char *path)
 {
-	FILE *file = fopen(path, mode);
+	FILE *file = fopen(path, "w");
 
 	if (!file)
 		die(EXIT_USAGE, "cannot open '%s': %s", path, strerror(errno));
 	return file;
 }
 
+/* fopen() would wait for ever on a pipe that nothing writes to. */
+static FILE *open_scene(const char *path)
+{
+	struct pollfd wait = { .fd = open(path, O_RDONLY | O_NONBLOCK), .events = POLLIN };
+	FILE *file = wait.fd < 0 ? NULL : fdopen(wait.fd, "r");
+	int ready;
+
+	if (!file)
+		die(EXIT_USAGE, "cannot open '%s': %s", path, strerror(errno));
+	ready = poll(&wait, 1, WRITER_SECONDS * 1000);
+	fcntl(wait.fd, F_SETFL, 0);
+	if (!ready && ungetc(getc(file), file) == EOF)
+		die(EXIT_USAGE,
+		    "'%s' is a pipe, and nothing opened it for writing within the limit of %d s",
+		    path, WRITER_SECONDS);
+	return file;
+}
+
 static void load_scene(struct scene *scene, const char *path)
 {
-	FILE *input = path ? open_file(path, "r") : stdin;
+	FILE *input = path ? open_scene(path) : stdin;
 
 	scene_read(scene, input, path ? path : "stdin");
 	fclose(input);
@@ -123,7 +144,7 @@ int main(int argc, char **argv)
 		options.threads = options.height;
 	}
 	elapsed_ns = render(&options, &scene,
-			    options.image_path ? open_file(options.image_path, "w") : stdout);
+			    options.image_path ? create_image(options.image_path) : stdout);
 	scene_free(&scene);
 	print_elapsed(stderr, elapsed_ns);
 	fprintf(stderr, "Rendering took: %" PRIu64 " seconds (%" PRIu64 " milliseconds)\n",
