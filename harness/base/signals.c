@@ -4,11 +4,15 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/mem.h"
+#include "base/file.h"
+
+#define COMMAND_LINE_MAX_BYTES ((size_t)16 << 20)
 
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
 /* kgauge ignores these, so that a closed pipe or a file size limit is an error like any other. */
@@ -89,6 +93,20 @@ int signals_sleep_until(uint64_t deadline_ns, struct error *err)
 		clock_poll_until(&wake, 1, deadline_ns);
 	}
 	return signals_check(err);
+}
+
+void process_rename(const char *name)
+{
+	char *words = program_invocation_name;
+	auto_buf line = { 0 };
+
+	prctl(PR_SET_NAME, name);
+	/* Under an explicit loader, the kernel's command line starts before ours. */
+	if (file_read("/proc/self/cmdline", COMMAND_LINE_MAX_BYTES, &line) || !line.len ||
+	    strcmp(words, line.data) != 0)
+		return;
+	memset(words, 0, line.len);
+	snprintf(words, line.len, "%s", name);
 }
 
 void signals_reset(void)

@@ -5,16 +5,17 @@
 
 #include "base/file.h"
 #include "bisect_step.h"
+#include "host/knobs.h"
 #include "run/session.h"
 #include "store/bisects.h"
 
-int bisect_create(struct bisect *bisect, const struct request *request, const char *good,
-		  const char *bad, struct error *err)
+int bisect_create(struct bisect *bisect, const struct store *store, const struct request *request,
+		  const char *good, const char *bad, struct error *err)
 {
 	CLEANUP(git_close) struct git git;
 
 	git_open(&git, bisect);
-	bisect->id = store_new_id();
+	bisect->id = store_new_id(store);
 	bisect->started = (double)time(NULL);
 	bisect->request = request_to_json(request);
 	bisect->subjects = json_object();
@@ -62,23 +63,37 @@ static int take_steps(struct bisect *bisect, struct builds *builds, struct store
 	}
 }
 
-int bisect_run(struct bisect *bisect, struct store *store, const struct bisect_observer *observer,
-	       struct error *err)
+static int claim_and_run(struct bisect *bisect, const struct side *side, struct store *store,
+			 const struct bisect_observer *observer, struct error *err)
 {
-	CLEANUP(request_free) struct request request = { 0 };
 	CLEANUP(builds_close) struct builds builds = { 0 };
 	CLEANUP(git_close) struct git git;
 	auto_close int lock_fd = -1;
-	int ret;
 
 	git_open(&git, bisect);
-	if (request_from_json(bisect->request, &request, err) ||
-	    store_claim_bisect(store, bisect, &lock_fd, err))
+	if (store_claim_bisect(store, bisect, &lock_fd, err))
 		return -1;
-	ret = builds_open(&builds, &git, request.sides, observer->campaign, err);
-	if (!ret)
+	/* Another `resume` may have finished it while we waited. */
+	if (bisect->outcome != BISECT_OPEN)
+		return 0;
+	if (!builds_open(&builds, &git, side, observer->campaign, err))
 		return take_steps(bisect, &builds, store, observer, err);
 	if (!bisect->nr_steps)
 		dir_remove_all(bisect->directory);
 	return -1;
+}
+
+int bisect_run(struct bisect *bisect, struct store *store, const struct bisect_observer *observer,
+	       struct error *err)
+{
+	CLEANUP(request_free) struct request request = { 0 };
+	int ret;
+
+	/* A run that began during a build would suffer from it, and then lock the bisect out. */
+	if (request_from_json(bisect->request, &request, err) ||
+	    (!request.sides->ssh && machine_reserve(err)))
+		return -1;
+	ret = claim_and_run(bisect, request.sides, store, observer, err);
+	machine_unreserve();
+	return ret;
 }

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "builds.h"
+#include "store/bisects.h"
 
 #define POLL_SECONDS 0.1
 #define GRACE_SECONDS 5
@@ -21,8 +23,9 @@
 
 /* Only the shell dies with kgauge. Its compilers are ended by a watcher that sees the pipe close.
  */
-static const char guarded_script[] = "(read -r _ <&3; kill 0) >/dev/null 2>&1 &\n"
-				     "sh -c \"$1\" 3<&-";
+static const char guarded_script[] =
+	"(trap '' TERM; read -r _ <&3; kill 0; sleep 1; kill -9 0) >/dev/null 2>&1 &\n"
+	"sh -c \"$1\" 3<&-";
 
 static int run_logged(const struct builds *builds, const char *commit, int log_fd, int *status,
 		      struct error *err)
@@ -34,6 +37,7 @@ static int run_logged(const struct builds *builds, const char *commit, int log_f
 	};
 	struct child child = { 0 };
 	int lifeline[2], ret;
+	pid_t group;
 
 	strv_split(&argv, "sh -c", " ");
 	strv_add(&argv, guarded_script);
@@ -45,11 +49,16 @@ static int run_logged(const struct builds *builds, const char *commit, int log_f
 		return error_set(err, FAULT_UNABLE, "cannot run --build: %s", strerror(errno));
 	spawn.fds[LIFELINE_FD] = lifeline[0];
 	ret = child_start(&spawn, &child, err);
+	group = child.pid;
 	while (!ret && !child_wait(&child, clock_deadline(POLL_SECONDS))) {
 		builds->observer->progress(
 			&(struct progress){ .seconds_left = NAN, .activity = activity });
 		ret = signals_check(err);
 	}
+	/* What a finished build left would disturb the samples. The watcher keeps the group's id.
+	 */
+	if (group && !child.pid)
+		kill(-group, SIGKILL);
 	child_stop(&child, GRACE_SECONDS);
 	close(lifeline[0]);
 	close(lifeline[1]);
@@ -97,7 +106,6 @@ int build_command_run(const struct builds *builds, const char *commit, struct bu
 {
 	const struct bisect *bisect = builds->git->bisect;
 	uint64_t begin_ns = clock_now_ns();
-	auto_free char *path = NULL;
 	auto_close int log_fd = -1;
 	int status;
 
@@ -105,11 +113,8 @@ int build_command_run(const struct builds *builds, const char *commit, struct bu
 		return 0;
 	free(build->log);
 	build->log = xasprintf("build-%.*s.log", SHORT_COMMIT, commit);
-	path = path_under(bisect->directory, build->log);
-	log_fd = open(path, O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
-	if (log_fd < 0)
-		return error_set(err, FAULT_UNABLE, "cannot write %s: %s", path, strerror(errno));
-	if (run_logged(builds, commit, log_fd, &status, err))
+	if (store_create_bisect_log(bisect, build->log, &log_fd, err) ||
+	    run_logged(builds, commit, log_fd, &status, err))
 		return -1;
 	build->seconds += clock_seconds_since(begin_ns);
 	return status ? explain_failure(builds, log_fd, status, build, err) : 0;

@@ -115,6 +115,7 @@ int build_images_keep(const struct builds *builds, const char *key, struct build
 		     (config && copy(config, partial, IMAGE_FILE ".config", err)) ||
 		     (has_own_modules(builds) && copy(modules, partial, MODULES_DIRECTORY, err))))
 		return -1;
+	builds_sync(builds);
 	if (!ret && (rename(partial, whole) || !build_images_find(builds, key, build)))
 		ret = -errno;
 	return ret ? error_set(err, FAULT_UNABLE, "cannot keep the build in %s: %s", cache,

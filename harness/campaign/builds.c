@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -14,6 +15,7 @@
 #include "store/bisects.h"
 
 #define KEY_DIGITS 16
+#define CACHE_DEPTH 3 /* kgauge/bisect/HASH */
 #define STAMP_FILE ".git/kgauge-built"
 #define OWNER_FILE "kgauge-work"
 #define CONFIG_MAX_BYTES ((size_t)16 << 20)
@@ -23,7 +25,7 @@ static int cannot_use(const char *path, int errnum, struct error *err)
 {
 	return error_set(err, FAULT_UNABLE,
 			 "cannot work in %s: %s; choose another directory with --work", path,
-			 strerror(errnum));
+			 file_strerror(errnum));
 }
 
 static char *short_hash(const char *text)
@@ -51,22 +53,41 @@ static int choose_root(struct builds *builds, struct error *err)
 	return 0;
 }
 
+/* Whoever can write there could plant links, and programs that the build would run. */
+static int check_private(const struct builds *builds, int fd, bool empty, struct error *err)
+{
+	const mode_t others = S_IWGRP | S_IWOTH;
+	struct stat status;
+
+	if (geteuid() != 0 || fstat(fd, &status))
+		return 0;
+	if (status.st_uid == 0 && (!(status.st_mode & others) ||
+				   (empty && !fchmod(fd, status.st_mode & ACCESSPERMS & ~others))))
+		return 0;
+	return error_set(
+		err, FAULT_UNABLE,
+		"another user can write to %s, so root does not build there; choose another directory with --work",
+		builds->root);
+}
+
 /* Files in it get overwritten and removed, so it must hold nobody else's. */
 static int claim_root(struct builds *builds, struct error *err)
 {
-	auto_free char *mark = path_under(builds->root, OWNER_FILE);
+	unsigned int depth = builds->git->bisect->work ? 0 : CACHE_DEPTH;
+	auto_close int fd =
+		path_is_planted(builds->root) ? -ELOOP : dir_make_guarded(builds->root, depth);
 	auto_strv names = { 0 };
-	int ret = dir_make_all(builds->root);
+	int ret = fd < 0 ? fd : dir_list(builds->root, &names);
 
-	if (!ret)
-		ret = dir_list(builds->root, &names);
 	if (ret)
 		return cannot_use(builds->root, -ret, err);
 	if (names.count && !strv_has(&names, OWNER_FILE))
 		return error_set(err, FAULT_INPUT,
 				 "--work '%s' has other files in it; name a new or empty directory",
 				 builds->root);
-	builds->lock_fd = open(mark, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+	if (check_private(builds, fd, !names.count, err))
+		return -1;
+	builds->lock_fd = openat(fd, OWNER_FILE, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
 	if (builds->lock_fd < 0)
 		return cannot_use(builds->root, errno, err);
 	if (flock(builds->lock_fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
@@ -80,17 +101,23 @@ static int claim_root(struct builds *builds, struct error *err)
 static int read_config(struct builds *builds, struct error *err)
 {
 	const struct bisect *bisect = builds->git->bisect;
-	auto_free char *kept = path_under(bisect->directory, BISECT_CONFIG_FILE);
 	auto_free char *users = path_under(bisect->repo, ".config");
-	const char *path = bisect->nr_steps ? kept : users;
 	int ret;
 
-	if (!file_exists(path) || dir_exists(path) || git_tracks(builds->git, ".config"))
+	if (bisect->nr_steps) {
+		ret = store_read_bisect_file(bisect, BISECT_CONFIG_FILE, CONFIG_MAX_BYTES,
+					     &builds->config);
+		if (!ret || ret == -ENOENT)
+			return 0;
+		return error_set(err, FAULT_UNABLE, "cannot read %s/" BISECT_CONFIG_FILE ": %s",
+				 bisect->directory, file_strerror(-ret));
+	}
+	if (!file_exists(users) || dir_exists(users) || git_tracks(builds->git, ".config"))
 		return 0;
-	ret = file_read(path, CONFIG_MAX_BYTES, &builds->config);
-	if (!ret && path == users)
-		ret = file_replace(kept, buf_str(&builds->config), builds->config.len);
-	return ret ? error_set(err, FAULT_UNABLE, "cannot copy %s: %s", path, strerror(-ret)) : 0;
+	ret = file_read(users, CONFIG_MAX_BYTES, &builds->config);
+	if (ret)
+		return error_set(err, FAULT_UNABLE, "cannot copy %s: %s", users, strerror(-ret));
+	return store_write_bisect_file(bisect, BISECT_CONFIG_FILE, &builds->config, err);
 }
 
 static void describe_recipe(struct builds *builds)
@@ -142,6 +169,11 @@ void builds_close(struct builds *builds)
 	free(builds->tree);
 	free(builds->recipe);
 	free(builds->installed);
+}
+
+void builds_sync(const struct builds *builds)
+{
+	syncfs(builds->lock_fd);
 }
 
 void build_free(struct build *build)
@@ -245,7 +277,10 @@ static int make_tree(struct builds *builds, const char *commit, const char *othe
 		return 0;
 	if (build_in_tree(builds, commit, build, err))
 		return -1;
-	return build->failure ? 0 : write_in_tree(builds, STAMP_FILE, key, err);
+	if (build->failure)
+		return 0;
+	builds_sync(builds);
+	return write_in_tree(builds, STAMP_FILE, key, err);
 }
 
 static void note_build_id(const struct builds *builds, struct build *build)

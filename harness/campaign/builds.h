@@ -38,6 +38,9 @@ int builds_make(struct builds *builds, const char *commit, const char *other, st
 /* For a side's turn: puts its build in place, and on a host that boots it, installs it. */
 int builds_enter(struct builds *builds, const char *commit, const char *other, struct build *build,
 		 struct error *err);
+/* Before a build counts as made: a power cut must not leave half of it, nor writeback hit a sample.
+ */
+void builds_sync(const struct builds *builds);
 void build_free(struct build *build);
 
 /* build_command.c */

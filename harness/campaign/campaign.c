@@ -5,7 +5,7 @@
 
 void campaign_create(struct campaign *campaign, struct store *store, struct request *request)
 {
-	*campaign = (struct campaign){ .id = store_new_id(),
+	*campaign = (struct campaign){ .id = store_new_id(store),
 				       .request = *request,
 				       .store = store,
 				       .runs = xcalloc(request->nr_sides, sizeof(struct run *)) };

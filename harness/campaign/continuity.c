@@ -37,6 +37,23 @@ static int check_series(const struct series *then, const struct series *now, str
 	return 0;
 }
 
+static int check_files(json_t *then, const json_t *now, struct error *err)
+{
+	const char *key;
+	json_t *hash;
+
+	json_object_foreach(then, key, hash) {
+		const char *name = text_after(key, "file.");
+
+		if (name && !json_equal(hash, json_object_get(now, key)))
+			return error_set(
+				err, FAULT_UNABLE,
+				"its file %s has changed or is gone, and results of two inputs are never pooled; put the old one back, or start a new run",
+				name);
+	}
+	return 0;
+}
+
 static void list_changes(json_t *then, json_t *now, json_t *changed)
 {
 	const char *key;
@@ -107,6 +124,8 @@ int continuity_check(const struct side *side, const struct run *run, const struc
 		if (check_series(&run->series[i], &description->series[i], err))
 			return -1;
 	}
+	if (check_files(run->conditions, description->conditions, err))
+		return -1;
 	list_changes(run->conditions, description->conditions, changed);
 	return 0;
 }

@@ -140,7 +140,7 @@ static unsigned int count_samples(const struct request *request, const struct si
 {
 	uint64_t rounds = request->suite->rounds;
 	uint64_t wanted = rounds * (request->boots ? request->boots : 1);
-	uint64_t taken = begun ? series_next_round(begun) : 0, nr_boots;
+	uint64_t taken = begun && !series_skip_reason(begun) ? begun->nr_samples : 0, nr_boots;
 
 	row->nr_samples = wanted > taken ? wanted - taken : 0;
 	nr_boots = side_boots(side) ? (row->nr_samples + rounds - 1) / rounds : 0;

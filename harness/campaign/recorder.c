@@ -10,6 +10,23 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#define LEAST_TIME_STEP_SECONDS 1e-4
+
+static void note_stored_run(struct recorder *recorder, size_t side, const struct run *run)
+{
+	recorder->before[side] = (struct standing){
+		.holds = true,
+		.status = run->status == RUN_RUNNING ? RUN_INTERRUPTED : run->status,
+		.reason = xstrdup_or_null(run->reason),
+		.nr_boots = json_array_size(run->boots),
+	};
+	for (size_t i = 0; i < run->nr_series; i++) {
+		for (size_t j = 0; j < run->series[i].nr_samples; j++)
+			recorder->latest_start =
+				fmax(recorder->latest_start, run->series[i].samples[j].started);
+	}
+}
+
 void recorder_init(struct recorder *recorder, struct campaign *campaign,
 		   const struct observer *observer)
 {
@@ -19,6 +36,10 @@ void recorder_init(struct recorder *recorder, struct campaign *campaign,
 		.writers = xcalloc(campaign->request.nr_sides, sizeof(struct run_writer *)),
 		.budget_end_ns = clock_deadline(campaign->request.budget_seconds),
 	};
+	for (size_t side = 0; side < campaign->request.nr_sides; side++) {
+		if (campaign->runs[side])
+			note_stored_run(recorder, side, campaign->runs[side]);
+	}
 }
 
 void recorder_notice(struct recorder *recorder, const char *format, ...)
@@ -138,8 +159,10 @@ static int continue_run(struct recorder *recorder, size_t side, const struct run
 	json_auto_t *changed = json_object();
 
 	if (continuity_check(&recorder->campaign->request.sides[side], run, description, changed,
-			     err))
+			     err)) {
+		recorder->refused = true;
 		return error_prefix(err, "cannot add to run %s: ", run_name(run));
+	}
 	if (json_object_size(changed)) {
 		auto_free char *list = json_plain(changed);
 
@@ -173,18 +196,27 @@ static int on_begin(void *context, size_t side, struct run *description, const c
 
 /* The first failure of a series is told at once, so that nobody waits a night to hear of it. */
 static void tell_first_failure(struct recorder *recorder, const struct run *run,
-			       const struct series *series, const char *title)
+			       const struct series *series, unsigned int round, const char *title)
 {
-	const struct sample *latest = &series->samples[series->nr_samples - 1];
+	const struct sample *latest = &series->samples[series_count_before(series, round)];
 
 	if (!sample_failed(latest))
 		return;
-	for (size_t i = 0; i + 1 < series->nr_samples; i++) {
-		if (sample_failed(&series->samples[i]))
+	for (size_t i = 0; i < series->nr_samples; i++) {
+		if (&series->samples[i] != latest && sample_failed(&series->samples[i]))
 			return;
 	}
 	recorder_notice(recorder, "%s%s%s: %s", run->label ? run->label : "",
 			run->label ? ": " : "", title, latest->reason);
+}
+
+/* The analysis orders samples by time, so neither a clock step nor a guest's clock may turn it
+ * back. */
+static void keep_time_in_order(struct recorder *recorder, struct sample *sample)
+{
+	if (sample->started > 0 && sample->started <= recorder->latest_start)
+		sample->started = recorder->latest_start + LEAST_TIME_STEP_SECONDS;
+	recorder->latest_start = fmax(recorder->latest_start, sample->started);
 }
 
 static int on_sample(void *context, size_t side, size_t series, struct sample *sample,
@@ -193,15 +225,17 @@ static int on_sample(void *context, size_t side, size_t series, struct sample *s
 	struct recorder *recorder = context;
 	const struct run *run = recorder->campaign->runs[side];
 	auto_free char *title = series_title(&run->series[series]);
+	unsigned int round = sample->round;
 
 	/* Another `resume` may have taken it while we were connecting. */
-	if (sample->round < series_next_round(&run->series[series]))
+	if (series_has_round(&run->series[series], round))
 		return 0;
+	keep_time_in_order(recorder, sample);
 	if (store_add_sample(recorder->writers[side], series, sample, artifacts, err))
 		return -1;
 	if (!recorder->nr_taken++)
 		recorder->first_sample_ns = clock_now_ns();
-	tell_first_failure(recorder, run, &run->series[series], title);
+	tell_first_failure(recorder, run, &run->series[series], round, title);
 	report_progress(recorder, title);
 	return 0;
 }
@@ -231,8 +265,10 @@ static char *record_boot_end(struct recorder *recorder, size_t side, const char 
 	name = xasprintf("boot%zu-%s", json_array_size(run->boots), log_name);
 	if (log->len && store_add_file(*writer, name, log, &path, &why) == 0)
 		json_set_text(boot, "log", path);
-	if (fault && fault->fault != FAULT_INTERRUPTED)
+	if (fault && fault->fault != FAULT_INTERRUPTED) {
 		json_set_text(boot, "fault", fault->text);
+		recorder->before[side].holds = false;
+	}
 	if (store_save(*writer, &why))
 		recorder_notice(recorder, "%s", why.text);
 	return path ? path_under(run->directory, path) : NULL;
@@ -284,6 +320,23 @@ static void set_final_status(struct run *run, const struct error *ended_by)
 	}
 }
 
+/* A `resume` that is refused, or gets nowhere, says nothing about a side that had no fault. */
+static bool keep_standing(const struct recorder *recorder, size_t side,
+			  const struct error *ended_by)
+{
+	const struct standing *before = &recorder->before[side];
+	struct run *run = recorder->campaign->runs[side];
+
+	if (!ended_by || ended_by->fault == FAULT_INTERRUPTED || !before->holds ||
+	    (recorder->nr_taken && !recorder->refused))
+		return false;
+	run->status = before->status;
+	run->reason = xstrdup_or_null(before->reason);
+	while (!recorder->nr_taken && json_array_size(run->boots) > before->nr_boots)
+		json_array_remove(run->boots, before->nr_boots);
+	return true;
+}
+
 int recorder_finish(struct recorder *recorder, const struct error *ended_by, struct error *err)
 {
 	int ret = 0;
@@ -297,10 +350,13 @@ int recorder_finish(struct recorder *recorder, const struct error *ended_by, str
 			ret = -1;
 		if (!run || !recorder->writers[side])
 			continue;
-		set_final_status(run, ended_by);
+		if (!keep_standing(recorder, side, ended_by))
+			set_final_status(run, ended_by);
 		if (store_close(recorder->writers[side], err))
 			ret = -1;
 	}
+	for (size_t side = 0; side < recorder->campaign->request.nr_sides; side++)
+		free(recorder->before[side].reason);
 	free(recorder->writers);
 	strv_free(&recorder->told);
 	return ret;

@@ -4,11 +4,23 @@
 #include "campaign/campaign.h"
 #include "run/session.h"
 
+/* How a stored run stood before this process took it up. */
+struct standing {
+	bool holds; /* false for a new run, and once its target has had a fault */
+	enum run_status status;
+	char *reason;
+	size_t nr_boots;
+};
+
 struct recorder {
 	struct campaign *campaign;
 	const struct observer *observer;
 	struct run_writer **writers; /* one for each side; NULL until it has begun */
 	struct strv told;	     /* no notice is given twice */
+
+	struct standing before[SIDES_MAX];
+	bool refused;	     /* new samples could not join some side's run */
+	double latest_start; /* of any sample of the campaign */
 
 	unsigned int visit;    /* the one in progress */
 	bool begun[SIDES_MAX]; /* in the side's present boot or connection */

@@ -53,7 +53,26 @@ static int open_targets(struct schedule *schedule, struct error *err)
 	return any_guest && !any_local ? knobs_open(&schedule->lock, err) : 0;
 }
 
-static json_t *list_next_rounds(const struct campaign *campaign)
+static json_t *describe_next_round(const struct series *series)
+{
+	return json_integer(series_next_round(series));
+}
+
+static json_t *describe_gaps(const struct series *series)
+{
+	unsigned int next = series_next_round(series);
+	json_t *gaps = json_array();
+
+	for (unsigned int round = 0;
+	     series->nr_samples < next && round < next && round < SUITE_MAX_ROUNDS; round++) {
+		if (!series_has_round(series, round))
+			json_array_append_new(gaps, json_integer(round));
+	}
+	return gaps;
+}
+
+static json_t *list_by_series(const struct campaign *campaign,
+			      json_t *(*describe)(const struct series *series))
 {
 	json_t *sides = json_array();
 
@@ -62,8 +81,7 @@ static json_t *list_next_rounds(const struct campaign *campaign)
 		json_t *rounds = json_array();
 
 		for (size_t i = 0; run && i < run->nr_series; i++)
-			json_array_append_new(rounds,
-					      json_integer(series_next_round(&run->series[i])));
+			json_array_append_new(rounds, describe(&run->series[i]));
 		json_array_append_new(sides, rounds);
 	}
 	return sides;
@@ -88,7 +106,7 @@ static bool has_rounds(const struct run *run, unsigned int count)
 {
 	for (size_t i = 0; run && i < run->nr_series; i++) {
 		if (!series_skip_reason(&run->series[i]) &&
-		    series_next_round(&run->series[i]) < count)
+		    series_count_before(&run->series[i], count) < count)
 			return false;
 	}
 	return run != NULL;
@@ -96,12 +114,14 @@ static bool has_rounds(const struct run *run, unsigned int count)
 
 static int run_job(struct schedule *schedule, struct job job, struct error *err)
 {
-	json_auto_t *next_rounds = list_next_rounds(schedule->campaign);
+	json_auto_t *next_rounds = list_by_series(schedule->campaign, describe_next_round);
+	json_auto_t *gaps = list_by_series(schedule->campaign, describe_gaps);
 	const struct steering *steering = schedule->campaign->steering;
 
 	if (steering && steering->enter && steering->enter(steering->context, job.first_side, err))
 		return -1;
 	job.next_rounds = next_rounds;
+	job.gaps = gaps;
 	schedule->recorder.visit = job.visit;
 	return target_run(schedule->targets[schedule->owners[job.first_side]], &job, err);
 }

@@ -114,7 +114,8 @@ static int run_bisect(struct cli *cli, struct error *err)
 		return -1;
 	if (cli_is_dry_run(cli))
 		return cli_forecast_bisect(cli, &request, err);
-	if (bisect_create(&bisect, &request, args_text(args, "good"), args_text(args, "bad"), err))
+	if (bisect_create(&bisect, &cli->store, &request, args_text(args, "good"),
+			  args_text(args, "bad"), err))
 		return -1;
 	cli_say("bisect %s%s", bisect.id,
 		bisect.reversed ? "; --bad is the older end, so from here on it is called good"

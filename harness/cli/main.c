@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli.h"
@@ -207,6 +208,11 @@ static int choose_store(struct cli *cli, struct error *err)
 	if (given && !*given)
 		return error_set(err, FAULT_INPUT, "--results: the directory's name is empty");
 	cli->store.root = given ? given : cli_default_store();
+	if (path_is_planted(cli->store.root))
+		return error_set(
+			err, FAULT_INPUT,
+			"%s is another user's symlink, which is not followed; name a directory with --results",
+			cli->store.root);
 	return 0;
 }
 

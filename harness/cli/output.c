@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -98,22 +97,13 @@ static int cannot_write(const char *path, int errnum, enum fault fault, struct e
 	return error_set(err, fault, "cannot write %s: %s", path, strerror(errnum));
 }
 
-/* A device or a pipe is written in place; a file is replaced whole. */
-static bool is_special_file(const char *path)
-{
-	struct stat status;
-
-	return text_after(path, "/dev/std") || text_after(path, "/dev/fd/") ||
-	       (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
-}
-
 static int check_writable(const char *path, struct error *err)
 {
 	auto_free char *directory = path_directory(path);
 
 	if (!*path || dir_exists(path))
 		return error_set(err, FAULT_INPUT, "-o: '%s' is not the name of a file", path);
-	if (access(is_special_file(path) ? path : directory, W_OK))
+	if (access(path_is_special(path) ? path : directory, W_OK))
 		return cannot_write(path, errno, FAULT_INPUT, err);
 	return 0;
 }
@@ -157,9 +147,9 @@ int cli_write_file(const char *path, const struct buf *text, struct error *err)
 	auto_close int fd = -1;
 	int ret;
 
-	if (is_special_file(path)) {
-		fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-		ret = fd < 0 ? -errno : fd_write_all(fd, text->data, text->len);
+	if (path_is_special(path)) {
+		fd = file_open_to_append(path);
+		ret = fd < 0 ? fd : fd_write_all(fd, text->data, text->len);
 	} else {
 		ret = file_replace(path, text->data, text->len);
 	}
@@ -174,14 +164,18 @@ struct sink {
 	int errnum;
 };
 
+/* A descriptor, or -errno. */
 static int open_sink(struct sink *sink)
 {
-	if (!sink->path)
-		return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-	if (is_special_file(sink->path))
-		return open(sink->path, O_WRONLY | O_APPEND | O_CLOEXEC);
+	if (!sink->path) {
+		int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+
+		return fd < 0 ? -errno : fd;
+	}
+	if (path_is_special(sink->path))
+		return file_open_to_append(sink->path);
 	sink->temporary = xasprintf("%s.%08x.tmp", sink->path, (unsigned int)rng_entropy());
-	return open(sink->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	return file_create_at(AT_FDCWD, sink->temporary, O_WRONLY);
 }
 
 static void drain(void *context, struct buf *text)
@@ -190,7 +184,7 @@ static void drain(void *context, struct buf *text)
 
 	cli_clear_progress();
 	if (sink->fd < 0 && !sink->errnum && (sink->fd = open_sink(sink)) < 0)
-		sink->errnum = errno;
+		sink->errnum = -sink->fd;
 	if (!sink->errnum)
 		sink->errnum = -fd_write_all(sink->fd, text->data, text->len);
 	buf_set_len(text, 0);

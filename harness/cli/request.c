@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli.h"
 #include "run/bundled.h"
+#include "run/session.h"
 
 #define DEFAULT_BUDGET_SECONDS 600
 #define DEFAULT_BOOTS 5
@@ -211,6 +212,25 @@ static int read_boots(const struct args *args, struct request *request, struct e
 	return args_seconds(args, "boot-timeout", &request->boot_timeout_seconds, err);
 }
 
+/* To check and bisect, a program that is missing is a finding about the commit. */
+static int check_program(const struct cli *cli, const struct request *request, struct error *err)
+{
+	const struct strv *words = &cli->args.command;
+
+	if (!words->count || strstr(words->items[0], "{{") || cli->command == &check_command ||
+	    cli->command == &bisect_command)
+		return 0;
+	for (size_t i = 0; i < request->nr_sides; i++) {
+		const struct side *side = &request->sides[i];
+
+		if (!side->kernel && !side->ssh &&
+		    session_check_command(words->items[0], side, request->directory, err))
+			return request->nr_sides > 1 ? error_prefix(err, "--side %s: ", side->name)
+						     : -1;
+	}
+	return 0;
+}
+
 int cli_read_request(const struct cli *cli, struct request *request, struct error *err)
 {
 	unsigned int seed = (unsigned int)rng_entropy();
@@ -223,7 +243,8 @@ int cli_read_request(const struct cli *cli, struct request *request, struct erro
 	if (read_suite(cli, request, err) || read_sides(&cli->args, request, err) ||
 	    check_sides(request, err) || read_boots(&cli->args, request, err) ||
 	    read_stopping_rule(cli, request, err) ||
-	    args_count(&cli->args, "seed", 0, UINT_MAX, &seed, err))
+	    args_count(&cli->args, "seed", 0, UINT_MAX, &seed, err) ||
+	    check_program(cli, request, err))
 		return -1;
 	request->seed = seed;
 	return 0;

@@ -89,6 +89,20 @@ int knobs_open(struct knobs **knobs, struct error *err)
 	return 0;
 }
 
+int machine_reserve(struct error *err)
+{
+	if (lock_take(LOCK_WAIT_SECONDS, err))
+		return -1;
+	lock_set_reserved(true);
+	lock_release();
+	return 0;
+}
+
+void machine_unreserve(void)
+{
+	lock_set_reserved(false);
+}
+
 void knobs_close(struct knobs *knobs)
 {
 	struct error left_in_log;

@@ -22,6 +22,7 @@
 /* Closing any descriptor of the directory drops the lock, so a process must open it only once. */
 static int lock_fd = -1;
 static pid_t lock_owner;
+static bool reserved, in_use; /* the lock stays while either is set */
 
 const char *state_directory_override(void)
 {
@@ -108,8 +109,13 @@ int lock_take(double wait_seconds, struct error *err)
 	pid_t holder = 0;
 	int fd;
 
-	if (lock_owner == getpid())
+	if (lock_owner == getpid() && in_use)
 		return fail_held(lock_owner, err);
+	if (lock_owner == getpid()) {
+		in_use = true;
+		return 0;
+	}
+	reserved = false;
 	lock_release(); /* a descriptor that came through fork() */
 	fd = open_lock();
 	while (fd >= 0 && !try_lock(fd, &holder)) {
@@ -122,13 +128,24 @@ int lock_take(double wait_seconds, struct error *err)
 	}
 	lock_fd = fd;
 	lock_owner = getpid();
+	in_use = true;
 	return 0;
 }
 
 void lock_release(void)
 {
+	in_use = false;
+	if (reserved)
+		return;
 	if (lock_fd >= 0)
 		close(lock_fd);
 	lock_fd = -1;
 	lock_owner = 0;
+}
+
+void lock_set_reserved(bool wanted)
+{
+	reserved = wanted;
+	if (!in_use)
+		lock_release();
 }

@@ -4,22 +4,32 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/signals.h"
 #include "host/knobs.h"
 #include "knob.h"
 #include "lock.h"
 #include "schedstat_infer.h"
+#include "undo_log.h"
 
 #define LOCK_WAIT_SECONDS 2
+
+/* For the next kgauge, should we and the guard both be killed. */
+static struct undo_log guard_log = { .outlasts_lock = true };
 
 static int write_switch(const char *value, struct error *err)
 {
 	auto_knob knob = { 0 };
 
 	return knob_locate(&knob, SCHEDSTAT_KNOB, err) ? -1 : knob_write(&knob, value, err);
+}
+
+static void drop_log(void)
+{
+	undo_log_truncate(&guard_log, 0);
+	undo_log_close(&guard_log);
 }
 
 /* It outlives a kill of our process group or of our name, and ends when the pipe closes. */
@@ -32,10 +42,13 @@ static _Noreturn void guard_switch(int fd)
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	setsid();
-	prctl(PR_SET_NAME, "schedstat-guard");
+	process_rename("schedstat-guard");
 	while (read(fd, &byte, 1) < 0 && errno == EINTR)
 		;
-	_exit(host_schedstat_switch() == SCHEDSTAT_ON && write_switch("0", &ignored));
+	if (host_schedstat_switch() == SCHEDSTAT_ON && write_switch("0", &ignored))
+		_exit(1);
+	drop_log();
+	_exit(0);
 }
 
 static int start_guard(struct schedstat_guard *guard, struct error *err)
@@ -70,8 +83,12 @@ int schedstat_switch_on(struct schedstat_guard *guard, enum schedstat_switch *wa
 	if (lock_take(LOCK_WAIT_SECONDS, err))
 		return error_prefix(err, "kernel.sched_schedstats is off, and stays off because ");
 	*was = host_schedstat_switch();
-	if (*was == SCHEDSTAT_OFF)
+	if (*was == SCHEDSTAT_OFF) {
+		undo_log_append(&guard_log, SCHEDSTAT_KNOB, "0");
 		ret = start_guard(guard, err);
+	}
+	if (ret)
+		drop_log();
 	/* In a container the file can look writable to a root who lacks CAP_SYS_ADMIN. */
 	if (guard->pid && write_switch("1", &refusal)) {
 		*was = SCHEDSTAT_DENIED;
@@ -91,8 +108,11 @@ int schedstat_switch_back(struct schedstat_guard *guard, struct error *err)
 	while (waitpid(guard->pid, &status, 0) < 0 && errno == EINTR)
 		;
 	guard->pid = 0;
-	if (status && write_switch("0", err))
+	if (status && write_switch("0", err)) {
+		undo_log_close(&guard_log);
 		return error_prefix(err, "could not turn kernel.sched_schedstats off again: ");
+	}
+	drop_log();
 	return 0;
 }
 

@@ -1,8 +1,10 @@
 #include "undo_log.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,7 +18,7 @@
 /* Memory comes before disk: the log is written just before a sample. */
 static const char *const default_directories[] = { "/run", "/run/lock", "/dev/shm", "/tmp" };
 
-static void list_places(struct strv *paths)
+static void list_places(bool outlasts_lock, struct strv *paths)
 {
 	const char *state = state_directory_override();
 	auto_free char *root = sysroot_path("/");
@@ -30,8 +32,8 @@ static void list_places(struct strv *paths)
 		buf_printf(&name, "-%.12s", hash);
 	}
 	for (size_t i = 0; i < (state ? 1 : ARRAY_SIZE(default_directories)); i++)
-		strv_take(paths, xasprintf("%s/%s.undo", state ? state : default_directories[i],
-					   name.data));
+		strv_take(paths, xasprintf("%s/%s%s.undo", state ? state : default_directories[i],
+					   name.data, outlasts_lock ? "-record" : ""));
 }
 
 static char *read_boot_id(void)
@@ -45,7 +47,7 @@ static bool create(struct undo_log *log)
 {
 	auto_strv places = { 0 };
 
-	list_places(&places);
+	list_places(log->outlasts_lock, &places);
 	for (size_t i = 0; i < places.count && !log->path; i++) {
 		/* O_EXCL follows no symlink, and takes over no file of another user. */
 		log->fd = open(places.items[i], O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC,
@@ -53,6 +55,8 @@ static bool create(struct undo_log *log)
 		if (log->fd >= 0)
 			log->path = xstrdup(places.items[i]);
 	}
+	if (log->path && log->outlasts_lock)
+		flock(log->fd, LOCK_EX | LOCK_NB);
 	return log->path;
 }
 
@@ -82,9 +86,12 @@ void undo_log_truncate(struct undo_log *log, off_t size)
 
 void undo_log_close(struct undo_log *log)
 {
+	struct stat status;
+
 	if (!log->path)
 		return;
-	if (!log->size)
+	/* If a forked helper has removed it, the name may be another log's by now. */
+	if (!log->size && !fstat(log->fd, &status) && status.st_nlink)
 		unlink(log->path);
 	close(log->fd);
 	free(log->path);
@@ -95,7 +102,7 @@ bool undo_log_possible(void)
 {
 	auto_strv places = { 0 };
 
-	list_places(&places);
+	list_places(false, &places);
 	for (size_t i = 0; i < places.count; i++) {
 		auto_free char *directory = path_directory(places.items[i]);
 
@@ -115,14 +122,23 @@ static bool is_trusted(const struct stat *status)
 	       !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
+static bool is_in_use(const char *path)
+{
+	auto_close int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+}
+
 char *undo_log_find(void)
 {
 	auto_strv places = { 0 };
 	struct stat status;
 
-	list_places(&places);
+	list_places(false, &places);
+	list_places(true, &places);
 	for (size_t i = 0; i < places.count; i++) {
-		if (lstat(places.items[i], &status) == 0 && is_trusted(&status))
+		if (lstat(places.items[i], &status) == 0 && is_trusted(&status) &&
+		    !is_in_use(places.items[i]))
 			return xstrdup(places.items[i]);
 	}
 	return NULL;

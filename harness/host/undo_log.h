@@ -11,6 +11,8 @@
 
 /* Starts as { 0 }. The file appears with the first record. */
 struct undo_log {
+	/* For a writer that lets go of the measuring lock: nobody finds it while fd is open. */
+	bool outlasts_lock;
 	char *path; /* NULL while there is no file */
 	int fd;
 	off_t size;
@@ -24,7 +26,7 @@ void undo_log_close(struct undo_log *log);
 
 /* Whether a log could be created. */
 bool undo_log_possible(void);
-/* The path of a log that this user's kgauge wrote, or NULL. */
+/* The path of a log that this user's kgauge wrote, or NULL. Later changes come first. */
 char *undo_log_find(void);
 /* That log's [{name, old}], without damaged records and those of an earlier boot. */
 json_t *undo_log_read(const char *path);

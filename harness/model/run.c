@@ -99,6 +99,39 @@ unsigned int series_next_round(const struct series *series)
 	return series->samples[series->nr_samples - 1].round + 1;
 }
 
+size_t series_count_before(const struct series *series, unsigned int round)
+{
+	size_t low = 0, high = series->nr_samples;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (series->samples[middle].round < round)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+bool series_has_round(const struct series *series, unsigned int round)
+{
+	size_t at = series_count_before(series, round);
+
+	return at < series->nr_samples && series->samples[at].round == round;
+}
+
+void series_insert_sample(struct series *series, struct sample *sample)
+{
+	size_t at = series_count_before(series, sample->round);
+	struct sample *end = array_push(series->samples, series->nr_samples);
+
+	memmove(&series->samples[at + 1], &series->samples[at],
+		(size_t)(end - &series->samples[at]) * sizeof(*end));
+	series->samples[at] = *sample;
+	*sample = (struct sample){ 0 };
+}
+
 const char *series_skip_reason(const struct series *series)
 {
 	for (size_t i = 0; i < series->nr_samples; i++) {

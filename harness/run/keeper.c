@@ -88,7 +88,7 @@ static int fork_keeper(struct keeper *keeper, struct error *err)
 		keeper_detach(&of_workloads);
 		keeper_detach(&of_profilers);
 		keeper_detach(&of_servers);
-		keeper_serve(&theirs);
+		keeper_serve_with_warden(&theirs);
 	}
 	close(theirs.socket);
 	close_their_pipes(&theirs);
@@ -178,8 +178,7 @@ static int lost_keeper(struct keeper *keeper, struct error *err)
 {
 	keeper->lost = true;
 	return error_set(err, FAULT_UNABLE,
-			 "the process that starts workloads (kg-keeper, pid %d) was killed",
-			 keeper->pid);
+			 "the process that starts workloads (kg-keeper) was killed");
 }
 
 static void add_strings(struct buf *message, const struct strv *strings)

@@ -275,7 +275,7 @@ static void on_child(int number)
 }
 
 /* Out of reach of the terminal, and of whatever is aimed at kgauge by its name or its group. */
-static void detach(void)
+static void detach(const char *name)
 {
 	struct sigaction child = { .sa_handler = on_child, .sa_flags = SA_NOCLDSTOP };
 	int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -285,7 +285,7 @@ static void detach(void)
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	sigaction(SIGCHLD, &child, NULL);
 	setpgid(0, 0);
-	prctl(PR_SET_NAME, "kg-keeper");
+	process_rename(name);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		dup2(null_fd, fd);
@@ -296,7 +296,7 @@ _Noreturn void keeper_serve(const struct keeper_channels *channels)
 	struct keeper_state keeper = { .fds = *channels, .pid = getpid() };
 	struct order order;
 
-	detach();
+	detach("kg-keeper");
 	keeper.report = mmap(NULL, sizeof(*keeper.report), PROT_READ | PROT_WRITE,
 			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	while (keeper.report != MAP_FAILED &&
@@ -305,5 +305,22 @@ _Noreturn void keeper_serve(const struct keeper_channels *channels)
 		if (order.kind == ORDER_LAUNCH && !serve_launch(&keeper, &order))
 			break;
 	}
+	_exit(0);
+}
+
+_Noreturn void keeper_serve_with_warden(const struct keeper_channels *channels)
+{
+	struct report unread = { 0 };
+	const struct keeper_state warden = { .pid = getpid(), .report = &unread };
+	pid_t keeper;
+
+	detach("kg-warden");
+	keeper = fork();
+	if (keeper == 0)
+		keeper_serve(channels);
+	while (keeper > 0 && waitpid(keeper, NULL, 0) < 0 && errno == EINTR)
+		;
+	/* Our ends of the channels stay open meanwhile, so kgauge hears of it only afterwards. */
+	end_descendants(&warden);
 	_exit(0);
 }

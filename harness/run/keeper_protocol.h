@@ -56,3 +56,5 @@ struct keeper_channels {
 /* Reads exactly len bytes. False at end of file or after an error. */
 bool keeper_receive(int fd, void *bytes, size_t len);
 _Noreturn void keeper_serve(const struct keeper_channels *channels);
+/* Forks the keeper, and stays as its parent to end the workload if the keeper is killed. */
+_Noreturn void keeper_serve_with_warden(const struct keeper_channels *channels);

@@ -1,12 +1,15 @@
 #include "program.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "run/bundled.h"
+#include "run/session.h"
 
 static void set_variable(struct strv *env, const char *assignment)
 {
@@ -69,13 +72,6 @@ char *program_prepare_tool(struct strv *argv, const char *directory)
 		argv->items[i] = word;
 	}
 	return path ? bundled_launch(path, NULL, argv) : xstrdup("");
-}
-
-static void hash_file(struct program *program)
-{
-	if (stat(program->path, &program->hashed) || !S_ISREG(program->hashed.st_mode) ||
-	    file_sha256(program->path, program->hash))
-		program->hash[0] = '\0';
 }
 
 char *program_find_helper(const struct program *program, const char *name)
@@ -150,38 +146,20 @@ void program_locate(struct program *program, const struct plan_case *plan_case,
 	prepare_launch(program, plan_case, side);
 }
 
-void program_find(struct program *program, const struct plan_case *plan_case,
-		  const struct side *side, const char *directory, const struct program *earlier)
+int session_check_command(const char *name, const struct side *side, const char *directory,
+			  struct error *err)
 {
-	program_locate(program, plan_case, side, directory);
-	if (earlier && text_equal(earlier->path, program->path)) {
-		memcpy(program->hash, earlier->hash, sizeof(program->hash));
-		program->hashed = earlier->hashed;
-	} else if (program->path) {
-		hash_file(program);
-	}
-}
+	auto_free char *path = locate(name, &side->env, directory);
 
-int program_check_unchanged(struct program *program, struct error *err)
-{
-	struct program now = { .path = program->path };
-	const struct stat *then = &program->hashed;
-
-	/* A program that is gone makes a failed sample, which pools nothing. */
-	if (!program->hash[0] || stat(program->path, &now.hashed))
-		return 0;
-	if (now.hashed.st_ino == then->st_ino && now.hashed.st_size == then->st_size &&
-	    now.hashed.st_ctim.tv_sec == then->st_ctim.tv_sec &&
-	    now.hashed.st_ctim.tv_nsec == then->st_ctim.tv_nsec)
-		return 0;
-	hash_file(&now);
-	program->hashed = now.hashed;
-	if (text_equal(now.hash, program->hash))
-		return 0;
-	return error_set(
-		err, FAULT_UNABLE,
-		"%s changed during the run, and results of two programs are never pooled; put the old one back, or start a new run",
-		program->path);
+	if (!path)
+		return error_set(err, FAULT_INPUT, "cannot run '%s': it is not in PATH%s%s", name,
+				 file_exists(name) ? "; write ./" : "",
+				 file_exists(name) ? name : "");
+	if (dir_exists(path))
+		return error_set(err, FAULT_INPUT, "cannot run '%s': it is a directory", name);
+	if (access(path, X_OK))
+		return error_set(err, FAULT_INPUT, "cannot run '%s': %s", name, strerror(errno));
+	return 0;
 }
 
 void program_free(struct program *program)

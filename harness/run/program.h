@@ -1,17 +1,12 @@
-/* One case as one side starts it: its environment, and the program file with its hash. */
+/* One case as one side starts it: its environment and its program file. */
 #pragma once
 
-#include <sys/stat.h>
-
-#include "base/file.h"
 #include "model/request.h"
 #include "run/plan.h"
 
 struct program {
 	struct strv env;
-	char *path;		    /* NULL if there is no such program */
-	char hash[SHA256_HEX_SIZE]; /* "" if it cannot be read */
-	struct stat hashed;
+	char *path; /* NULL if there is no such program */
 	/* What exec is given: the path and the case's words, or else a bundle's loader. */
 	char *executable;
 	struct strv argv;
@@ -20,12 +15,8 @@ struct program {
 	char *missing;		  /* the first of its programs that is not there, or NULL */
 };
 
-/* Fills in all but the hash. */
 void program_locate(struct program *program, const struct plan_case *plan_case,
 		    const struct side *side, const char *directory);
-/* With the hash. The same file as in `earlier`, which may be NULL, is not hashed again. */
-void program_find(struct program *program, const struct plan_case *plan_case,
-		  const struct side *side, const char *directory, const struct program *earlier);
 /* Finds a profiler's program as a workload's is found. Returns what to execute; changes argv. */
 char *program_prepare_tool(struct strv *argv, const char *directory) NEVER_NULL;
 /* The path of the case's server or step of that name, or NULL. The caller frees it. */
@@ -33,6 +24,4 @@ char *program_find_helper(const struct program *program, const char *name);
 /* Returns what to execute for a server or step with these words, and fills in its argv. */
 char *program_prepare_helper(const struct program *program, const struct strv *words,
 			     struct strv *argv) NEVER_NULL;
-/* Fails if the file was replaced by another program, since their results must not be pooled. */
-int program_check_unchanged(struct program *program, struct error *err);
 void program_free(struct program *program);

@@ -41,9 +41,25 @@ static bool is_skipped(const struct session *session, const struct turn *turn)
 static bool is_taken(const struct session *session, const struct job *job, const struct turn *turn,
 		     unsigned int round)
 {
-	const json_t *of_side = json_array_get(job->next_rounds, turn->side);
+	size_t series = series_index(session, turn);
+	const json_t *next = json_array_get(json_array_get(job->next_rounds, turn->side), series);
+	const json_t *gaps = json_array_get(json_array_get(job->gaps, turn->side), series);
 
-	return round < json_integer_value(json_array_get(of_side, series_index(session, turn)));
+	for (size_t i = 0; i < json_array_size(gaps); i++) {
+		if (json_integer_value(json_array_get(gaps, i)) == round)
+			return false;
+	}
+	return round < json_integer_value(next);
+}
+
+static bool is_all_taken(const struct session *session, const struct job *job,
+			 const struct turn *turn)
+{
+	for (unsigned int i = 0; i < job->nr_rounds; i++) {
+		if (!is_taken(session, job, turn, job->first_round + i))
+			return false;
+	}
+	return true;
 }
 
 static uint64_t with_slack_ns(uint64_t setup_ns)
@@ -79,7 +95,7 @@ static int take_turn(struct session *session, const struct turn *turn, struct sa
 	trial.pause_ns = turn->pause_ns;
 	if (turn->pause_ns > with_slack_ns(side->setup_ns[turn->mode]))
 		trial.lead_ns = turn->pause_ns - with_slack_ns(side->setup_ns[turn->mode]);
-	if (signals_check(err) || program_check_unchanged(&side->programs[turn->plan_case], err) ||
+	if (signals_check(err) || watched_check(&side->watched, err) ||
 	    trial_run(&trial, sample, artifacts, err))
 		return -1;
 	if (trial.setup_ns)
@@ -110,14 +126,11 @@ static int warm_up_turn(struct session *session, const struct turn *turn, struct
 
 int session_warm_up(struct session *session, const struct job *job, struct error *err)
 {
-	unsigned int last_round = job->first_round + job->nr_rounds - 1;
-
 	for (size_t plan_case = 0; plan_case < session->plan.nr_cases; plan_case++) {
 		for (size_t i = 0; i < count_turns(session, job); i++) {
 			struct turn turn = turn_at(session, job, plan_case, i);
 
-			if (!is_skipped(session, &turn) &&
-			    !is_taken(session, job, &turn, last_round) &&
+			if (!is_skipped(session, &turn) && !is_all_taken(session, job, &turn) &&
 			    warm_up_turn(session, &turn, err))
 				return -1;
 		}

@@ -162,8 +162,8 @@ static int prepare_side(struct session *session, size_t index, struct error *err
 	side->programs = xcalloc(session->plan.nr_cases, sizeof(struct program));
 	side->setup_ns = xcalloc(session->modes.count, sizeof(uint64_t));
 	for (size_t i = 0; i < session->plan.nr_cases; i++)
-		program_find(&side->programs[i], &session->plan.cases[i], options,
-			     session->request->directory, i ? &side->programs[i - 1] : NULL);
+		program_locate(&side->programs[i], &session->plan.cases[i], options,
+			       session->request->directory);
 	for (size_t mode = 0; mode < session->modes.count; mode++) {
 		struct trial trial = session_trial(session, index, 0, mode);
 
@@ -227,7 +227,8 @@ static void describe_series(const struct session *session, size_t side, size_t p
 	strv_extend(&series->argv, &planned->stored_argv);
 	strv_extend(&series->expect, &planned->expect);
 	series->impl = xstrdup_or_null(planned->impl);
-	series->binary_hash = program->hash[0] ? xstrdup(program->hash) : NULL;
+	series->binary_hash =
+		xstrdup_or_null(watched_add(&session->sides[side].watched, program->path, true));
 	for (size_t i = 0; i < planned->nr_headline; i++)
 		series_add_headline(series, planned->headline[i].name, planned->headline[i].unit,
 				    planned->headline[i].better);
@@ -239,20 +240,21 @@ static void describe_series(const struct session *session, size_t side, size_t p
 	}
 }
 
-static void describe_file(const char *name, const char *path, json_t *conditions)
+static void describe_file(const char *name, const char *hash, json_t *conditions)
 {
 	auto_free char *home = home_path("%s", "");
 	const char *ours = text_after(name, home);
 	auto_free char *key = xasprintf("file.%s", ours ? ours : name);
-	char hash[SHA256_HEX_SIZE];
 
-	if (path && !json_object_get(conditions, key) && file_sha256(path, hash) == 0)
+	if (hash && !json_object_get(conditions, key))
 		json_object_set_new(conditions, key, json_sprintf("sha256 %.12s", hash));
 }
 
 /* A script, scene or server that changed under the same name would otherwise pass for an effect. */
 static void describe_files(const struct session *session, size_t side, json_t *conditions)
 {
+	struct watched *watched = &session->sides[side].watched;
+
 	for (size_t i = 0; i < session->plan.nr_cases; i++) {
 		const struct strv *files = &session->plan.cases[i].files;
 		const struct strv *server = &session->plan.cases[i].staging.server.command;
@@ -261,13 +263,15 @@ static void describe_files(const struct session *session, size_t side, json_t *c
 			auto_free char *path =
 				path_under(session->request->directory, files->items[j]);
 
-			describe_file(files->items[j], path, conditions);
+			describe_file(files->items[j], watched_add(watched, path, false),
+				      conditions);
 		}
 		if (server->count) {
 			auto_free char *path = program_find_helper(
 				&session->sides[side].programs[i], server->items[0]);
 
-			describe_file(server->items[0], path, conditions);
+			describe_file(server->items[0], watched_add(watched, path, true),
+				      conditions);
 		}
 	}
 }
@@ -350,6 +354,7 @@ void session_close(struct session *session)
 		for (size_t j = 0; session->sides[i].programs && j < session->plan.nr_cases; j++)
 			program_free(&session->sides[i].programs[j]);
 		free(session->sides[i].programs);
+		watched_free(&session->sides[i].watched);
 		free(session->sides[i].setup_ns);
 		free(session->sides[i].held_warning);
 		buf_free(&session->sides[i].held_log);

@@ -6,11 +6,13 @@
 #include "program.h"
 #include "run/session.h"
 #include "trial.h"
+#include "watched.h"
 
 struct session_side {
 	struct program *programs; /* one for each case; NULL until the side's first job */
-	uint64_t *setup_ns;	  /* for each mode, a running mean of its set-up time */
-	char *held_warning;	  /* from the kernel, waiting for the side's next sample; or NULL */
+	struct watched watched;
+	uint64_t *setup_ns; /* for each mode, a running mean of its set-up time */
+	char *held_warning; /* from the kernel, waiting for the side's next sample; or NULL */
 	struct buf held_log;
 };
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "program.h"
@@ -94,7 +95,8 @@ uint64_t tool_resident_bytes(void)
 	strv_take(&pids, xasprintf("%d", keeper_of_profilers()->pid));
 	for (size_t i = 0; i < pids.count; i++) {
 		auto_free char *path = xasprintf("/proc/%s/statm", pids.items[i]);
-		auto_free char *sizes = i ? file_read_text(path) : NULL;
+		/* The first two are the warden and the keeper. */
+		auto_free char *sizes = i >= 2 ? file_read_text(path) : NULL;
 		const char *resident = sizes ? strchr(sizes, ' ') : NULL;
 
 		nr_pages += resident ? strtoull(resident, NULL, 10) : 0;

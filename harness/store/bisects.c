@@ -12,36 +12,71 @@
 #define BISECT_DIRECTORY "bisect"
 #define BISECT_FILE "bisect.json"
 
+/* Another kgauge may have taken steps between our reading it and our getting the lock. */
+static int reload(const struct store *store, struct bisect *bisect, struct error *err)
+{
+	auto_bisect fresh = { 0 };
+	struct bisect stale = *bisect;
+
+	if (store_load_bisect(store, path_basename(bisect->directory), &fresh, err))
+		return -1;
+	if (!fresh.id)
+		return error_set(err, FAULT_INPUT, "bisect %s was removed meanwhile", bisect->id);
+	*bisect = fresh;
+	fresh = stale;
+	return 0;
+}
+
 int store_claim_bisect(const struct store *store, struct bisect *bisect, int *lock_fd,
 		       struct error *err)
 {
-	int ret;
+	bool existing = bisect->directory != NULL;
 
-	if (!bisect->directory)
+	if (!existing)
 		bisect->directory =
 			xasprintf("%s/" BISECT_DIRECTORY "/%s", store->root, bisect->id);
-	ret = dir_make_all(bisect->directory);
-	if (ret)
-		return store_cannot_write(bisect->directory, -ret, err);
-	*lock_fd = open(bisect->directory, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	*lock_fd = existing ? path_open_guarded(bisect->directory, RUN_DEPTH, O_DIRECTORY)
+			    : dir_make_guarded(bisect->directory, RUN_DEPTH);
 	if (*lock_fd < 0)
-		return store_cannot_write(bisect->directory, errno, err);
+		return store_cannot_write(bisect->directory, -*lock_fd, err);
 	if (store_held_by_another(*lock_fd))
 		return error_set(err, FAULT_UNABLE,
 				 "another kgauge is still working on bisect %s; wait for it, or "
 				 "stop it",
 				 bisect->id);
+	if (existing && reload(store, bisect, err))
+		return -1;
+	store_remove_temporaries(bisect->directory, *lock_fd);
 	bisect->live = true;
 	return 0;
 }
 
-static int replace(const struct bisect *bisect, const char *name, const struct buf *text,
-		   struct error *err)
+int store_write_bisect_file(const struct bisect *bisect, const char *name, const struct buf *text,
+			    struct error *err)
 {
 	auto_free char *path = path_under(bisect->directory, name);
-	int ret = file_replace(path, text->data, text->len);
+	auto_close int fd = path_open_guarded(bisect->directory, RUN_DEPTH, O_PATH | O_DIRECTORY);
+	int ret = fd < 0 ? fd : file_replace_at(fd, name, buf_str(text), text->len);
 
 	return ret ? store_cannot_write(path, -ret, err) : 0;
+}
+
+int store_read_bisect_file(const struct bisect *bisect, const char *name, size_t limit,
+			   struct buf *text)
+{
+	auto_free char *path = path_under(bisect->directory, name);
+
+	return file_read_guarded(path, RUN_FILE_DEPTH, limit, text);
+}
+
+int store_create_bisect_log(const struct bisect *bisect, const char *name, int *log_fd,
+			    struct error *err)
+{
+	auto_free char *path = path_under(bisect->directory, name);
+	auto_close int fd = path_open_guarded(bisect->directory, RUN_DEPTH, O_PATH | O_DIRECTORY);
+
+	*log_fd = fd < 0 ? fd : file_create_at(fd, name, O_RDWR);
+	return *log_fd < 0 ? store_cannot_write(path, -*log_fd, err) : 0;
 }
 
 int store_save_bisect(const struct bisect *bisect, struct error *err)
@@ -51,9 +86,9 @@ int store_save_bisect(const struct bisect *bisect, struct error *err)
 
 	json_print(json, false, &text);
 	bisect_write_replay(bisect, &replay);
-	if (replace(bisect, BISECT_FILE, &text, err))
+	if (store_write_bisect_file(bisect, BISECT_FILE, &text, err))
 		return -1;
-	return replace(bisect, BISECT_REPLAY_FILE, &replay, err);
+	return store_write_bisect_file(bisect, BISECT_REPLAY_FILE, &replay, err);
 }
 
 int store_load_bisect(const struct store *store, const char *id, struct bisect *bisect,

@@ -1,5 +1,4 @@
 /* What a run says about itself ahead of its samples, at a cost that does not grow with them. */
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -40,7 +39,7 @@ static bool ends_with_series(int fd)
 static bool read_up_to(const char *directory, const struct cut *cut, struct buf *text)
 {
 	auto_free char *path = path_under(directory, RUN_FILE);
-	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	auto_close int fd = file_open_guarded(path, RUN_FILE_DEPTH);
 
 	if (fd < 0 || !ends_with_series(fd))
 		return false;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -147,28 +148,33 @@ static int load_labelled(struct store *store, const char *label, struct run_set 
 }
 
 /* One file, written whole: there is nothing to journal or to resume. */
-static int write_run(const char *parent, struct run *run, struct error *err)
+static int write_run(const struct store *store, const char *parent, struct run *run,
+		     struct error *err)
 {
 	json_auto_t *json = NULL;
 	auto_free char *path = NULL;
 	auto_buf text = { 0 };
+	auto_close int fd = -1;
 	int ret;
 
-	run->id = store_new_id();
+	run->id = store_new_id(store);
 	run->directory = xasprintf("%s/%s", parent, run->id);
 	path = xasprintf("%s/" RUN_FILE, run->directory);
 	json = run_to_json(run);
 	json_print(json, false, &text);
-	ret = dir_make_all(run->directory);
-	if (!ret)
-		ret = file_replace(path, text.data, text.len);
+	fd = dir_make_guarded(run->directory, RUN_DEPTH);
+	ret = fd < 0 ? fd : file_replace_at(fd, RUN_FILE, text.data, text.len);
+	if (ret)
+		store_remove_run(run->directory);
+	else
+		fsync(fd); /* before the runs that it replaces go */
 	return ret ? store_cannot_write(path, -ret, err) : 0;
 }
 
 static int remove_runs(const struct strv *directories, struct error *err)
 {
 	for (size_t i = 0; i < directories->count; i++) {
-		int ret = dir_remove_all(directories->items[i]);
+		int ret = store_remove_run(directories->items[i]);
 
 		if (ret)
 			return store_cannot_write(directories->items[i], -ret, err);
@@ -183,11 +189,10 @@ int store_import(struct store *store, struct run **run, bool replace, bool *is_n
 	CLEANUP(run_set_free) struct run_set earlier = { 0 };
 	json_auto_t *series = NULL;
 	auto_strv outdated = { 0 };
-	int ret = dir_make_all(parent);
-	auto_close int lock = ret ? -1 : open(parent, O_DIRECTORY | O_CLOEXEC);
+	auto_close int lock = dir_make_guarded(parent, KERNEL_DEPTH);
 
 	if (lock < 0)
-		return store_cannot_write(parent, ret ? -ret : errno, err);
+		return store_cannot_write(parent, -lock, err);
 	flock(lock, LOCK_EX);
 	if (load_labelled(store, (*run)->label, &earlier, err))
 		return -1;
@@ -215,5 +220,5 @@ int store_import(struct store *store, struct run **run, bool replace, bool *is_n
 		strv_add(&outdated, old->directory);
 	}
 	*is_new = true;
-	return write_run(parent, *run, err) ? -1 : remove_runs(&outdated, err);
+	return write_run(store, parent, *run, err) ? -1 : remove_runs(&outdated, err);
 }

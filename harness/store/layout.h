@@ -10,6 +10,11 @@
 #define PRUNED_FILE "artifacts.pruned" /* empty; it tells why they are missing */
 #define STRAY_LOG_DIRECTORY "failed-boots"
 
+/* How many names lie below the store, for path_open_guarded(). A bisect is as deep as a run. */
+#define KERNEL_DEPTH 1
+#define RUN_DEPTH 2
+#define RUN_FILE_DEPTH 3
+
 #define STORED_FILE_LIMIT ((size_t)1 << 30)
 
 /* The directory of every run whose id starts with the prefix, in the order of their ids. */
@@ -31,7 +36,7 @@ bool is_plain_name(const char *name);
 void run_set_add(struct run_set *set, struct run *run);
 /* Stores that were merged may each have imported one file. Fails if two overlap only in part. */
 int run_set_drop_repeated_imports(struct run_set *set, struct error *err);
-/* `what` is for the error, such as "run". */
+/* A file of a run or bisect. `what` is for the error, such as "run". */
 int store_read_json(const char *path, const char *what, json_t **json, struct error *err);
 
 /* A writer keeps its directory locked. The second takes that lock, if it is free. */
@@ -39,3 +44,7 @@ bool store_is_being_made(const char *directory);
 bool store_held_by_another(int directory_fd);
 /* Sets the error, with its remedy, and returns -1. */
 int store_cannot_write(const char *path, int errnum, struct error *err);
+/* What a kill in the middle of file_replace_at() left in a directory that the caller holds. */
+void store_remove_temporaries(const char *directory, int directory_fd);
+/* Returns 0 or -errno. */
+int store_remove_run(const char *directory);

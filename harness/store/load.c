@@ -17,7 +17,7 @@
 
 bool store_is_being_made(const char *directory)
 {
-	auto_close int fd = open(directory, O_DIRECTORY | O_CLOEXEC);
+	auto_close int fd = path_open_guarded(directory, RUN_DEPTH, O_DIRECTORY);
 
 	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
 }
@@ -27,19 +27,19 @@ static void replay_entry(struct run *run, const char *line, size_t len)
 {
 	json_auto_t *entry = json_loadb(line, len, 0, NULL);
 	json_int_t series_index = json_get_int(entry, "series", -1);
-	json_int_t index = json_get_int(entry, "index", -1);
 	struct series *series;
 	struct sample sample;
 	struct error ignored;
 
-	if (series_index < 0 || (size_t)series_index >= run->nr_series || index < 0)
+	if (series_index < 0 || (size_t)series_index >= run->nr_series)
 		return;
 	series = &run->series[series_index];
-	if ((size_t)index < series->nr_samples)
-		return; /* run.json has it already */
 	if (sample_from_json(json_object_get(entry, "sample"), &sample, &ignored))
 		return;
-	*array_push(series->samples, series->nr_samples) = sample;
+	if (series_has_round(series, sample.round))
+		sample_free(&sample); /* run.json has it already */
+	else
+		series_insert_sample(series, &sample);
 }
 
 static void replay_journal(struct run *run, const struct buf *journal)
@@ -54,18 +54,21 @@ static void replay_journal(struct run *run, const struct buf *journal)
 	}
 }
 
-int store_read_json(const char *path, const char *what, json_t **json, struct error *err)
+/* A copy that the user named may be a pipe, and may lie anywhere. */
+static int read_json(const char *path, bool is_copy, const char *what, json_t **json,
+		     struct error *err)
 {
 	auto_buf text = { 0 };
 	json_error_t syntax;
-	int ret = input_read(path, STORED_FILE_LIMIT, &text);
+	int ret = is_copy ? input_read(path, STORED_FILE_LIMIT, &text)
+			  : file_read_guarded(path, RUN_FILE_DEPTH, STORED_FILE_LIMIT, &text);
 
 	if (ret == -EFBIG)
 		return error_set(err, FAULT_INPUT, "%s: over the limit of %zu MiB for a %s", path,
 				 STORED_FILE_LIMIT >> 20, what);
 	if (ret)
 		return error_set(err, FAULT_INPUT, "cannot read %s: %s", path,
-				 input_strerror(-ret));
+				 is_copy ? input_strerror(-ret) : file_strerror(-ret));
 	encoding_normalise(&text);
 	*json = json_loadb(buf_str(&text), text.len, 0, &syntax);
 	if (!*json)
@@ -74,11 +77,16 @@ int store_read_json(const char *path, const char *what, json_t **json, struct er
 	return 0;
 }
 
+int store_read_json(const char *path, const char *what, json_t **json, struct error *err)
+{
+	return read_json(path, false, what, json, err);
+}
+
 static int parse_run(const char *path, struct run **run, struct error *err)
 {
 	json_auto_t *json = NULL;
 
-	if (store_read_json(path, "run", &json, err))
+	if (read_json(path, !text_equal(path_basename(path), RUN_FILE), "run", &json, err))
 		return -1;
 	return run_from_json(json, run, err) ? error_prefix(err, "%s: ", path) : 0;
 }
@@ -111,11 +119,12 @@ int store_load(const char *path, struct run **run, struct error *err)
 
 	/* The journal first: a writer moves samples from it to run.json, never the other way. */
 	if (text_equal(path_basename(file), RUN_FILE)) {
-		int ret = file_read(journal_path, STORED_FILE_LIMIT, &journal);
+		int ret = file_read_guarded(journal_path, RUN_FILE_DEPTH, STORED_FILE_LIMIT,
+					    &journal);
 
 		if (ret && ret != -ENOENT && ret != -ENOTDIR)
 			return error_set(err, FAULT_INPUT, "cannot read %s: %s", journal_path,
-					 strerror(-ret));
+					 file_strerror(-ret));
 	}
 	if (parse_run(file, run, err))
 		return -1;
@@ -163,7 +172,7 @@ static int list_kernels(const struct store *store, struct strv *kernels, struct 
 
 	if (ret && ret != -ENOENT)
 		return error_set(err, FAULT_INPUT, "cannot read the results directory %s: %s",
-				 store->root, strerror(-ret));
+				 store->root, file_strerror(-ret));
 	return 0;
 }
 
@@ -253,25 +262,28 @@ static bool was_pruned(const struct run *run)
 int store_read_artifact(const struct run *run, const char *path, struct buf *out, struct error *err)
 {
 	auto_free char *full = xasprintf("%s/%s", run->directory, path);
+	unsigned int depth = RUN_FILE_DEPTH;
 	auto_buf stored = { 0 };
 	int ret;
 
+	for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/'))
+		depth++;
 	if (strstr(path, "../"))
 		return error_set(err, FAULT_INPUT, "run %s names a file outside itself: %s",
 				 run->id, path);
 	if (text_ends_with(path, ".gz")) {
-		ret = file_read(full, STORED_FILE_LIMIT, &stored);
+		ret = file_read_guarded(full, depth, STORED_FILE_LIMIT, &stored);
 		if (!ret)
 			ret = gzip_expand(stored.data, stored.len, STORED_FILE_LIMIT, out);
 	} else {
-		ret = file_read(full, STORED_FILE_LIMIT, out);
+		ret = file_read_guarded(full, depth, STORED_FILE_LIMIT, out);
 	}
 	if (ret == -ENOENT && was_pruned(run))
 		return error_set(err, FAULT_INPUT, "`kgauge prune` removed the artifacts of run %s",
 				 run->id);
 	if (ret)
 		return error_set(err, FAULT_INPUT, "cannot read %s: %s", full,
-				 ret == -EBADMSG ? "it is damaged" : strerror(-ret));
+				 ret == -EBADMSG ? "it is damaged" : file_strerror(-ret));
 	return 0;
 }
 
@@ -293,12 +305,14 @@ void store_load_configs(const struct run_set *set)
 		struct run *run = set->runs[i];
 		auto_free char *path = NULL;
 		char hash[SHA256_HEX_SIZE];
+		auto_buf stored = { 0 };
 
 		if (run->config || !run->directory)
 			continue;
 		path = path_under(run->directory, CONFIG_FILE);
-		if (file_sha256(path, hash))
+		if (file_read_guarded(path, RUN_FILE_DEPTH, STORED_FILE_LIMIT, &stored))
 			continue;
+		sha256_hex(buf_str(&stored), stored.len, hash);
 		run->config = json_incref(json_object_get(parsed, hash));
 		store_load_config(run);
 		json_object_set(parsed, hash, run->config);

@@ -25,20 +25,12 @@ void recording_begin(struct recording *recording, const json_t *header)
 	add_object(&recording->pending, "header", header);
 }
 
-static bool is_device_or_pipe(const char *path)
-{
-	struct stat status;
-
-	return text_after(path, "/dev/std") || text_after(path, "/dev/fd/") ||
-	       (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
-}
-
 /* What is pending replaces a plain file in one step. */
 static int create(struct recording *recording)
 {
 	const char *path = recording->path;
 
-	if (!is_device_or_pipe(path)) {
+	if (!path_is_special(path)) {
 		auto_free char *old = xasprintf("%s.old", path);
 		int ret;
 
@@ -49,9 +41,9 @@ static int create(struct recording *recording)
 			return ret;
 		buf_free(&recording->pending);
 	}
-	recording->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+	recording->fd = file_open_to_append(path);
 	recording->is_open = recording->fd >= 0;
-	return recording->is_open ? 0 : -errno;
+	return recording->is_open ? 0 : recording->fd;
 }
 
 static int flush(struct recording *recording, struct error *err)

@@ -1,50 +1,71 @@
 /* Adding to a run so that a kill, a full disk or a power cut loses no finished sample. */
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/gzip.h"
-#include "base/rng.h"
+#include "base/text.h"
 #include "layout.h"
 
 #define COMPRESS_FROM_BYTES ((size_t)64 << 10)
 #define LOCK_WAIT_SECONDS 1.0
+#define SPARE_JOURNAL_BYTES ((off_t)32 << 10)
 
 struct run_writer {
 	struct run *run;
 	int directory_fd; /* locked for as long as the run is being made */
 	int journal_fd;
+	off_t journal_size, journal_room; /* written, and set aside on the disk */
 	uint64_t synced_ns;
+	struct strv unsynced; /* artifacts, relative to the directory */
 };
-
-char *store_new_id(void)
-{
-	struct timespec now;
-	struct tm utc;
-	char date[32];
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	strftime(date, sizeof(date), "%Y%m%d-%H%M%S", gmtime_r(&now.tv_sec, &utc));
-	return xasprintf("%s-%03lx%07" PRIx64, date, now.tv_nsec / 250000, rng_entropy() >> 36);
-}
 
 int store_cannot_write(const char *path, int errnum, struct error *err)
 {
 	bool full = errnum == ENOSPC || errnum == EDQUOT || errnum == EFBIG;
 
-	return error_set(err, FAULT_UNABLE, "cannot write %s: %s; %s", path, strerror(errnum),
+	return error_set(err, FAULT_UNABLE, "cannot write %s: %s; %s", path, file_strerror(errnum),
 			 full ? "make room there" : "choose another directory with --results");
 }
 
-int store_save(struct run_writer *writer, struct error *err)
+/* Only waits for their data. The sync that follows commits their names and flushes the drive. */
+static void write_out_artifacts(struct run_writer *writer)
+{
+	for (size_t i = 0; i < writer->unsynced.count; i++) {
+		auto_free char *path =
+			path_under(writer->run->directory, writer->unsynced.items[i]);
+		auto_close int fd = file_open_guarded(path, RUN_FILE_DEPTH + 1);
+
+		if (fd >= 0)
+			sync_file_range(fd, 0, 0,
+					SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
+	}
+	strv_free(&writer->unsynced);
+}
+
+/* So that a disk that fills during a sample stops the run after that sample is stored. */
+static int set_room_aside(struct run_writer *writer, off_t last_line_bytes)
+{
+	off_t least = writer->journal_size + SPARE_JOURNAL_BYTES / 2 + 2 * last_line_bytes;
+	off_t wanted = least + SPARE_JOURNAL_BYTES / 2;
+
+	if (writer->journal_room >= least)
+		return 0;
+	if (fallocate(writer->journal_fd, FALLOC_FL_KEEP_SIZE, writer->journal_size,
+		      wanted - writer->journal_size) &&
+	    (errno == ENOSPC || errno == EDQUOT))
+		return -errno;
+	writer->journal_room = wanted;
+	return 0;
+}
+
+static int write_run_file(struct run_writer *writer, struct error *err)
 {
 	auto_free char *path = xasprintf("%s/" RUN_FILE, writer->run->directory);
 	json_auto_t *json = run_to_json(writer->run);
@@ -52,21 +73,35 @@ int store_save(struct run_writer *writer, struct error *err)
 	int ret;
 
 	json_print(json, false, &text);
-	ret = file_replace(path, text.data, text.len);
+	write_out_artifacts(writer);
+	ret = file_replace_at(writer->directory_fd, RUN_FILE, text.data, text.len);
 	if (ret)
 		return store_cannot_write(path, -ret, err);
 	/* The new name must be on disk before the journal lets go of the samples. */
 	fsync(writer->directory_fd);
-	if (ftruncate(writer->journal_fd, 0))
-		return store_cannot_write(writer->run->directory, errno, err);
-	writer->synced_ns = clock_now_ns();
 	return 0;
+}
+
+int store_save(struct run_writer *writer, struct error *err)
+{
+	int ret;
+
+	if (write_run_file(writer, err))
+		return -1;
+	cleanup_close(&writer->journal_fd);
+	writer->journal_fd =
+		file_create_at(writer->directory_fd, JOURNAL_FILE, O_WRONLY | O_APPEND);
+	writer->journal_size = writer->journal_room = 0;
+	writer->synced_ns = clock_now_ns();
+	ret = writer->journal_fd < 0 ? writer->journal_fd : set_room_aside(writer, 0);
+	return ret ? store_cannot_write(writer->run->directory, -ret, err) : 0;
 }
 
 static void writer_free(struct run_writer *writer)
 {
 	cleanup_close(&writer->journal_fd);
 	cleanup_close(&writer->directory_fd);
+	strv_free(&writer->unsynced);
 	free(writer);
 }
 
@@ -100,47 +135,87 @@ static int refresh_samples(struct run *run, struct error *err)
 	return 0;
 }
 
-static int writer_begin(struct run_writer *writer, bool existing, struct error *err)
+void store_remove_temporaries(const char *directory, int directory_fd)
 {
-	struct run *run = writer->run;
+	auto_strv names = { 0 };
 
-	writer->directory_fd = open(run->directory, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	dir_list(directory, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		if (text_ends_with(names.items[i], ".tmp"))
+			unlinkat(directory_fd, names.items[i], 0);
+	}
+}
+
+/* Leaves no part of a file behind, which would be read as the whole and take the last room. */
+static int write_file(int directory_fd, const char *name, const char *bytes, size_t len,
+		      bool compress)
+{
+	auto_close int fd = file_create_at(directory_fd, name, O_WRONLY);
+	auto_buf packed = { 0 };
+	int ret;
+
+	if (fd < 0)
+		return fd;
+	if (compress)
+		gzip_compress(bytes, len, &packed);
+	ret = compress ? fd_write_all(fd, packed.data, packed.len) : fd_write_all(fd, bytes, len);
+	if (ret)
+		unlinkat(directory_fd, name, 0);
+	return ret;
+}
+
+static int hold_directory(struct run_writer *writer, bool existing, struct error *err)
+{
+	const struct run *run = writer->run;
+
+	writer->directory_fd = existing ? path_open_guarded(run->directory, RUN_DEPTH, O_DIRECTORY)
+					: dir_make_guarded(run->directory, RUN_DEPTH);
 	if (writer->directory_fd < 0)
-		return store_cannot_write(run->directory, errno, err);
+		return store_cannot_write(run->directory, -writer->directory_fd, err);
 	if (store_held_by_another(writer->directory_fd))
 		return error_set(err, FAULT_UNABLE,
 				 "another kgauge is still making run %s; wait for it, or stop it",
 				 run->id);
-	if (existing && refresh_samples(run, err))
+	if (!existing && faccessat(writer->directory_fd, RUN_FILE, F_OK, 0) == 0)
+		return error_set(err, FAULT_UNABLE,
+				 "another kgauge has begun run %s meanwhile; resume once more",
+				 run->id);
+	store_remove_temporaries(run->directory, writer->directory_fd);
+	return 0;
+}
+
+static int writer_begin(struct run_writer *writer, bool existing, const char *config_text,
+			struct error *err)
+{
+	struct run *run = writer->run;
+	int ret = 0;
+
+	if (hold_directory(writer, existing, err) || (existing && refresh_samples(run, err)))
 		return -1;
-	writer->journal_fd = openat(writer->directory_fd, JOURNAL_FILE,
-				    O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0666);
-	if (writer->journal_fd < 0)
-		return store_cannot_write(run->directory, errno, err);
+	if (config_text) {
+		ret = write_file(writer->directory_fd, CONFIG_FILE, config_text,
+				 strlen(config_text), true);
+		strv_add(&writer->unsynced, CONFIG_FILE);
+	}
 	run->status = RUN_RUNNING;
 	free(run->reason);
 	run->reason = NULL;
-	return store_save(writer, err);
+	ret = ret ? store_cannot_write(run->directory, -ret, err) : store_save(writer, err);
+	if (ret && !existing)
+		store_remove_run(run->directory);
+	return ret;
 }
 
-static int writer_open(struct run *run, bool existing, struct run_writer **writer,
-		       struct error *err)
+static int writer_open(struct run *run, bool existing, const char *config_text,
+		       struct run_writer **writer, struct error *err)
 {
 	*writer = xcalloc(1, sizeof(**writer));
 	**writer = (struct run_writer){ .run = run, .directory_fd = -1, .journal_fd = -1 };
-	if (writer_begin(*writer, existing, err) == 0)
+	if (writer_begin(*writer, existing, config_text, err) == 0)
 		return 0;
 	writer_free(*writer);
 	*writer = NULL;
 	return -1;
-}
-
-static int write_compressed(const char *path, const char *bytes, size_t len)
-{
-	auto_buf packed = { 0 };
-
-	gzip_compress(bytes, len, &packed);
-	return file_write(path, packed.data, packed.len);
 }
 
 /* Names can come from a guest or another host, so none may lead out of the store. */
@@ -153,35 +228,38 @@ int store_create(const struct store *store, struct run *run, const char *config_
 		 struct run_writer **writer, struct error *err)
 {
 	const char *key = json_get_text(run->kernel, "key");
-	auto_free char *config_path = NULL;
-	int ret;
 
 	if (!is_plain_name(key))
 		return error_set(err, FAULT_UNABLE, "the kernel's key '%s' is no directory name",
 				 key ? key : "");
+	if (!is_plain_name(run->id))
+		return error_set(err, FAULT_INPUT, "the id '%s' is no directory name", run->id);
 	run->directory = xasprintf("%s/%s/%s", store->root, key, run->id);
-	config_path = xasprintf("%s/" CONFIG_FILE, run->directory);
-	ret = dir_make_all(run->directory);
-	if (!ret && config_text)
-		ret = write_compressed(config_path, config_text, strlen(config_text));
-	if (ret)
-		return store_cannot_write(run->directory, -ret, err);
-	return writer_open(run, false, writer, err);
+	return writer_open(run, false, config_text, writer, err);
+}
+
+int store_remove_run(const char *directory)
+{
+	auto_free char *parent = path_directory(directory);
+	auto_close int fd = path_open_guarded(parent, KERNEL_DEPTH, O_DIRECTORY);
+	uint64_t bytes = 0;
+
+	return fd < 0 ? fd : dir_sweep_at(fd, path_basename(directory), true, &bytes);
 }
 
 char *store_keep_stray_log(const struct store *store, const char *name, const struct buf *log)
 {
 	auto_free char *directory = xasprintf("%s/" STRAY_LOG_DIRECTORY, store->root);
-	auto_free char *path = xasprintf("%s/%s", directory, name);
+	auto_close int fd = dir_make_guarded(directory, KERNEL_DEPTH);
 
-	if (dir_make_all(directory) || file_write(path, log->data, log->len))
+	if (fd < 0 || !is_plain_name(name) || write_file(fd, name, log->data, log->len, false))
 		return NULL;
-	return xstrdup(path);
+	return path_under(directory, name);
 }
 
 int store_reopen(struct run *run, struct run_writer **writer, struct error *err)
 {
-	return writer_open(run, true, writer, err);
+	return writer_open(run, true, NULL, writer, err);
 }
 
 int store_add_file(struct run_writer *writer, const char *name, const struct buf *bytes,
@@ -190,17 +268,21 @@ int store_add_file(struct run_writer *writer, const char *name, const struct buf
 	bool compress = bytes->len >= COMPRESS_FROM_BYTES;
 	auto_free char *relative =
 		xasprintf(ARTIFACT_DIRECTORY "/%s%s", name, compress ? ".gz" : "");
-	auto_free char *full = xasprintf("%s/%s", writer->run->directory, relative);
+	auto_free char *directory = path_under(writer->run->directory, ARTIFACT_DIRECTORY);
+	auto_free char *full = path_under(writer->run->directory, relative);
+	auto_close int fd = -1;
 	int ret;
 
 	if (!is_plain_name(name))
 		return error_set(err, FAULT_UNABLE, "the artifact '%s' has no plain name", name);
 	if (mkdirat(writer->directory_fd, ARTIFACT_DIRECTORY, 0777) && errno != EEXIST)
 		return store_cannot_write(full, errno, err);
-	ret = compress ? write_compressed(full, bytes->data, bytes->len)
-		       : file_write(full, bytes->data, bytes->len);
+	fd = path_open_guarded(directory, RUN_FILE_DEPTH, O_PATH | O_DIRECTORY);
+	ret = fd < 0 ? fd
+		     : write_file(fd, path_basename(relative), bytes->data, bytes->len, compress);
 	if (ret)
 		return store_cannot_write(full, -ret, err);
+	strv_add(&writer->unsynced, relative);
 	*path = xstrdup(relative);
 	return 0;
 }
@@ -224,8 +306,7 @@ static int add_artifacts(struct run_writer *writer, size_t series, struct sample
 static int append_to_journal(struct run_writer *writer, size_t series, const struct sample *sample,
 			     struct error *err)
 {
-	json_auto_t *entry = json_pack("{s:I, s:I, s:o}", "series", (json_int_t)series, "index",
-				       (json_int_t)writer->run->series[series].nr_samples, "sample",
+	json_auto_t *entry = json_pack("{s:I, s:o}", "series", (json_int_t)series, "sample",
 				       sample_to_json(sample));
 	auto_buf line = { 0 };
 	int ret;
@@ -233,9 +314,13 @@ static int append_to_journal(struct run_writer *writer, size_t series, const str
 	json_print(entry, true, &line);
 	ret = fd_write_all(writer->journal_fd, line.data, line.len);
 	if (!ret && clock_seconds_since(writer->synced_ns) >= 1) {
+		write_out_artifacts(writer);
 		ret = fdatasync(writer->journal_fd) ? -errno : 0;
 		writer->synced_ns = clock_now_ns();
 	}
+	writer->journal_size += (off_t)line.len;
+	if (!ret)
+		ret = set_room_aside(writer, (off_t)line.len);
 	return ret ? store_cannot_write(writer->run->directory, -ret, err) : 0;
 }
 
@@ -248,16 +333,17 @@ int store_add_sample(struct run_writer *writer, size_t series, struct sample *sa
 
 	if (append_to_journal(writer, series, sample, err))
 		ret = -1;
-	*array_push(target->samples, target->nr_samples) = *sample;
-	*sample = (struct sample){ 0 };
+	series_insert_sample(target, sample);
 	return ret;
 }
 
 int store_close(struct run_writer *writer, struct error *err)
 {
-	int ret = store_save(writer, err);
+	int ret = write_run_file(writer, err);
 
-	if (!ret)
+	if (ret)
+		fdatasync(writer->journal_fd);
+	else
 		unlinkat(writer->directory_fd, JOURNAL_FILE, 0);
 	writer_free(writer);
 	return ret;

@@ -33,6 +33,27 @@ int dir_remove_all(const char *path);
  */
 int dir_sweep_at(int parent_fd, const char *name, bool remove, uint64_t *bytes);
 
+/*
+ * For places that others can write to. Among the last `depth` names of the path, a symlink is
+ * followed only if it is ours or root's; another gives -ELOOP. What comes before them is the
+ * directory that the user named. These three return a descriptor or -errno.
+ */
+int path_open_guarded(const char *path, unsigned int depth, int flags);
+int dir_make_guarded(const char *path, unsigned int depth);
+/* To read a regular file. It never waits for a FIFO. */
+int file_open_guarded(const char *path, unsigned int depth);
+int file_read_guarded(const char *path, unsigned int depth, size_t limit, struct buf *out);
+/* A new file's descriptor, or -errno. Whatever had the name is removed, and never opened. */
+int file_create_at(int directory_fd, const char *name, int flags);
+/* strerror(), with the meanings that errors have here. */
+const char *file_strerror(int errnum) NEVER_NULL;
+/* Whether it is a symlink of neither ours, nor root's, nor the owner's of its directory. */
+bool path_is_planted(const char *path);
+/* Whether it is a device or a pipe, to be written in place, and no other user's link to one. */
+bool path_is_special(const char *path);
+/* A descriptor, or -errno. The last name is guarded. */
+int file_open_to_append(const char *path);
+
 /* The path of an executable as execvp() would find it in search_path (NULL: $PATH), or NULL. */
 char *path_find_program(const char *name, const char *search_path);
 char *path_absolute(const char *path) NEVER_NULL;

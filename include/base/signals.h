@@ -18,5 +18,7 @@ int signals_fd(void);
 unsigned int signals_count_continues(void);
 /* Sleeps until the deadline; fails as signals_check() does. */
 int signals_sleep_until(uint64_t deadline_ns, struct error *err);
+/* For a forked helper: sets its name and command line, so that `pkill -f kgauge` spares it. */
+void process_rename(const char *name);
 /* For a child before exec: no signal is ignored, caught or blocked. */
 void signals_reset(void);

@@ -11,8 +11,8 @@ struct bisect_observer {
 };
 
 /* Completes a new bisect that has its options, from the ends as the user named them. */
-int bisect_create(struct bisect *bisect, const struct request *request, const char *good,
-		  const char *bad, struct error *err);
+int bisect_create(struct bisect *bisect, const struct store *store, const struct request *request,
+		  const char *good, const char *bad, struct error *err);
 /* Takes the steps that are still missing. After an error, what was done is stored. */
 int bisect_run(struct bisect *bisect, struct store *store, const struct bisect_observer *observer,
 	       struct error *err);

@@ -22,6 +22,9 @@ struct knobs;
 int knobs_open(struct knobs **knobs, struct error *err);
 /* Restores everything, as far as it can, and releases the lock. Accepts NULL. */
 void knobs_close(struct knobs *knobs);
+/* Takes the lock as knobs_open() does, and keeps it between any number of those. */
+int machine_reserve(struct error *err);
+void machine_unreserve(void);
 
 /*
  * Only undoes what a killed kgauge left, and adds one line for each knob to restored (which may

@@ -1,6 +1,6 @@
 /*
  * For watching the scheduler while anything runs, another kgauge included. So nothing here keeps
- * the measuring lock, or writes the undo log, which the next holder of the lock would replay.
+ * the measuring lock, and the undo log is one that is replayed only once its writers are dead.
  */
 #pragma once
 

@@ -118,6 +118,11 @@ void series_add_headline(struct series *series, const char *name, const char *un
 struct sample *series_add_sample(struct series *series) NEVER_NULL;
 /* Rounds are taken in order: the first that was not taken yet. 0 for a skipped series. */
 unsigned int series_next_round(const struct series *series);
+/* Samples are in the order of their rounds, but a power cut can leave gaps. */
+size_t series_count_before(const struct series *series, unsigned int round);
+bool series_has_round(const struct series *series, unsigned int round);
+/* Moves the sample to its round's place. */
+void series_insert_sample(struct series *series, struct sample *sample);
 /* Why the series was skipped, or NULL. */
 const char *series_skip_reason(const struct series *series);
 /* Equal in case and params. */

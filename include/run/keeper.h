@@ -21,7 +21,7 @@ int keeper_start(struct error *err);
 void keeper_stop(void);
 
 struct keeper {
-	pid_t pid;
+	pid_t pid;  /* its warden's, or the shim's */
 	int socket; /* after the release, readable once the program has ended */
 	int gate;
 	int out, err; /* the program's two streams, which never block */

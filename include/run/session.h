@@ -9,8 +9,10 @@ struct job {
 	size_t first_side, nr_sides;
 	unsigned int first_round, nr_rounds;
 	unsigned int visit;
-	/* [side][series]: the first round that is still to take. A missing entry is 0. */
+	/* [side][series]: the round after the last that is stored. A missing entry is 0. */
 	json_t *next_rounds;
+	/* [side][series]: a list of the earlier rounds that are still to take. */
+	json_t *gaps;
 };
 
 /* Where a session's results go. An error from a hook ends the job. */
@@ -46,6 +48,10 @@ struct session;
 
 /* Whatever can be refused without looking at a machine. Fails with FAULT_INPUT. */
 int request_check(const struct request *request, struct error *err);
+
+/* Whether the side could execute that program on this machine. Fails with FAULT_INPUT. */
+int session_check_command(const char *name, const struct side *side, const char *directory,
+			  struct error *err);
 
 struct identity;
 struct plan_case;

@@ -12,10 +12,18 @@ struct bisect_list {
 	size_t count;
 };
 
-/* Names the bisect's directory, makes it, and holds it until *lock_fd is closed. */
+/* Holds the bisect's directory until *lock_fd is closed. Makes a new one's; reads a stored one
+ * anew. */
 int store_claim_bisect(const struct store *store, struct bisect *bisect, int *lock_fd,
 		       struct error *err);
 int store_save_bisect(const struct bisect *bisect, struct error *err);
+/* Other files in its directory. Reading gives 0 or -errno. A log starts empty. */
+int store_write_bisect_file(const struct bisect *bisect, const char *name, const struct buf *text,
+			    struct error *err);
+int store_read_bisect_file(const struct bisect *bisect, const char *name, size_t limit,
+			   struct buf *text);
+int store_create_bisect_log(const struct bisect *bisect, const char *name, int *log_fd,
+			    struct error *err);
 /* By its id. Its id stays NULL if there is no such bisect. Free it even after an error. */
 int store_load_bisect(const struct store *store, const char *id, struct bisect *bisect,
 		      struct error *err);

@@ -13,8 +13,8 @@ struct store {
 	struct strv warnings; /* one for each damaged run that was passed over */
 };
 
-/* A new id. Ids sort by time, and differ between machines. */
-char *store_new_id(void) NEVER_NULL;
+/* A new id. It sorts after all in the store, whatever the clock says, and is unique anywhere. */
+char *store_new_id(const struct store *store) NEVER_NULL;
 
 /* Loads the run in a directory, or in a copy of its run.json. */
 int store_load(const char *path, struct run **run, struct error *err);

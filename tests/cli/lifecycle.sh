@@ -84,11 +84,26 @@ test_failures_give_no_score() {
 	run_script 1 'echo all is well'
 	expect_no_score failed "score"
 	expect_json stdout '.status == "failed"'
-	expect_status 1 kgauge run -n 1 --format json -- no-such-program
+	echo '{"rounds": 1, "cases": [{"name": "a", "command": ["no-such-program"]}]}' >suite.json
+	expect_status 1 kgauge run suite.json --format json
 	expect_no_score failed "cannot run 'no-such-program': No such file"
+}
+
+test_a_command_that_cannot_be_executed_is_a_plain_error() {
 	touch plain
-	expect_status 1 kgauge run -n 1 --format json -- ./plain
-	expect_no_score failed "Permission denied"
+	mkdir bin
+	while IFS='|' read -r words message; do
+		# shellcheck disable=SC2086 # several words
+		expect_status 2 kgauge $words
+		expect_in stderr "$message"
+	done <<-'END'
+		run -- ./missing|cannot run './missing': No such file
+		run -- ./plain|cannot run './plain': Permission denied
+		run -- ./bin|it is a directory
+		tree -- plain|it is not in PATH; write ./plain
+		ab --side a --side b --env PATH=bin -- true|--side b: cannot run 'true'
+	END
+	[[ ! -e results ]] || fail "a run was stored"
 }
 
 test_a_failed_round_does_not_taint_the_next() {

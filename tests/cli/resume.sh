@@ -145,6 +145,46 @@ test_a_torn_journal_loses_only_its_last_sample() {
 	expect_run last complete '[1, 2, 5, 7]'
 }
 
+# After a power cut, blocks in the middle of a file can read as zeros.
+test_a_hole_in_the_journal_is_refilled() {
+	prepare 4
+	start run suite.json
+	interrupt KILL
+	sed -i '2s/./\x00/g' results/*/*/journal.jsonl
+	expect_status 0 kgauge resume last --dry-run --format json
+	expect_json stdout '.samples == 2'
+	echo 6 >hold_at
+	rm held
+	start resume last
+	interrupt KILL
+	expect_run last interrupted '[1, 5, 3]'
+	expect_status 0 kgauge resume last
+	expect_run last complete '[1, 5, 3, 7]'
+}
+
+test_killing_the_keeper_ends_the_whole_workload() {
+	prepare 2
+	start run suite.json "${KNOB[@]}"
+	kill -KILL "$(cut -d' ' -f4 "/proc/$workload_pid/stat")"
+	expect_end 3
+	workload_is_gone || fail "the workload outlived kgauge"
+	expect_in first.err "(kg-keeper) was killed"
+	expect_equal "$(<"$KNOB_FILE")" 100
+	expect_status 0 kgauge resume last
+	expect_run last complete '[1, 3, 4, 5]'
+}
+
+test_killing_kgauge_and_the_keeper_ends_the_whole_workload() {
+	local keeper
+	prepare 2
+	start run suite.json
+	keeper=$(cut -d' ' -f4 "/proc/$workload_pid/stat")
+	expect_equal "$(tr -d '\0' <"/proc/$keeper/cmdline")" kg-keeper
+	kill -STOP "$keeper"
+	kill -KILL "$kgauge_pid" "$keeper"
+	wait_until workload_is_gone
+}
+
 # A kill between replacing run.json and emptying the journal leaves samples in both.
 test_samples_read_the_same_from_the_journal_and_run_json_and_count_once() {
 	local run
@@ -236,6 +276,42 @@ test_two_programs_are_never_pooled() {
 	cp original bench
 	expect_status 0 kgauge resume last
 	expect_run last complete '[1, 2, 3, 4]'
+}
+
+test_two_versions_of_a_file_are_never_pooled() {
+	prepare 2
+	echo small >input
+	jq '.cases[0].files = ["input"]' suite.json >files.json
+	start run files.json
+	echo large >input
+	kill "$daemon_pid"
+	expect_end 3
+	expect_in first.err "input changed during the run"
+	expect_status 3 kgauge resume last
+	expect_in stderr "its file input has changed"
+	echo small >input
+	echo 3 >hold_at
+	rm held
+	start resume last
+	touch input
+	kill "$daemon_pid"
+	expect_end 0
+	expect_run last complete '[1, 2, 3, 4]'
+}
+
+test_a_refusal_at_one_side_leaves_the_other_as_it_was() {
+	prepare 3
+	mkdir a b
+	cp bench a
+	cp bench b
+	sed -i 's|\./bench|bench|' suite.json
+	start ab suite.json --side a --env "PATH=$PWD/a:$PATH" --side b --env "PATH=$PWD/b:$PATH"
+	interrupt INT
+	jq -S . results/*/*/run.json >before
+	echo '# rebuilt' >>b/bench
+	expect_status 3 kgauge resume last
+	expect_in stderr "cannot add to run b"
+	jq -S . results/*/*/run.json | diff before -
 }
 
 test_resume_refuses_another_kernel_build() {

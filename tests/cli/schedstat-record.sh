@@ -165,6 +165,26 @@ test_kill_9_loses_no_interval_and_restores_the_switch() {
 	expect_json stdout '.total.fields.pcount == 120'
 }
 
+test_the_next_kgauge_restores_the_switch_if_the_guard_is_killed_too() {
+	local guard
+	machine 0
+	kgauge schedstat record -o out --interval 0.02 &
+	shown out 1
+	expect_status 0 kgauge list
+	expect_equal "$(cat $SWITCH)" 1
+	wait_until pgrep -P $! -x schedstat-guard
+	guard=$(pgrep -P $! -x schedstat-guard)
+	kill -KILL "$guard" $!
+	wait $! || true
+	wait_until flock -n state/*.undo true
+	expect_equal "$(cat $SWITCH)" 1
+	expect_status 0 kgauge list
+	expect_in stderr "restored sysctl:kernel.sched_schedstats to 0"
+	expect_equal "$(cat $SWITCH)" 0
+	expect_status 0 kgauge schedstat record -o out -- true
+	expect_equal "$(ls state)" lock
+}
+
 test_the_timeline_sees_a_reset_that_the_ends_hide() {
 	machine 1
 	kgauge schedstat record -o out --interval 0.02 &

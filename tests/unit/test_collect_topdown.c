@@ -72,7 +72,7 @@ static void measure(const char *params, size_t nr_ticks, struct outcome_of_run *
 	sample_init(&sample);
 	collect(&collection, nr_ticks, &sample, &artifacts);
 	json_set_number(sample.metrics, "topdown.retiring", 0.999);
-	run->id = store_new_id();
+	run->id = store_new_id(&(struct store){ .root = scratch_path("results") });
 	run->suite = xstrdup("command");
 	json_set_text(run->kernel, "key", "7.3-0123456789ab");
 	series_add_headline(run_add_series(run, "command", "topdown"), "wall_time", "s",

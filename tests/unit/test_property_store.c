@@ -75,7 +75,7 @@ static struct run *make_run(struct rng *rng)
 {
 	struct run *run = run_new();
 
-	run->id = store_new_id();
+	run->id = store_new_id(&(struct store){ .root = scratch_path("results") });
 	run->label = text_or_null(rng);
 	run->suite = text_or_null(rng);
 	run->command = text_or_null(rng);
