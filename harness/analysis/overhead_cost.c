@@ -3,24 +3,26 @@
 
 #include <stdlib.h>
 
+#include "model/cost.h"
+
 const char *const cost_metrics[NR_COSTS] = {
-	[COST_STARTUP_TIME] = "cost.startup_time",
-	[COST_FINISH_TIME] = "cost.finish_time",
-	[COST_CPU_TIME] = "cost.cpu_time",
-	[COST_MAX_RSS] = "cost.max_rss",
-	[COST_BYTES] = "cost.bytes",
-	[COST_BYTES_PER_SECOND] = "cost.bytes_per_second",
-	[COST_LOST] = "cost.lost",
-	[COST_MULTIPLEXED] = "cost.multiplexed",
-	[COST_REPORT_TIME] = "cost.report_time",
-	[COST_REPORT_MAX_RSS] = "cost.report_max_rss",
+	[OVERHEAD_STARTUP_TIME] = COST_STARTUP_TIME,
+	[OVERHEAD_FINISH_TIME] = COST_FINISH_TIME,
+	[OVERHEAD_CPU_TIME] = COST_CPU_TIME,
+	[OVERHEAD_MAX_RSS] = COST_MAX_RSS,
+	[OVERHEAD_BYTES] = COST_BYTES,
+	[OVERHEAD_BYTES_PER_SECOND] = "cost.bytes_per_second",
+	[OVERHEAD_LOST] = COST_LOST,
+	[OVERHEAD_MULTIPLEXED] = COST_MULTIPLEXED,
+	[OVERHEAD_REPORT_TIME] = COST_REPORT_TIME,
+	[OVERHEAD_REPORT_MAX_RSS] = COST_REPORT_MAX_RSS,
 };
 
 /* Each sample's bytes over its own time, so that the interval covers the variation of both. */
 static void summarise_rate(const struct run *run, const struct series *series,
 			   struct summary *summary)
 {
-	const char *bytes = cost_metrics[COST_BYTES];
+	const char *bytes = cost_metrics[OVERHEAD_BYTES];
 	auto_free struct sample *samples = xcalloc(series->nr_samples + 1, sizeof(*samples));
 	struct series rates = *series;
 
@@ -51,7 +53,7 @@ void overhead_summarise_costs(const struct run *run, struct overhead_mode *mode)
 			summary_of_list(&(struct series_list){ 0 }, cost_metrics[i], summary);
 			free(summary->reason);
 			summary->reason = xstrdup(mode->reason);
-		} else if (i == COST_BYTES_PER_SECOND) {
+		} else if (i == OVERHEAD_BYTES_PER_SECOND) {
 			summarise_rate(run, mode->series, summary);
 		} else {
 			summary_of_series(run, mode->series, cost_metrics[i], summary);

@@ -124,15 +124,6 @@ static void take_stored_times(const struct outlook *outlook, const struct side *
 	}
 }
 
-static const struct series *find_series(const struct run *run, const struct series *key)
-{
-	for (size_t i = 0; run && i < run->nr_series; i++) {
-		if (series_same_key(&run->series[i], key))
-			return &run->series[i];
-	}
-	return NULL;
-}
-
 /* Every boot warms up anew. Returns how many boots the row needs. */
 static unsigned int count_samples(const struct request *request, const struct side *side,
 				  const struct plan_case *planned, const struct series *begun,
@@ -175,7 +166,7 @@ static unsigned int add_case(const struct outlook *outlook, const struct side *s
 	for (size_t i = 0; i < outlook->modes.count; i++) {
 		struct forecast_row *row =
 			add_row(outlook->forecast, side, planned, &outlook->modes.items[i]);
-		const struct series *so_far = find_series(begun, &row->series);
+		const struct series *so_far = begun ? run_find_series(begun, &row->series) : NULL;
 		unsigned int nr_boots;
 
 		row->skip_reason = xstrdup_or_null(so_far ? series_skip_reason(so_far) : obstacle);

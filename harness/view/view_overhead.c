@@ -109,7 +109,8 @@ char *describe_slowdown(const struct slowdown *slowdown)
 /* "" if the mode is not lossy. */
 static char *describe_loss(const struct overhead_mode *mode)
 {
-	double lost = mode->costs[COST_LOST].max, multiplexed = mode->costs[COST_MULTIPLEXED].max;
+	double lost = mode->costs[OVERHEAD_LOST].max,
+	       multiplexed = mode->costs[OVERHEAD_MULTIPLEXED].max;
 	auto_free char *share = number_percent(multiplexed);
 	auto_buf text = { 0 };
 

@@ -15,17 +15,17 @@ struct cost_table {
 };
 
 static const struct cost_table tables[] = {
-	{ "The profiler itself", COST_STARTUP_TIME, COST_MAX_RSS },
-	{ "Its recording", COST_BYTES, COST_MULTIPLEXED },
-	{ "Its report step", COST_REPORT_TIME, COST_REPORT_MAX_RSS },
+	{ "The profiler itself", OVERHEAD_STARTUP_TIME, OVERHEAD_MAX_RSS },
+	{ "Its recording", OVERHEAD_BYTES, OVERHEAD_MULTIPLEXED },
+	{ "Its report step", OVERHEAD_REPORT_TIME, OVERHEAD_REPORT_MAX_RSS },
 };
 
 static const char *const titles[NR_COSTS] = {
-	[COST_STARTUP_TIME] = "start-up",   [COST_FINISH_TIME] = "finish",
-	[COST_CPU_TIME] = "CPU time",	    [COST_MAX_RSS] = "peak memory",
-	[COST_BYTES] = "written",	    [COST_BYTES_PER_SECOND] = "per second",
-	[COST_LOST] = "most lost",	    [COST_MULTIPLEXED] = "multiplexed",
-	[COST_REPORT_TIME] = "report time", [COST_REPORT_MAX_RSS] = "report memory",
+	[OVERHEAD_STARTUP_TIME] = "start-up",	[OVERHEAD_FINISH_TIME] = "finish",
+	[OVERHEAD_CPU_TIME] = "CPU time",	[OVERHEAD_MAX_RSS] = "peak memory",
+	[OVERHEAD_BYTES] = "written",		[OVERHEAD_BYTES_PER_SECOND] = "per second",
+	[OVERHEAD_LOST] = "most lost",		[OVERHEAD_MULTIPLEXED] = "multiplexed",
+	[OVERHEAD_REPORT_TIME] = "report time", [OVERHEAD_REPORT_MAX_RSS] = "report memory",
 };
 
 /* Three digits, so that four costs and their intervals fit a line. */
@@ -53,9 +53,9 @@ static char *describe_cost(const struct summary *summary, enum cost cost)
 	if (!summary->n)
 		return xstrdup("-");
 	/* A typical value would hide a loss in one sample of ten. */
-	if (cost == COST_LOST)
+	if (cost == OVERHEAD_LOST)
 		return number_plain(summary->max);
-	if (cost == COST_MULTIPLEXED)
+	if (cost == OVERHEAD_MULTIPLEXED)
 		return number_percent(summary->max);
 	amount = describe_amount(summary->value,
 				 text_equal(catalogue_find(cost_metrics[cost])->unit, "s"));
@@ -88,9 +88,9 @@ static void note_absence(struct remarks *absent, struct strv *told, const char *
 {
 	const char *why = summary->n ? NULL : text_after(summary->reason, "not measured: ");
 	auto_free char *subject =
-		xasprintf("%s (%s)", mode, cost == COST_LOST ? "lost events" : titles[cost]);
+		xasprintf("%s (%s)", mode, cost == OVERHEAD_LOST ? "lost events" : titles[cost]);
 
-	if (!why || text_equal(why, PROFILER_NO_SUCH_FIGURE) || cost == COST_BYTES_PER_SECOND ||
+	if (!why || text_equal(why, PROFILER_NO_SUCH_FIGURE) || cost == OVERHEAD_BYTES_PER_SECOND ||
 	    strv_has(told, subject))
 		return;
 	strv_add(told, subject);

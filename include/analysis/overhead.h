@@ -11,16 +11,16 @@
 #define OVERHEAD_FLOOR_MODE "none#2"
 
 enum cost {
-	COST_STARTUP_TIME,
-	COST_FINISH_TIME,
-	COST_CPU_TIME,
-	COST_MAX_RSS,
-	COST_BYTES,
-	COST_BYTES_PER_SECOND,
-	COST_LOST,
-	COST_MULTIPLEXED,
-	COST_REPORT_TIME,
-	COST_REPORT_MAX_RSS,
+	OVERHEAD_STARTUP_TIME,
+	OVERHEAD_FINISH_TIME,
+	OVERHEAD_CPU_TIME,
+	OVERHEAD_MAX_RSS,
+	OVERHEAD_BYTES,
+	OVERHEAD_BYTES_PER_SECOND,
+	OVERHEAD_LOST,
+	OVERHEAD_MULTIPLEXED,
+	OVERHEAD_REPORT_TIME,
+	OVERHEAD_REPORT_MAX_RSS,
 	NR_COSTS
 };
 
@@ -94,5 +94,5 @@ bool overhead_settled(const struct run *run, double precision);
 /* Whether it lost or multiplexed events in any sample. */
 static inline bool overhead_mode_is_lossy(const struct overhead_mode *mode)
 {
-	return mode->costs[COST_LOST].max > 0 || mode->costs[COST_MULTIPLEXED].max > 0;
+	return mode->costs[OVERHEAD_LOST].max > 0 || mode->costs[OVERHEAD_MULTIPLEXED].max > 0;
 }

@@ -208,7 +208,7 @@ static void one_failure_takes_every_figure(void **state)
 	sample_fail(&run->series[2].samples[3], SAMPLE_OVER_LIMIT, "it wrote too much");
 	overhead_make(run, &overhead);
 	assert_true(isnan(overhead.rows[MODE].change) && isnan(overhead.rows[MODE].high));
-	assert_true(isnan(overhead.modes[MODE].costs[COST_BYTES].value));
+	assert_true(isnan(overhead.modes[MODE].costs[OVERHEAD_BYTES].value));
 	assert_false(overhead_passed(&overhead));
 	assert_true(overhead_settled(run, 1e-6));
 	expect_text(&set, "1 of 20 samples failed: it wrote too much", true);
