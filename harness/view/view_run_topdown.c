@@ -95,8 +95,7 @@ static void add_scope(struct document *doc, const struct run *run, const char *s
 	if (!outline.count)
 		return;
 	outline_arrange(&outline);
-	document_heading(doc, "Top-down in a typical sample%s%s (details: kgauge topdown)",
-			 *scope ? ", " : "", scope);
+	document_heading(doc, "Top-down in a typical sample%s%s", *scope ? ", " : "", scope);
 	add_bars(doc, run, scope, &outline);
 	table = document_table(doc);
 	table_column(table, "", ALIGN_LEFT);
@@ -125,4 +124,8 @@ void run_view_topdown(struct document *doc, const struct run *run)
 		list_scopes(&run->series[i], &scopes);
 	for (size_t i = 0; i < scopes.count; i++)
 		add_scope(doc, run, scopes.items[i]);
+	if (scopes.count)
+		document_note(
+			doc,
+			"Estimates are not marked here; `kgauge topdown` marks them, and has more.");
 }

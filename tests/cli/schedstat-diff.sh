@@ -164,6 +164,17 @@ test_interleaved_runs_have_intervals() {
 	expect_in stdout "95% interval"
 }
 
+test_the_csv_of_an_emulated_run_comes_with_a_warning() {
+	local directory
+	fake_scheduler
+	WAKEUPS=1 PULLS=1 expect_status 0 kgauge run -n 1 -m schedstat --format json -- bash work
+	directory=$(jq -r .directory stdout)
+	jq '.conditions.emulation = "tcg"' "$directory/run.json" >edited
+	mv edited "$directory/run.json"
+	expect_status 0 kgauge schedstat report last --format csv
+	expect_in stderr "software emulation"
+}
+
 test_separate_runs_match_by_params_and_are_provisional() {
 	local suite='{cases: [{name: "w", params: {wakeups: $wakeups},
 		command: ["env", "WAKEUPS={{wakeups}}", "bash", "work"]}]}'
