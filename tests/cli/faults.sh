@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Signals at random moments, disks that fail, rivals, closed streams and a clock that was set back.
 # For a longer soak: FAULT_SEED=7 FAULT_SIGNALS=100 ONLY=random tests/run build faults
-# shellcheck disable=SC2016 # jq and the workloads expand these
+# shellcheck disable=SC2016,SC2031 # jq and the workloads expand these; each test is a subshell
 # shellcheck source=tests/cli/lib.sh
 . "$(dirname "$0")/lib.sh"
 # shellcheck source=tests/support/commits.sh
