@@ -5,7 +5,7 @@
 
 CAPTURES=$FIXTURES/schedstat
 V17=$CAPTURES/v17-7.3-8cpu
-PUBLIC=$SOURCE/../shared/data/schedstat/public
+PUBLIC=${SCHEDSTAT_CAPTURES:-}
 
 report() {
 	expect_status 0 kgauge schedstat report "$@"
@@ -237,7 +237,7 @@ test_two_programs_under_one_label_are_not_added_up() {
 }
 
 test_public_captures() {
-	[[ -d $PUBLIC ]] || skip "no public captures"
+	[[ -d $PUBLIC ]] || skip "SCHEDSTAT_CAPTURES names no directory"
 	report "$PUBLIC"/v12-i386-2cpu-{before,after}.txt
 	expect_words "with times in jiffies Elapsed 267455 jiffies"
 	report "$PUBLIC"/v14-x86_64-2cpu-{before,after}.txt --format json

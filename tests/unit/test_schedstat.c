@@ -8,7 +8,6 @@
 #include "support/testing.h"
 
 #define FIXTURES SOURCE_DIR "/tests/fixtures/schedstat/"
-#define PUBLIC SOURCE_DIR "/../shared/data/schedstat/public/"
 #define V17 FIXTURES "v17-7.3-8cpu/"
 
 struct pair {
@@ -302,29 +301,47 @@ static void pasted_text_reads_the_same(void **state)
 			    sizeof(uint64_t) * 24 * 45);
 }
 
+#define PUBLIC_VARIABLE "SCHEDSTAT_CAPTURES"
+
+static void skip_without_public_captures(void)
+{
+	const char *directory = getenv(PUBLIC_VARIABLE);
+
+	if (!directory || !dir_exists(directory))
+		skip();
+}
+
+static int subtract_public(struct pair *pair, const char *before, const char *after)
+{
+	const char *directory = getenv(PUBLIC_VARIABLE);
+	auto_free char *before_path = xasprintf("%s/%s", directory, before);
+	auto_free char *after_path = xasprintf("%s/%s", directory, after);
+
+	return subtract(pair, before_path, after_path);
+}
+
 static void public_snapshots_are_read(void **state)
 {
 	static const struct {
 		const char *path, *levels;
 		bool excerpt;
 	} cases[] = {
-		{ PUBLIC "v15-128cpu-excerpt.txt", "span2*2 span64*2 span128*2", true },
-		{ PUBLIC "v15-8cpu-isolated-edited.txt", "span2*6 span8*6", false },
-		{ PUBLIC "v15-android-3.4-1cpu.txt", "", false },
-		{ PUBLIC "v15-arm64-64cpu-head.txt", "span16*1 span32*1 span64*1", true },
-		{ PUBLIC "v15-power-104cpu.txt", NULL, false },
-		{ PUBLIC "v15-power9-smtoff-head.txt", "span2*2 span20*2 span41*2", true },
-		{ PUBLIC "v15-ubuntu-3.13-8cpu.txt", "span2*8 span8*8", false },
-		{ PUBLIC "v15-ubuntu-3.2-8cpu.txt", "span2*8 span8*8", false },
-		{ PUBLIC "v15-wrapped-2cpu.txt", "span2*2", false },
+		{ "v15-128cpu-excerpt.txt", "span2*2 span64*2 span128*2", true },
+		{ "v15-8cpu-isolated-edited.txt", "span2*6 span8*6", false },
+		{ "v15-android-3.4-1cpu.txt", "", false },
+		{ "v15-arm64-64cpu-head.txt", "span16*1 span32*1 span64*1", true },
+		{ "v15-power-104cpu.txt", NULL, false },
+		{ "v15-power9-smtoff-head.txt", "span2*2 span20*2 span41*2", true },
+		{ "v15-ubuntu-3.13-8cpu.txt", "span2*8 span8*8", false },
+		{ "v15-ubuntu-3.2-8cpu.txt", "span2*8 span8*8", false },
+		{ "v15-wrapped-2cpu.txt", "span2*2", false },
 	};
 	auto_pair pair = { 0 };
 
 	(void)state;
-	if (!dir_exists(PUBLIC))
-		skip();
+	skip_without_public_captures();
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		assert_int_equal(subtract(&pair, cases[i].path, cases[i].path), 0);
+		assert_int_equal(subtract_public(&pair, cases[i].path, cases[i].path), 0);
 		assert_int_equal(pair.after.warnings.count, cases[i].excerpt);
 		if (cases[i].levels)
 			assert_levels(&pair.delta, cases[i].levels);
@@ -338,19 +355,17 @@ static void public_pairs_of_old_versions_are_subtracted(void **state)
 	auto_pair pair = { 0 };
 
 	(void)state;
-	if (!dir_exists(PUBLIC))
-		skip();
-	assert_int_equal(subtract(&pair, PUBLIC "v12-i386-2cpu-before.txt",
-				  PUBLIC "v12-i386-2cpu-after.txt"),
-			 0);
+	skip_without_public_captures();
+	assert_int_equal(
+		subtract_public(&pair, "v12-i386-2cpu-before.txt", "v12-i386-2cpu-after.txt"), 0);
 	assert_int_equal(pair.delta.elapsed_jiffies, 267455);
 	assert_true(pair.after.times_in_jiffies);
 	assert_int_equal(pair.delta.cpus[0].values[SS_RQ_CPU_TIME], 145291 - 1196);
 	assert_int_equal(pair.delta.domains[0].values[SS_IDLE + SS_LB_COUNT], 138711 - 14886);
 
-	assert_int_equal(subtract(&pair, PUBLIC "v14-x86_64-2cpu-before.txt",
-				  PUBLIC "v14-x86_64-2cpu-after.txt"),
-			 0);
+	assert_int_equal(
+		subtract_public(&pair, "v14-x86_64-2cpu-before.txt", "v14-x86_64-2cpu-after.txt"),
+		0);
 	assert_int_equal(pair.delta.elapsed_jiffies, 1023);
 	assert_false(pair.after.times_in_jiffies);
 	assert_int_equal(pair.delta.cpus[0].values[SS_RQ_CPU_TIME], 4091610265);
