@@ -1,4 +1,4 @@
-/* The tree mode: every process and thread of the sample. docs/tree-methods.md tells how. */
+/* The tree mode: every process and thread of the sample. docs/tree.md tells how. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* What the writer and the reader of the stored form agree on: docs/profile-format.md. */
+/* What the writer and the reader of the stored form agree on: docs/profile.md. */
 #pragma once
 
 #include "profile/profile.h"

@@ -1,5 +1,5 @@
 /*
- * A mode's external profiler during one sample; docs/cost.md describes the method. The profiler's
+ * A mode's external profiler during one sample; docs/profilers.md gives the method. The profiler's
  * faults fail the sample, and an error means that measuring cannot go on. Without
  * profiling_start(), each function does nothing.
  */

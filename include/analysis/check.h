@@ -1,6 +1,6 @@
 /*
  * Whether one run is good or bad, judged on one row against stored runs or a threshold. The
- * error rate holds however often a growing run is judged. docs/check.md gives the method.
+ * error rate holds however often a growing run is judged. docs/bisect.md gives the method.
  */
 #pragma once
 

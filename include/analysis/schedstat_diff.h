@@ -1,5 +1,5 @@
 /*
- * The scheduler activity of B against that of A, field by field. docs/schedstat-diff.md gives the
+ * The scheduler activity of B against that of A, field by field. docs/schedstat.md gives the
  * rules. A figure that is absent is NaN, and every string is NULL when there is nothing to say.
  * A diff borrows from its sources.
  */

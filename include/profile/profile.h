@@ -139,7 +139,7 @@ static inline const uint32_t *profile_stack(const struct profile *profile, uint3
 	return profile->stack_frames + profile->stack_starts[stack];
 }
 
-/* The stored form: docs/profile-format.md. */
+/* The stored form: docs/profile.md. */
 bool profile_has_magic(const void *bytes, size_t len);
 /* Appends to out. */
 int profile_encode(const struct profile *profile, struct buf *out, struct error *err);

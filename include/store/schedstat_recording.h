@@ -1,4 +1,4 @@
-/* Writing a recording. docs/schedstat-record.md describes the format. */
+/* Writing a recording. docs/schedstat.md describes the format. */
 #pragma once
 
 #include "base/json.h"

@@ -1,4 +1,4 @@
-/* Seeded simulations of whole comparisons. docs/statistics.md quotes the rates they print. */
+/* Seeded simulations of whole comparisons. docs/figures.md quotes the rates they print. */
 #include <math.h>
 #include <stdlib.h>
 
