@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Files as people save them, paths as they name them, and inputs past the limits in docs/limits.md.
 # shellcheck disable=SC2016 # jq and the workloads' shells expand these
+# shellcheck disable=SC2031 # each test is a subshell of its own
 # shellcheck source=tests/cli/lib.sh
 . "$(dirname "$0")/lib.sh"
 # shellcheck source=tests/support/commits.sh
