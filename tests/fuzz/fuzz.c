@@ -1,6 +1,7 @@
 /* The targets' temporary directory, and the checks that they share. */
 #include "fuzz/fuzz.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,16 +15,18 @@
 #define TITLE_START "==> "
 #define TITLE_END " <==\n"
 #define MAX_NAME_BYTES 200
+#define SHOWN_BYTES 200				    /* before a slip */
 #define PROFILE_HEAD_BYTES (PROFILE_MAGIC_SIZE + 1) /* with the version */
 
 static char *directory;
 static struct strv paths;
 static bool writes_every_format;
+static const char *input;
 static size_t input_len;
 
 void fuzz_fail(const char *file, int line, const char *condition, const char *detail)
 {
-	fprintf(stderr, "%s:%d: not so: %s\n%s\n", file, line, condition, detail);
+	fprintf(stderr, "%s:%d: not so: %s\n%.2000s\n", file, line, condition, detail);
 	abort();
 }
 
@@ -50,6 +53,7 @@ bool fuzz_run(fuzz_target *target, const char *bytes, size_t len)
 	auto_free char *files = NULL;
 	bool accepted;
 
+	input = bytes;
 	input_len = len;
 	accepted = target(bytes, len);
 	if (paths.count) {
@@ -168,6 +172,27 @@ static bool is_utf8(const struct buf *text)
 	return true;
 }
 
+static bool is_in_word(char c)
+{
+	return isalnum((unsigned char)c) || c == '_';
+}
+
+/* What printf() makes of a missing text or figure, unless the input itself spells it. */
+static void require_no_slips(const char *text)
+{
+	static const char *const slips[] = { "(null)", "nan", "inf" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(slips); i++) {
+		size_t len = strlen(slips[i]);
+
+		if (memmem(input, input_len, slips[i], len))
+			continue;
+		for (const char *at = text; (at = strstr(at, slips[i])); at++)
+			fuzz_require((at > text && is_in_word(at[-1])) || is_in_word(at[len]),
+				     at - text > SHOWN_BYTES ? at - SHOWN_BYTES : text);
+	}
+}
+
 void fuzz_print(const struct writer *writer, struct document *doc)
 {
 	auto_buf text = { 0 };
@@ -176,6 +201,7 @@ void fuzz_print(const struct writer *writer, struct document *doc)
 	document_free(doc);
 	fuzz_require(!text.len || text.data[text.len - 1] == '\n', buf_str(&text));
 	fuzz_require(is_utf8(&text), buf_str(&text));
+	require_no_slips(buf_str(&text));
 	/* A terminal would obey it. */
 	fuzz_require(!strchr(buf_str(&text), '\033') || writer->part == PART_RECORDS, text.data);
 	if (writer->part == PART_JSON) {

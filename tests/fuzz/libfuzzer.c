@@ -14,7 +14,8 @@ size_t LLVMFuzzerMutate(uint8_t *bytes, size_t len, size_t max_len);
 
 /* clang-format off */
 static const char *const odd_values[] = {
-	"0", "1", "2", "-1", "0.5", "-0.0", "1e-320", "1e-300", "1e19", "1e300", "1.7e308",
+	"0", "1", "2", "-1", "0.5", "-0.0", "1e-320", "1e-300", "1e19", "1e300",
+	"1.7976931348623157e308",
 	"-1.7e308", "32768", "65536", "1000000", "2147483647", "2147483648", "4294967295",
 	"4294967296", "9223372036854775807", "-9223372036854775808", "18446744073709551615",
 	"null", "true", "[]", "{}", "[null]", "[[]]", "[{}]", "\"\"", "\"x\"", "\"\\u001b\\n\"",
@@ -83,12 +84,44 @@ static struct span pick_value(const uint8_t *bytes, size_t len, struct rng *rng)
 	return (struct span){ 0 };
 }
 
+/* The quoted key and colon just before the value; their length is 0 if there are none. */
+static struct span key_of(const uint8_t *bytes, struct span value)
+{
+	const uint8_t *quote = value.start > 2 && !memcmp(bytes + value.start - 2, "\":", 2)
+				       ? memrchr(bytes, '"', value.start - 2)
+				       : NULL;
+	size_t start = quote ? (size_t)(quote - bytes) : value.start;
+
+	return (struct span){ start, value.start - start };
+}
+
+/* With a key, also each later value that has it: many a figure only follows all samples. */
+static void swap_values(const uint8_t *bytes, size_t len, struct span old, struct span key,
+			const struct buf *value, struct buf *out)
+{
+	size_t at = 0;
+
+	for (;;) {
+		const uint8_t *next;
+
+		buf_add(out, bytes + at, old.start - at);
+		buf_add(out, value->data, value->len);
+		at = old.start + old.len;
+		next = key.len ? memmem(bytes + at, len - at, bytes + key.start, key.len) : NULL;
+		if (!next || next + key.len == bytes + len)
+			break;
+		old.start = (size_t)(next - bytes) + key.len;
+		old.len = skip_value(bytes, len, old.start) - old.start;
+	}
+	buf_add(out, bytes + at, len - at);
+}
+
 /* Most changes of bytes only break the syntax of a text, so every other mutation swaps a value. */
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t len, size_t max_len, unsigned int seed)
 {
 	struct rng rng = { seed };
-	struct span old = { 0 }, other;
-	auto_buf value = { 0 };
+	struct span old = { 0 }, key = { 0 }, other;
+	auto_buf value = { 0 }, out = { 0 };
 
 	if (len && rng_next(&rng) % 2)
 		old = pick_value(bytes, len, &rng);
@@ -99,10 +132,11 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t len, size_t max_len, unsig
 		buf_add(&value, bytes + other.start, other.len);
 	else
 		buf_puts(&value, odd_values[rng_next(&rng) % ARRAY_SIZE(odd_values)]);
-	if (len - old.len + value.len > max_len)
+	if (rng_next(&rng) % 2)
+		key = key_of(bytes, old);
+	swap_values(bytes, len, old, key, &value, &out);
+	if (out.len > max_len)
 		return LLVMFuzzerMutate(bytes, len, max_len);
-	memmove(bytes + old.start + value.len, bytes + old.start + old.len,
-		len - old.start - old.len);
-	memcpy(bytes + old.start, value.data, value.len);
-	return len - old.len + value.len;
+	memcpy(bytes, out.data, out.len);
+	return out.len;
 }

@@ -1,4 +1,4 @@
-/* The output of `perf stat -x`, as `topdown --counts` reads it for several kinds of CPU. */
+/* The output of `perf stat -x`, as `topdown --counts` reads it. A first line "# ID" is --cpuid. */
 #include "parsers/perf_stat.h"
 
 #include <math.h>
@@ -8,10 +8,7 @@
 #include "store/topdown_source.h"
 #include "view/views.h"
 
-static const char *const cpuids[] = {
-	"GenuineIntel-6-55-7",	"GenuineIntel-6-8D-1", "GenuineIntel-6-8F-8", "GenuineIntel-6-97-2",
-	"AuthenticAMD-25-18-1", "AuthenticAMD-26-2-1", "0x00000000410fd490",
-};
+#define DEFAULT_CPUID "GenuineIntel-6-5E-3"
 
 static int check_count(const struct perf_stat_count *count, void *context, struct error *err)
 {
@@ -24,22 +21,24 @@ static int check_count(const struct perf_stat_count *count, void *context, struc
 	return 0;
 }
 
+static char *read_cpuid(const char *bytes, size_t len)
+{
+	const char *end = len > 2 && !memcmp(bytes, "# ", 2) ? memchr(bytes, '\n', len) : NULL;
+
+	return end ? xstrndup(bytes + 2, (size_t)(end - bytes) - 2) : xstrdup(DEFAULT_CPUID);
+}
+
 bool fuzz_perf_stat(const char *bytes, size_t len)
 {
+	CLEANUP(topdown_source_free) struct topdown_source source = { 0 };
+	auto_free char *cpuid = read_cpuid(bytes, len);
 	struct error err = { 0 };
-	const char *path;
-	bool accepted = false;
 
-	if (!fuzz_ok(perf_stat_parse("input", bytes, len, check_count, NULL, &err), &err))
+	if (!fuzz_ok(perf_stat_parse("input", bytes, len, check_count, NULL, &err), &err) ||
+	    !fuzz_ok(topdown_source_from_file(fuzz_write("counts", bytes, len), cpuid, &source,
+					      &err),
+		     &err))
 		return false;
-	path = fuzz_write("counts", bytes, len);
-	for (size_t i = 0; i < ARRAY_SIZE(cpuids); i++) {
-		CLEANUP(topdown_source_free) struct topdown_source source = { 0 };
-
-		if (!fuzz_ok(topdown_source_from_file(path, cpuids[i], &source, &err), &err))
-			continue;
-		fuzz_report(VIEW_TOPDOWN, view_topdown(&source, fuzz_choice(2)));
-		accepted = true;
-	}
-	return accepted;
+	fuzz_report(VIEW_TOPDOWN, view_topdown(&source, fuzz_choice(2)));
+	return true;
 }
