@@ -103,7 +103,7 @@ static void set_typical(struct summary *summary, const struct readings *readings
 
 static double variation(double squares, size_t df, double mean)
 {
-	return df && mean != 0 ? sqrt(squares / (double)df) / fabs(mean) : NAN;
+	return df && mean != 0 && isfinite(squares) ? sqrt(squares / (double)df) / fabs(mean) : NAN;
 }
 
 static void set_boot_spread(struct summary *summary, const struct readings *readings)

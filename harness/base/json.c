@@ -87,9 +87,25 @@ void json_set_number(json_t *object, const char *key, double value)
 	json_object_set_new(object, key, json_measure(value));
 }
 
+/* Fifteen digits round the largest doubles up to a number that no reader takes. */
+static bool is_overflow(const char *bytes, size_t len, const struct buf *before)
+{
+	static const char rounded_up[] = "1.79769313486232e308";
+	size_t sign = len && *bytes == '-';
+
+	/* jansson hands over a number in one piece, and a string's after a quote or an escape. */
+	return len - sign == sizeof(rounded_up) - 1 &&
+	       !memcmp(bytes + sign, rounded_up, len - sign) &&
+	       (!before->len || strchr(":,[ \n", before->data[before->len - 1]));
+}
+
 static int add_to_buf(const char *bytes, size_t len, void *out)
 {
-	buf_add(out, bytes, len);
+	if (is_overflow(bytes, len, out))
+		buf_printf(out, "%.15g",
+			   *bytes == '-' ? -JSON_LARGEST_NUMBER : JSON_LARGEST_NUMBER);
+	else
+		buf_add(out, bytes, len);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "model/catalogue.h"
 
@@ -160,5 +161,5 @@ void number_add_exact(struct buf *out, double value)
 	if (value >= 0 && value < 0x1p53 && value == floor(value))
 		number_add_count(out, (uint64_t)value);
 	else
-		buf_printf(out, "%.15g", value);
+		buf_printf(out, "%.15g", copysign(fmin(fabs(value), JSON_LARGEST_NUMBER), value));
 }

@@ -48,9 +48,15 @@ static int add_details(const struct run *run, const char *path, struct sums *sum
 	}
 	if (out->nr_samples > 1)
 		return 0;
-	json_array_foreach(json_object_get(details, "intervals"), i, entry)
-		topdown_record_rows(sums->record, json_object_get(entry, "counts"), NULL,
-				    json_get_number(entry, "end"), &out->intervals);
+	json_array_foreach(json_object_get(details, "intervals"), i, entry) {
+		double end = json_get_number(entry, "end");
+
+		if (isnan(end))
+			return error_set(err, FAULT_INPUT, "%s/%s: an interval has no \"end\"",
+					 run->directory, path);
+		topdown_record_rows(sums->record, json_object_get(entry, "counts"), NULL, end,
+				    &out->intervals);
+	}
 	return 0;
 }
 

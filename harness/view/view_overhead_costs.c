@@ -9,6 +9,8 @@
 #include "remarks.h"
 #include "report/number.h"
 
+#define MOST_IN_FULL 1e18
+
 struct cost_table {
 	const char *heading;
 	enum cost first, last;
@@ -37,6 +39,8 @@ static char *describe_amount(double value, bool is_time)
 
 	if (value == 0)
 		return xstrdup("0");
+	if (!(fabs(value) < MOST_IN_FULL))
+		return number_with_unit(value, is_time ? "s" : "B");
 	value *= is_time ? 1e6 : 1;
 	for (; unit[1] && fabs(value) >= 999.5; unit++)
 		value /= is_time ? 1000 : 1024;

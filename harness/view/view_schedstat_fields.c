@@ -27,7 +27,7 @@ struct domain_table {
 char *schedstat_show(const struct schedstat_activity *activity, enum schedstat_derived_unit unit,
 		     double value)
 {
-	if (isnan(value))
+	if (!isfinite(value))
 		return number_plain(value);
 	/* Waits and timeslices are spoken of in milliseconds. */
 	if (unit == SS_DERIVED_NS && !activity->times_in_jiffies && value >= 1e6 && value < 1e9)

@@ -11,7 +11,7 @@
 
 char *topdown_view_value(enum topdown_metric metric, double value)
 {
-	if (!topdown_metrics[metric].fraction || isnan(value))
+	if (!topdown_metrics[metric].fraction || !isfinite(value * 100))
 		return number_plain(value);
 	return xasprintf("%.1f%%", value * 100);
 }

@@ -97,8 +97,9 @@ static void add_cells(const struct listing *listing, const double *values, doubl
 	double sum = 0;
 
 	if (listing->most_activity > 0)
-		table_take_cell(listing->table,
-				isnan(busy) ? xstrdup("-") : xasprintf("%.0f%%", busy * 100));
+		table_take_cell(listing->table, !isfinite(busy * 100)
+							? xstrdup("-")
+							: xasprintf("%.0f%%", busy * 100));
 	for (enum topdown_metric m = 0; m < TOPDOWN_NR_METRICS; m++) {
 		if (!listing->shown[m])
 			continue;

@@ -131,6 +131,8 @@ static char *short_time(double seconds)
 
 	if (seconds == 0)
 		return xstrdup("0");
+	if (!isfinite(value))
+		return number_with_unit(seconds, "s");
 	for (; value >= 999.5 && unit + 1 < ARRAY_SIZE(units); unit++)
 		value /= 1000;
 	return xasprintf("%.*f%s", (value < 9.995) + (value < 99.95), value, units[unit]);

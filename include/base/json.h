@@ -6,6 +6,8 @@
 
 #include "base/buf.h"
 
+#define JSON_LARGEST_NUMBER 1.79769313486231e308 /* that fifteen digits can spell */
+
 /* Any bytes as a string (see text_valid_utf8); NULL becomes null. */
 json_t *json_text(const char *text);
 /* A whole number as an integer, another finite one as a real, NaN and infinity as null. */

@@ -123,6 +123,13 @@ static struct document *view_all(const struct run_set *heads, const struct bisec
 	return doc;
 }
 
+static void report_bisect(const struct bisect *bisect)
+{
+	fuzz_report(VIEW_BISECT, view_bisect(bisect, NULL));
+	for (size_t i = 0; i < bisect->nr_steps; i++)
+		free(describe_bisect_step(bisect, &bisect->steps[i]));
+}
+
 static bool report_store(struct store *store)
 {
 	CLEANUP(bisect_list_free) struct bisect_list bisects = { 0 };
@@ -134,7 +141,7 @@ static bool report_store(struct store *store)
 	store_load_bisects(store, &bisects);
 	fuzz_report(VIEW_LIST, view_all(&heads, &bisects));
 	for (size_t i = 0; i < bisects.count; i++)
-		fuzz_report(VIEW_BISECT, view_bisect(&bisects.items[i], NULL));
+		report_bisect(&bisects.items[i]);
 	if (heads.count)
 		report_history(store, &heads);
 	return (heads.count && report_runs(store)) || bisects.count;
