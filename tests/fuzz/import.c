@@ -3,6 +3,7 @@
 
 #include "fuzz/fuzz.h"
 
+/* An input of 48 to 95 bytes gets none. */
 static void choose_options(struct import_options *options)
 {
 	switch (fuzz_choice(6)) {

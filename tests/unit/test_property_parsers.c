@@ -167,8 +167,10 @@ static void perf_stat_gives_its_counts(struct rng *rng)
 		buf_printf(&expected, "%s %" PRIu64 " %s %zu %d\n", place, value, event, running,
 			   shared);
 	}
-	for (char *comma = text.data; (comma = strchr(comma, ',')); comma++)
-		*comma = separator;
+	for (size_t i = 0; i < text.len; i++) {
+		if (text.data[i] == ',')
+			text.data[i] = separator;
+	}
 	assert_property(!perf_stat_parse("text", text.data, text.len, respell_count, &read, &err));
 	assert_property(text_equal(read.data, expected.data));
 }
