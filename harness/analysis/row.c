@@ -322,9 +322,7 @@ static void explain_no_figure(struct row *row, const struct readings *base,
 
 static const char *direction_name(enum better better)
 {
-	if (better == BETTER_UNKNOWN)
-		return "neither way";
-	return better == BETTER_LOWER ? "lower" : "higher";
+	return better == BETTER_UNKNOWN ? "neither way" : better_name(better);
 }
 
 /* Refuses a metric that some series declares with another unit or direction. */

@@ -41,9 +41,8 @@ static int read_question(const struct args *args, struct check_question *questio
 				 "--threshold: '%s' is not a number; give it in the metric's unit, "
 				 "such as 0.25 for a time of 250 ms",
 				 threshold);
-	if (text_equal(better, "lower") || text_equal(better, "higher"))
-		question->better = text_equal(better, "lower") ? BETTER_LOWER : BETTER_HIGHER;
-	else if (better)
+	question->better = better_from_name(better);
+	if (better && question->better == BETTER_UNKNOWN)
 		return error_set(err, FAULT_INPUT, "--better: '%s' is neither lower nor higher%s",
 				 better, hint);
 	question->metric = args_text(args, "metric");

@@ -6,8 +6,6 @@
 
 #include "base/text.h"
 
-static const char *const better_names[] = { NULL, "lower", "higher" };
-
 static void set_unless_empty(json_t *json, const char *key, json_t *object)
 {
 	if (json_object_size(object))
@@ -44,7 +42,7 @@ json_t *series_headline_to_json(const struct series *series)
 
 		json_set_text(metric, "name", series->headline[i].name);
 		json_set_text(metric, "unit", series->headline[i].unit);
-		json_set_text(metric, "better", better_names[series->headline[i].better]);
+		json_set_text(metric, "better", better_name(series->headline[i].better));
 		json_array_append_new(headline, metric);
 	}
 	return headline;
@@ -184,14 +182,10 @@ static int read_headline(const json_t *headline, struct series *series, struct e
 {
 	for (size_t i = 0; i < json_array_size(headline); i++) {
 		const json_t *metric = json_array_get(headline, i);
-		enum better better = BETTER_UNKNOWN;
+		enum better better = better_from_name(json_get_text(metric, "better"));
 
 		if (!json_get_text(metric, "name"))
 			return wrong_key("headline", "a list of named metrics", err);
-		for (size_t j = 0; j < ARRAY_SIZE(better_names); j++) {
-			if (text_equal(json_get_text(metric, "better"), better_names[j]))
-				better = (enum better)j;
-		}
 		series_add_headline(series, json_get_text(metric, "name"),
 				    json_get_text(metric, "unit"), better);
 	}

@@ -96,13 +96,6 @@ char *describe_some(const struct strv *items, size_t most)
 	return buf_steal(&text);
 }
 
-const char *better_name(enum better better)
-{
-	static const char *const names[] = { [BETTER_LOWER] = "lower", [BETTER_HIGHER] = "higher" };
-
-	return names[better];
-}
-
 const char *first_failure(const struct series *series)
 {
 	for (size_t i = 0; i < series->nr_samples; i++) {

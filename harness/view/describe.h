@@ -21,8 +21,6 @@ char *describe_machine(const struct run *run) NEVER_NULL;
 char *describe_pairs(json_t *object) NEVER_NULL;
 /* "a, b, c and 4 more". */
 char *describe_some(const struct strv *items, size_t most) NEVER_NULL;
-/* "lower", "higher" or NULL. */
-const char *better_name(enum better better);
 /* Why the first failed sample failed, or NULL if none did. */
 const char *first_failure(const struct series *series);
 void add_once(struct strv *list, const char *text);

@@ -7,6 +7,11 @@ enum better {
 	BETTER_HIGHER,
 };
 
+/* "lower", "higher" or NULL. */
+const char *better_name(enum better better);
+/* BETTER_UNKNOWN for any other word, and for NULL. */
+enum better better_from_name(const char *name);
+
 struct metric {
 	char *name;
 	char *unit; /* "" if it has none */
