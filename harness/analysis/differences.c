@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "match.h"
+#include "model/run_machine.h"
 
 #define MEMBER(name) offsetof(struct run, name)
 
@@ -194,6 +195,26 @@ static bool follows_from_option(const struct lineup *lineup, const char *key)
 	return false;
 }
 
+/* Nor are command lines that differ only in naming each kernel's own files. */
+static bool follows_from_kernel(const struct lineup *lineup, const char *key)
+{
+	static const struct section kernel = { "kernel.", MEMBER(kernel), ROLE_KERNEL, NULL };
+	auto_free char *base = NULL;
+
+	if (!text_equal(key, "cmdline") || !key_varies(lineup, &kernel, "build_id"))
+		return false;
+	base = run_boot_settings(lineup->runs[0].items[0]);
+	for (size_t side = 0; side < lineup->nr_sides; side++) {
+		for (size_t i = 0; i < lineup->runs[side].count; i++) {
+			auto_free char *settings = run_boot_settings(lineup->runs[side].items[i]);
+
+			if (!text_equal(settings, base))
+				return false;
+		}
+	}
+	return true;
+}
+
 static void add_keys(struct comparison *comparison, const struct lineup *lineup,
 		     const struct section *section, bool under_test)
 {
@@ -208,7 +229,8 @@ static void add_keys(struct comparison *comparison, const struct lineup *lineup,
 	json_object_foreach(keys, key, value) {
 		if (!text_equal(key, section->ignored_key) && key_varies(lineup, section, key))
 			add_key(comparison, lineup, section, key,
-				under_test || follows_from_option(lineup, key));
+				under_test || follows_from_option(lineup, key) ||
+					follows_from_kernel(lineup, key));
 	}
 	json_decref(keys);
 }

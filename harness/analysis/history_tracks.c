@@ -14,28 +14,11 @@ static const char *host_text(const struct run *run, const char *key)
 	return text ? text : "";
 }
 
-/* A boot loader adds words that name the kernel's own files, and so differ for every build. */
-static char *settings_of(const char *cmdline)
-{
-	auto_strv words = { 0 };
-	struct buf kept = { 0 };
-
-	strv_split(&words, cmdline, " \t\n");
-	for (size_t i = 0; i < words.count; i++) {
-		const char *word = words.items[i];
-
-		if (!text_after(word, "BOOT_IMAGE=") && !text_after(word, "initrd=") &&
-		    !text_after(word, "ostree="))
-			buf_join(&kept, " ", word);
-	}
-	return buf_steal(&kept);
-}
-
 static json_t *setup_of(const struct run *run)
 {
 	static const char *const machine[] = { "cpu_model", "topology", "cpus_online",
 					       "emulation" };
-	const char *cmdline = json_get_text(run->conditions, "cmdline");
+	auto_free char *settings = run_boot_settings(run);
 	json_t *setup = json_copy(run->side);
 
 	/* These two choose the build. */
@@ -46,11 +29,8 @@ static json_t *setup_of(const struct run *run)
 			json_set_text(setup, machine[i],
 				      json_get_text(run->conditions, machine[i]));
 	}
-	if (cmdline) {
-		auto_free char *settings = settings_of(cmdline);
-
+	if (settings)
 		json_set_text(setup, "cmdline", settings);
-	}
 	return setup;
 }
 

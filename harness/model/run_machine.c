@@ -78,6 +78,25 @@ char *run_machine_name(const struct run *run, const struct run *const *machines,
 	return marks.len ? xasprintf("%s (%s)", name, marks.data) : xstrdup(name);
 }
 
+char *run_boot_settings(const struct run *run)
+{
+	const char *cmdline = json_get_text(run->conditions, "cmdline");
+	auto_strv words = { 0 };
+	struct buf kept = { 0 };
+
+	if (!cmdline)
+		return NULL;
+	strv_split(&words, cmdline, " \t\n");
+	for (size_t i = 0; i < words.count; i++) {
+		const char *word = words.items[i];
+
+		if (!text_after(word, "BOOT_IMAGE=") && !text_after(word, "initrd=") &&
+		    !text_after(word, "ostree="))
+			buf_join(&kept, " ", word);
+	}
+	return buf_steal(&kept);
+}
+
 const struct run *run_set_other_machine(const struct run_set *set)
 {
 	for (size_t i = 1; i < set->count; i++) {

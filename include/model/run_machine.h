@@ -13,6 +13,11 @@ bool run_same_machine(const struct run *a, const struct run *b);
 /* The host's name, with whatever tells it from its namesakes among the machines given. */
 char *run_machine_name(const struct run *run, const struct run *const *machines,
 		       size_t count) NEVER_NULL;
+/*
+ * The kernel command line without the boot loader's words for the kernel's own files, which differ
+ * for every build. NULL if the run has none.
+ */
+char *run_boot_settings(const struct run *run);
 
 /* A run that is not from the first one's machine, or NULL. */
 const struct run *run_set_other_machine(const struct run_set *set);

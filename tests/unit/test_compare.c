@@ -159,6 +159,32 @@ static void differences_put_confounders_first(void **state)
 	check_difference("config", "known", "unknown", false);
 }
 
+static void a_kernels_own_file_name_is_no_confounder(void **state)
+{
+	static const struct {
+		const char *build_id, *cmdline;
+		bool under_test;
+	} others[] = {
+		{ "bb", "BOOT_IMAGE=/vmlinuz-b initrd=b ro", true },
+		{ "bb", "BOOT_IMAGE=/vmlinuz-b ro nosmt", false },
+		{ "aa", "BOOT_IMAGE=/vmlinuz-a initrd=b ro", false },
+	};
+	static const char base[] = "BOOT_IMAGE=/vmlinuz-a ro";
+
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
+		for (size_t side = 0; side < 2; side++) {
+			struct run *run = synthetic_run(&sides[side], NULL);
+
+			add_case(run, "case", 1);
+			json_set_text(run->kernel, "build_id", side ? others[i].build_id : "aa");
+			json_set_text(run->conditions, "cmdline", side ? others[i].cmdline : base);
+		}
+		result = synthetic_compare(sides, 2);
+		check_difference("cmdline", base, others[i].cmdline, others[i].under_test);
+		reset(state);
+	}
+}
+
 static void add_on_host(size_t side, const char *host, double level)
 {
 	struct run *run = synthetic_run(&sides[side], NULL);
@@ -226,6 +252,7 @@ int main(void)
 		cmocka_unit_test_teardown(another_direction_is_not_compared, reset),
 		cmocka_unit_test_teardown(programs_are_compared_but_never_pooled, reset),
 		cmocka_unit_test_teardown(differences_put_confounders_first, reset),
+		cmocka_unit_test_teardown(a_kernels_own_file_name_is_no_confounder, reset),
 		cmocka_unit_test_teardown(hosts_are_never_pooled, reset),
 		cmocka_unit_test_teardown(explanations_are_what_moved, reset),
 	};
