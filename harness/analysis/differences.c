@@ -14,17 +14,26 @@ enum role {
 	ROLE_OPTION
 };
 
+enum {
+	SECTION_HOST,
+	SECTION_KERNEL,
+	SECTION_SIDE,
+	SECTION_CONDITIONS,
+	SECTION_CONFIG
+};
+
 static const struct section {
 	const char *prefix;
 	size_t offset; /* of a json_t pointer in struct run */
 	enum role role;
 	const char *ignored_key;
 } sections[] = {
-	{ "host.", MEMBER(host), ROLE_STRAY, NULL },
-	{ "kernel.", MEMBER(kernel), ROLE_KERNEL, "key" }, /* made from the other keys */
-	{ "side.", MEMBER(side), ROLE_OPTION, NULL },
-	{ "", MEMBER(conditions), ROLE_STRAY, NULL },
-	{ "", MEMBER(config), ROLE_STRAY, NULL },
+	[SECTION_HOST] = { "host.", MEMBER(host), ROLE_STRAY, NULL },
+	/* "key" is made from the other keys. */
+	[SECTION_KERNEL] = { "kernel.", MEMBER(kernel), ROLE_KERNEL, "key" },
+	[SECTION_SIDE] = { "side.", MEMBER(side), ROLE_OPTION, NULL },
+	[SECTION_CONDITIONS] = { "", MEMBER(conditions), ROLE_STRAY, NULL },
+	[SECTION_CONFIG] = { "", MEMBER(config), ROLE_STRAY, NULL },
 };
 
 /* The sides that take part: those with runs on the lineup's host. */
@@ -185,11 +194,10 @@ static bool follows_from_option(const struct lineup *lineup, const char *key)
 		{ "affinity", "smp" },	  { "smt", "smp" },	  { "topology", "numa" },
 		{ "numa_nodes", "numa" }, { "memory", "memory" },
 	};
-	static const struct section options = { "side.", MEMBER(side), ROLE_OPTION, NULL };
 
 	for (size_t i = 0; i < ARRAY_SIZE(effects); i++) {
 		if (text_equal(effects[i].condition, key) &&
-		    key_varies(lineup, &options, effects[i].option))
+		    key_varies(lineup, &sections[SECTION_SIDE], effects[i].option))
 			return true;
 	}
 	return false;
@@ -198,10 +206,10 @@ static bool follows_from_option(const struct lineup *lineup, const char *key)
 /* Nor are command lines that differ only in naming each kernel's own files. */
 static bool follows_from_kernel(const struct lineup *lineup, const char *key)
 {
-	static const struct section kernel = { "kernel.", MEMBER(kernel), ROLE_KERNEL, NULL };
 	auto_free char *base = NULL;
 
-	if (!text_equal(key, "cmdline") || !key_varies(lineup, &kernel, "build_id"))
+	if (!text_equal(key, "cmdline") ||
+	    !key_varies(lineup, &sections[SECTION_KERNEL], "build_id"))
 		return false;
 	base = run_boot_settings(lineup->runs[0].items[0]);
 	for (size_t side = 0; side < lineup->nr_sides; side++) {
