@@ -26,6 +26,7 @@ const char *run_status_name(enum run_status status)
 void sample_init(struct sample *sample)
 {
 	*sample = (struct sample){
+		.incidents = json_object(),
 		.metrics = json_object(),
 		.absent = json_object(),
 		.noise = json_object(),
@@ -39,6 +40,7 @@ void sample_free(struct sample *sample)
 	free(sample->boot_id);
 	free(sample->reason);
 	free(sample->kernel_warning);
+	json_decref(sample->incidents);
 	json_decref(sample->metrics);
 	json_decref(sample->absent);
 	json_decref(sample->noise);
@@ -62,6 +64,26 @@ void sample_fail(struct sample *sample, enum sample_status status, const char *f
 	sample->status = status;
 	sample->reason = xstrdup(reason);
 	json_object_clear(sample->metrics);
+}
+
+void sample_add_incident(struct sample *sample, const char *kind, const char *format, ...)
+{
+	char text[sizeof(((struct error *)NULL)->text)];
+	va_list args;
+
+	if (json_object_get(sample->incidents, kind))
+		return;
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	json_set_text(sample->incidents, kind, text);
+}
+
+const char *sample_incident(const struct sample *sample)
+{
+	if (sample->kernel_warning)
+		return sample->kernel_warning;
+	return json_string_value(json_object_iter_value(json_object_iter(sample->incidents)));
 }
 
 double sample_metric(const struct sample *sample, const char *name)

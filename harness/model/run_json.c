@@ -25,6 +25,7 @@ json_t *sample_to_json(const struct sample *sample)
 	json_set_text(json, "reason", sample->reason);
 	if (sample->kernel_warning)
 		json_set_text(json, "kernel_warning", sample->kernel_warning);
+	set_unless_empty(json, "incidents", sample->incidents);
 	json_object_set(json, "metrics", sample->metrics);
 	set_unless_empty(json, "absent", sample->absent);
 	set_unless_empty(json, "noise", sample->noise);
@@ -161,6 +162,7 @@ static int read_sample(const json_t *json, struct sample *sample, struct error *
 	if (take_index(json, "round", &sample->round, err) ||
 	    take_index(json, "visit", &sample->visit, err) ||
 	    take_index(json, "position", &sample->position, err) ||
+	    take_member(json, "incidents", &sample->incidents, err) ||
 	    take_member(json, "metrics", &sample->metrics, err) ||
 	    take_member(json, "absent", &sample->absent, err) ||
 	    take_member(json, "noise", &sample->noise, err) ||

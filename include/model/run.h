@@ -39,6 +39,7 @@ struct sample {
 	char *reason; /* why it is not ok, in one line; else NULL */
 	/* The first line of an oops, WARN or the like that the kernel logged meanwhile, or NULL. */
 	char *kernel_warning;
+	json_t *incidents; /* {kind: what happened}: whatever else puts its work in doubt */
 	json_t *metrics;   /* {name: number}; empty unless ok */
 	json_t *absent;	   /* {metric name or mode name: why it was not measured} */
 	json_t *noise;	   /* seconds: {steal_time, other_cpu_time, throttled_time}; a count:
@@ -107,6 +108,11 @@ void sample_free(struct sample *sample);
  */
 void sample_fail(struct sample *sample, enum sample_status status, const char *format, ...)
 	PRINTF_LIKE(3);
+/* The sample keeps its score. The first incident of a kind stands. */
+void sample_add_incident(struct sample *sample, const char *kind, const char *format, ...)
+	PRINTF_LIKE(3);
+/* What puts its work in doubt, in one line, be it a kernel warning or an incident; or NULL. */
+const char *sample_incident(const struct sample *sample);
 /* NaN unless the sample is ok and has the metric. */
 double sample_metric(const struct sample *sample, const char *name);
 /* It ran and gave no score. A skipped sample did not fail. */
