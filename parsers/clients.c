@@ -132,7 +132,8 @@ int clients_read_metrics(const struct output *output, unsigned int nr_clients,
 	errors = deal_stream(&output->err, nr_clients);
 	for (unsigned int i = 0; i < nr_clients && !ret; i++) {
 		struct output own = { share_stream(&outs[i], output->out.dropped),
-				      share_stream(&errors[i], output->err.dropped) };
+				      share_stream(&errors[i], output->err.dropped),
+				      output->start_ns };
 
 		if (add_client(&own, specs, confirm, nr_clients, totals, err))
 			ret = error_prefix(err, "client %u of %u: ", i + 1, nr_clients);

@@ -35,8 +35,9 @@ struct output_stream capture_stream(const struct capture *capture)
 				       .tail_len = capture->tail.len };
 }
 
-char *capture_last_line(const struct capture *capture)
+char *capture_cause(const struct capture *err, const struct capture *out)
 {
+	const struct capture *capture = err->head.len || !out ? err : out;
 	const struct buf *end = capture->tail.len ? &capture->tail : &capture->head;
 
 	return text_last_lines(end->data, end->len, 1, "");

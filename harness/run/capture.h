@@ -13,8 +13,8 @@ struct capture {
 /* Reads once from a descriptor that does not block. Returns whether there was anything. */
 bool capture_read(struct capture *capture, int fd);
 struct output_stream capture_stream(const struct capture *capture);
-/* The last line that is not blank, or "". */
-char *capture_last_line(const struct capture *capture) NEVER_NULL;
+/* The line that best says why the program failed, or "". `out` is NULL if `err` has both. */
+char *capture_cause(const struct capture *err, const struct capture *out) NEVER_NULL;
 /* Adds an artifact, unless nothing was printed. */
 void capture_keep(const struct capture *capture, const char *name, struct artifacts *artifacts);
 void capture_free(struct capture *capture);

@@ -91,7 +91,7 @@ static int hold(const struct stage *stage, const struct strv *words, struct laun
 static char *describe_fault(const char *role, const struct strv *words, const char *what,
 			    const struct capture *said)
 {
-	auto_free char *line = capture_last_line(said);
+	auto_free char *line = capture_cause(said, NULL);
 
 	return xasprintf("%s '%s' %s%s%s", role, words->items[0], what, *line ? ": " : "", line);
 }

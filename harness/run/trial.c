@@ -220,7 +220,7 @@ static void judge_ending(const struct attempt *attempt)
 {
 	const struct ending *ending = &attempt->ending;
 	const struct trial *trial = attempt->trial;
-	auto_free char *said = capture_last_line(&attempt->err);
+	auto_free char *said = capture_cause(&attempt->err, &attempt->out);
 	const char *colon = *said ? ": " : "";
 
 	if (attempt->timed_out)
@@ -241,7 +241,8 @@ static void judge_ending(const struct attempt *attempt)
 static void score(const struct attempt *attempt)
 {
 	const struct ending *ending = &attempt->ending;
-	struct output output = { capture_stream(&attempt->out), capture_stream(&attempt->err) };
+	struct output output = { capture_stream(&attempt->out), capture_stream(&attempt->err),
+				 ending->start_ns };
 	const struct plan_case *planned = attempt->trial->plan_case;
 	json_t *metrics = attempt->sample->metrics;
 	struct error why;

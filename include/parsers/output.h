@@ -21,6 +21,7 @@ struct output_stream {
 struct output {
 	struct output_stream out;
 	struct output_stream err;
+	uint64_t start_ns; /* when the program started, by clock_now_ns() */
 };
 
 /*

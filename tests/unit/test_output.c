@@ -143,7 +143,7 @@ static void picks_and_streams(void **state)
 {
 	static const double expected[] = { [PICK_LAST] = 3, [PICK_FIRST] = 4, [PICK_SUM] = 16,
 					   [PICK_MIN] = 1,  [PICK_MAX] = 8,   [PICK_MEAN] = 4 };
-	struct output output = { whole("4 ops\n1 ops"), whole("8 ops\n3 ops\n") };
+	struct output output = { whole("4 ops\n1 ops"), whole("8 ops\n3 ops\n"), 0 };
 	struct metric_spec spec = { .regex = OPS };
 
 	for (spec.pick = PICK_LAST; spec.pick <= PICK_MEAN; spec.pick++)
