@@ -53,8 +53,9 @@ static void read_suffix(const char *text, struct release *release)
 			text += hash_length(text) ? hash_length(text) : 1;
 			continue;
 		}
+		/* The count of `git describe` falls when a branch is rebased or squashed. */
 		if (text[-1] == '-' && *after == '-' && hash_length(after)) {
-			release->commits = take_number(&text);
+			text = after;
 			continue;
 		}
 		number = take_number(&text);
@@ -96,8 +97,8 @@ static int compare_numbers(const uint64_t *a, const uint64_t *b, size_t count)
 
 int release_compare(const struct release *a, const struct release *b)
 {
-	const uint64_t a_stage[] = { a->candidate, a->commits, a->has_suffix };
-	const uint64_t b_stage[] = { b->candidate, b->commits, b->has_suffix };
+	const uint64_t a_stage[] = { a->candidate, a->has_suffix };
+	const uint64_t b_stage[] = { b->candidate, b->has_suffix };
 	int order = compare_numbers(a->version, b->version, RELEASE_VERSION_PARTS);
 
 	if (!order)

@@ -124,6 +124,16 @@ static void mark_namesakes(struct history_track *track)
 	}
 }
 
+static void mark_ties(struct history_track *track)
+{
+	for (size_t i = 1; i < track->nr_builds; i++) {
+		struct history_build *before = &track->builds[i - 1], *build = &track->builds[i];
+
+		if (!release_compare(&before->release, &build->release))
+			before->by_time = build->by_time = true;
+	}
+}
+
 void history_lay_tracks(const struct run_set *heads, struct history *history)
 {
 	json_auto_t *index = json_object();
@@ -143,5 +153,6 @@ void history_lay_tracks(const struct run_set *heads, struct history *history)
 
 		qsort(track->builds, track->nr_builds, sizeof(*track->builds), by_version);
 		mark_namesakes(track);
+		mark_ties(track);
 	}
 }

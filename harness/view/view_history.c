@@ -38,12 +38,17 @@ static char *name_build(const struct history_build *build)
 	const char *release = json_get_text(run->kernel, "release");
 	const char *commit = json_get_text(run->side, "commit");
 	const char *id = commit ? commit : json_get_text(run->kernel, "build_id");
+	auto_free char *time = describe_time(run->started);
+	struct buf name = { 0 };
 
-	if (!build->has_namesake)
-		return xstrdup(release);
-	if (!id)
-		return xasprintf("%s (%s)", release, run_name(run));
-	return xasprintf("%s (%s%.*s)", release, commit ? "commit " : "", NAMESAKE_DIGITS, id);
+	buf_puts(&name, release);
+	if (build->has_namesake && id)
+		buf_printf(&name, " (%s%.*s)", commit ? "commit " : "", NAMESAKE_DIGITS, id);
+	else if (build->has_namesake)
+		buf_printf(&name, " (%s)", run_name(run));
+	if (build->by_time && run->started > 0)
+		buf_printf(&name, " [%.*s]", (int)strcspn(time, " "), time);
+	return buf_steal(&name);
 }
 
 static char *name_line(const struct history_line *line)

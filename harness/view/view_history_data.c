@@ -128,6 +128,7 @@ static json_t *build_to_json(const struct history_build *build)
 
 	set_build(json, "kernel", "build_id", build);
 	json_set_text(json, "commit", json_get_text(build->heads[0]->side, "commit"));
+	json_set_number(json, "started", build->heads[0]->started);
 	for (size_t i = 0; i < build->nr_heads; i++)
 		json_array_append_new(runs, json_text(build->heads[i]->id));
 	json_object_set_new(json, "runs", runs);

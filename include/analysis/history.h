@@ -16,6 +16,7 @@ struct history_build {
 	struct strv warnings;
 	struct release release;
 	bool has_namesake; /* another build of its track has the same release */
+	bool by_time;	   /* only the time of its first run orders it and a neighbour */
 };
 
 /* One line on one build. */

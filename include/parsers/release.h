@@ -10,9 +10,8 @@
 struct release {
 	uint64_t version[RELEASE_VERSION_PARTS];
 	uint64_t candidate; /* N of -rcN; UINT64_MAX for a release */
-	uint64_t commits;   /* since the tag, as `git describe` counts them */
 	uint64_t has_suffix;
-	uint64_t suffix[RELEASE_SUFFIX_PARTS]; /* its numbers; words and hashes have no order */
+	uint64_t suffix[RELEASE_SUFFIX_PARTS]; /* its numbers, but not those of `git describe` */
 };
 
 /* Any text is a release. One without a version stands before all others. */

@@ -32,6 +32,21 @@ test_builds_stand_in_version_order_and_steps_are_marked() {
 	expect_json stdout 'all(.rows[]; .step | not)'
 }
 
+test_a_rebased_branch_stands_in_time_order() {
+	stored_run 6.10.0-rc2-00120-g0ddba11c0ffe 1000
+	stored_run 6.10.0-rc2-00009-gf00dfacef00d 900 '.started += 86400'
+	stored_run 6.10.0-rc2 1000
+	history_json
+	expect_json stdout '[.rows[] | [.kernel[10:16], .verdict]] ==
+		[["", null], ["-00120", "same"], ["-00009", "worse"]],
+		(.rows[2].change + 0.1 | fabs < 1e-6), .tracks[0].builds[1].started == 1577836860'
+	expect_status 0 kgauge history mine
+	expect_80_columns stdout
+	expect_in stdout 'g0ddba11c0ffe [2020-01-01]'
+	expect_in stdout 'gf00dfacef00d [2020-01-02]'
+	expect_not_in stdout 'rc2 ['
+}
+
 test_a_step_is_what_compare_says() {
 	local score fields='.rows[-1] | [.change, .interval, .verdict, .provisional, .stat_unit]'
 	for score in 1000 1010 995; do

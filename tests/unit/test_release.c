@@ -24,10 +24,8 @@ static void assert_ascending(const char *const *releases)
 static void mainline_follows_its_tags(void **state)
 {
 	ASCENDING("", "2.6.32.9", "2.6.32.71", "6.9.0", "6.9.12", "6.10.0-rc1", "6.10.0-rc2",
-		  "6.10.0-rc2+", "6.10.0-rc2-next-20240607", "6.10.0-rc2-00009-gffffffffffff",
-		  "6.10.0-rc2-00120-g000000000000-dirty", "6.10.0-rc10", "6.10.0",
-		  "6.10.0-00001-g1234567", "6.10.0-12345-g1234567", "v6.10.1", "7.0",
-		  "99999999999999999999999");
+		  "6.10.0-rc2-00120-g000000000000-dirty", "6.10.0-rc2-next-20240607", "6.10.0-rc10",
+		  "6.10.0", "6.10.0-12345-g1234567", "v6.10.1", "7.0", "99999999999999999999999");
 }
 
 static void distributions_follow_their_numbers(void **state)
@@ -42,11 +40,12 @@ static void distributions_follow_their_numbers(void **state)
 	ASCENDING("6.9.0", "6.9.0-src2", "6.9.0-src10");
 }
 
-static void words_and_hashes_have_no_order(void **state)
+static void words_hashes_and_commit_counts_have_no_order(void **state)
 {
 	assert_int_equal(order("6.10.0-base", "6.10.0-patched"), 0);
 	assert_int_equal(order("6.10.0-g1234567abcde", "6.10.0-g9abcdef01234-dirty"), 0);
-	assert_int_equal(order("6.10.0-00003-g1234567", "6.10.0-00003-g7654321"), 0);
+	assert_int_equal(order("6.10.0-00003-g1234567", "6.10.0-00120-g7654321"), 0);
+	assert_int_equal(order("6.10.0+", "6.10.0-00120-g7654321-dirty"), 0);
 	assert_int_equal(order("6.10.0-1.g1234567-default", "6.10.0-1.g7654321-default"), 0);
 	assert_int_equal(order("6.10", "6.10.0"), 0);
 }
@@ -56,7 +55,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(mainline_follows_its_tags),
 		cmocka_unit_test(distributions_follow_their_numbers),
-		cmocka_unit_test(words_and_hashes_have_no_order),
+		cmocka_unit_test(words_hashes_and_commit_counts_have_no_order),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
