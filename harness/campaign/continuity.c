@@ -2,6 +2,7 @@
 #include "recorder.h"
 
 #include "base/text.h"
+#include "model/run_machine.h"
 
 static int check_member(const json_t *then, const json_t *now, const char *key, const char *what,
 			struct error *err)
@@ -77,6 +78,17 @@ static int check_same_boot(const struct run *run, const struct run *description,
 			    "kernel command line", err);
 }
 
+static int refuse_host(const struct run *run, const struct run *description, struct error *err)
+{
+	const struct run *both[] = { run, description };
+	auto_free char *then = run_machine_name(run, both, ARRAY_SIZE(both));
+	auto_free char *now = run_machine_name(description, both, ARRAY_SIZE(both));
+
+	return error_set(err, FAULT_UNABLE,
+			 "its host was %s and is now %s; resume it there, or start a new run", then,
+			 now);
+}
+
 int continuity_check_distinct(const struct campaign *campaign, size_t side,
 			      const struct run *description, struct error *err)
 {
@@ -113,8 +125,8 @@ int continuity_check(const struct side *side, const struct run *run, const struc
 			return error_append(err, ": %s was replaced", side->kernel);
 		return error_append(err, "; boot that kernel again, or start a new run");
 	}
-	if (check_member(run->host, description->host, "id", "host id", err))
-		return -1;
+	if (!run_same_host(run, description))
+		return refuse_host(run, description, err);
 	if (run->nr_series != description->nr_series)
 		return error_set(
 			err, FAULT_UNABLE,

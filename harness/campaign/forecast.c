@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "host/identity.h"
 #include "model/cost.h"
+#include "model/run_machine.h"
 #include "run/mode.h"
 #include "run/plan.h"
 #include "run/session.h"
@@ -34,18 +35,26 @@ static bool ran_in_same_place(const struct run *run, const struct side *side)
 	       text_equal(json_get_text(then, "cpus"), side->cpus);
 }
 
+/* What an ssh host is, or which CPU a guest shows, is not known before it is reached. */
+static bool may_be_same_host(const struct outlook *outlook, const struct side *side,
+			     const struct run *head)
+{
+	const struct run here = { .host = outlook->here.host,
+				  .conditions = outlook->here.conditions };
+	const struct run guest = { .host = outlook->guest_host, .conditions = head->conditions };
+
+	return side->ssh || run_same_host(head, side->kernel ? &guest : &here);
+}
+
 /* Loads the newest such run of the first *nr_left, and moves that to before it. NULL if none. */
 static struct run *load_earlier(const struct outlook *outlook, const struct side *side,
 				size_t *nr_left)
 {
-	const json_t *host = side->kernel ? outlook->guest_host : outlook->here.host;
-
 	while (*nr_left) {
 		const struct run *head = outlook->heads.runs[--*nr_left];
 		struct run *run;
 
-		if (!side->ssh &&
-		    !text_equal(json_get_text(head->host, "id"), json_get_text(host, "id")))
+		if (!may_be_same_host(outlook, side, head))
 			continue;
 		run = store_try_load(outlook->store, head->directory);
 		if (run && ran_in_same_place(run, side))
@@ -239,7 +248,7 @@ int forecast_make(const struct request *request, struct run *const *begun, struc
 	identity_read(&outlook.here, NULL);
 	target_name_guest_host(outlook.guest_host);
 	if (request_check(request, err) || modes_resolve(request, &outlook.modes, err) ||
-	    store_load_heads(store, HEAD_NAMES, NULL, &outlook.heads, err))
+	    store_load_heads(store, HEAD_SETUP, NULL, &outlook.heads, err))
 		ret = -1;
 	for (size_t i = 0; i < request->nr_sides && !ret; i++)
 		ret = add_side(&outlook, &request->sides[i], begun ? begun[i] : NULL, err);

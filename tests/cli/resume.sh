@@ -326,4 +326,16 @@ test_resume_refuses_another_kernel_build() {
 	expect_run last interrupted '[1]'
 }
 
+test_a_clone_with_the_same_machine_id_is_another_host() {
+	local file
+	expect_status 0 kgauge run -n 2 -- true
+	file=$(echo results/*/*/run.json)
+	jq '.status = "interrupted" | del(.series[0].samples[1]) | .host.name = "clone"' "$file" >edited
+	cp edited "$file"
+	expect_status 3 kgauge resume last
+	expect_in stderr 'its host was clone'
+	expect_status 0 kgauge run -n 2 --dry-run --format json -- true
+	expect_not_in stdout '"stored"'
+}
+
 run_tests
