@@ -9,9 +9,6 @@
 #include "base/text.h"
 #include "layout.h"
 
-#define BISECT_DIRECTORY "bisect"
-#define BISECT_FILE "bisect.json"
-
 /* Another kgauge may have taken steps between our reading it and our getting the lock. */
 static int reload(const struct store *store, struct bisect *bisect, struct error *err)
 {

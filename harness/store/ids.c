@@ -28,6 +28,11 @@ static int64_t ticks_of(const char *id)
 	return (int64_t)timegm(&utc) * TICKS_PER_SECOND + strtol(ticks, NULL, 16);
 }
 
+bool starts_with_id(const char *name)
+{
+	return ticks_of(name) != 0;
+}
+
 static int64_t newest_in(const char *directory)
 {
 	auto_strv names = { 0 };

@@ -183,6 +183,7 @@ struct upkeep_entry *upkeep_add(struct upkeep *done, const struct item *item)
 	entry->id = xstrdup(item->id);
 	entry->status = item->status;
 	entry->is_bisect = item->is_bisect;
+	entry->is_log = item->is_log;
 	if (item->head) {
 		entry->label = xstrdup_or_null(item->head->label);
 		entry->kernel = xstrdup_or_null(json_get_text(item->head->kernel, "release"));

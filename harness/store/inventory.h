@@ -14,6 +14,7 @@ struct item {
 	double started;
 	const struct run *head; /* NULL for a bisect or a damaged run */
 	bool is_bisect;
+	bool is_log; /* of a failed boot; no inventory lists those */
 	bool selected;
 	int parent_fd, fd; /* from item_open(); else negative */
 };

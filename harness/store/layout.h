@@ -9,6 +9,8 @@
 #define ARTIFACT_DIRECTORY "artifacts"
 #define PRUNED_FILE "artifacts.pruned" /* empty; it tells why they are missing */
 #define STRAY_LOG_DIRECTORY "failed-boots"
+#define BISECT_DIRECTORY "bisect"
+#define BISECT_FILE "bisect.json"
 
 /* How many names lie below the store, for path_open_guarded(). A bisect is as deep as a run. */
 #define KERNEL_DEPTH 1
@@ -32,6 +34,8 @@ struct run *store_try_head(struct store *store, const char *directory, enum head
 			   const char *mention);
 /* For a run that is stored as running, though nobody holds it. */
 void run_mark_abandoned(struct run *run);
+#define ID_LENGTH 26 /* of a campaign's id, with which the ids of its sides start */
+bool starts_with_id(const char *name);
 bool is_plain_name(const char *name);
 void run_set_add(struct run_set *set, struct run *run);
 /* Stores that were merged may each have imported one file. Fails if two overlap only in part. */

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -27,7 +28,7 @@ static int select_name(struct store *store, struct inventory *inventory, const c
 
 static bool is_damaged(const struct item *item)
 {
-	return !item->head && !item->is_bisect;
+	return !item->head && !item->is_bisect && !item->is_log;
 }
 
 static bool passes_filters(const struct item *item, const struct prune_request *request)
@@ -192,6 +193,67 @@ static void prune_group(struct item *items, size_t count, const struct prune_req
 		item_close(&items[i]);
 }
 
+/* A log goes with its campaign's runs. Where there are none, it stands for a failed run. */
+static bool selects_log(const struct inventory *inventory, const struct upkeep *done,
+			const struct prune_request *request, const char *name, double written)
+{
+	const struct item log = { .status = run_status_name(RUN_FAILED), .is_log = true };
+	bool has_runs = false, newer_one_goes = false;
+
+	for (size_t i = 0; i < inventory->count; i++) {
+		const struct item *item = &inventory->items[i];
+
+		if (item->head && item->head->campaign.id &&
+		    text_after(name, item->head->campaign.id)) {
+			if (!item->selected)
+				return false;
+			has_runs = true;
+		}
+		newer_one_goes |= item->selected && strcmp(item->id, name) > 0;
+	}
+	for (size_t i = 0; i < done->count; i++) {
+		if (done->entries[i].spared && !strncmp(done->entries[i].id, name, ID_LENGTH))
+			return false;
+	}
+	return has_runs || (!request->names->count && passes_filters(&log, request) &&
+			    (!request->nr_kept || newer_one_goes) &&
+			    (isnan(request->started_before) || written < request->started_before));
+}
+
+static void prune_logs(const struct store *store, const struct inventory *inventory,
+		       const struct prune_request *request, struct upkeep *done)
+{
+	auto_free char *directory = path_under(store->root, STRAY_LOG_DIRECTORY);
+	auto_close int fd = open(directory, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	auto_strv names = { 0 };
+
+	if (fd < 0)
+		return;
+	dir_list(directory, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		const char *name = names.items[i];
+		struct upkeep_entry *entry;
+		struct stat status;
+		int ret;
+
+		if (!starts_with_id(name) || fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) ||
+		    !S_ISREG(status.st_mode) ||
+		    !selects_log(inventory, done, request, name, (double)status.st_mtime))
+			continue;
+		entry = upkeep_add(done, &(struct item){ .id = name,
+							 .status = run_status_name(RUN_FAILED),
+							 .is_log = true });
+		ret = dir_sweep_at(fd, name, !request->dry_run, &entry->bytes);
+		if (ret) {
+			entry->spared = xasprintf("cannot remove it from %s: %s", directory,
+						  strerror(-ret));
+			note_shortfall(done, FAULT_UNABLE);
+		}
+	}
+	if (!request->dry_run)
+		rmdir(directory); /* only if it is empty */
+}
+
 static int by_id(const void *a, const void *b)
 {
 	return strcmp(((const struct upkeep_entry *)a)->id, ((const struct upkeep_entry *)b)->id);
@@ -211,6 +273,7 @@ int store_prune(struct store *store, const struct prune_request *request, struct
 			prune_group(&inventory.items[first], count, request, done);
 		first += count;
 	}
+	prune_logs(store, &inventory, request, done);
 	if (done->count)
 		qsort(done->entries, done->count, sizeof(*done->entries), by_id);
 	return 0;

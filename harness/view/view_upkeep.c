@@ -8,15 +8,18 @@ static json_t *add_entry(struct document *doc, struct table *table,
 			 const struct upkeep_entry *entry)
 {
 	json_t *record = document_record(doc);
-	const char *kernel = entry->is_bisect ? "(bisect)" : entry->kernel;
+	const char *kind = entry->is_bisect ? "bisect" : entry->is_log ? "log" : NULL;
 
 	json_set_text(record, "id", entry->id);
-	json_set_text(record, "kind", entry->is_bisect ? "bisect" : "run");
+	json_set_text(record, "kind", kind ? kind : "run");
 	json_set_text(record, "label", entry->label);
 	json_set_text(record, "kernel", entry->kernel);
 	json_set_text(record, "status", entry->status);
 	table_row(table, "%s", entry->id);
-	table_cell(table, "%s", kernel ? kernel : "");
+	if (kind)
+		table_cell(table, "(%s)", kind);
+	else
+		table_cell(table, "%s", entry->kernel ? entry->kernel : "");
 	table_cell(table, "%s", entry->label ? entry->label : "");
 	return record;
 }
@@ -54,7 +57,7 @@ struct document *view_relabel(const struct upkeep *done, const char *label)
 }
 
 struct prune_totals {
-	size_t nr_runs, nr_bisects;
+	size_t nr_runs, nr_bisects, nr_logs;
 	uint64_t bytes;
 };
 
@@ -87,7 +90,8 @@ static void add_pruned(struct document *doc, const struct upkeep *done, bool spa
 		}
 		table_take_cell(table, number_with_unit((double)entry->bytes, "bytes"));
 		totals->nr_bisects += entry->is_bisect;
-		totals->nr_runs += !entry->is_bisect;
+		totals->nr_logs += entry->is_log;
+		totals->nr_runs += !entry->is_bisect && !entry->is_log;
 	}
 }
 
@@ -111,6 +115,8 @@ struct document *view_prune(const struct upkeep *done, const struct prune_reques
 	if (totals.nr_bisects)
 		buf_printf(&what, " and %zu bisect%s", totals.nr_bisects,
 			   plural(totals.nr_bisects));
+	if (totals.nr_logs)
+		buf_printf(&what, " and %zu boot log%s", totals.nr_logs, plural(totals.nr_logs));
 	document_paragraph(doc, "%s %s, %s.", request->dry_run ? "Would remove" : "Removed",
 			   what.data, size);
 	return doc;

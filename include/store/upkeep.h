@@ -13,6 +13,7 @@ struct upkeep_entry {
 	char *kernel; /* the release; NULL for a bisect, or if unknown */
 	const char *status;
 	bool is_bisect;
+	bool is_log;	/* of a boot that never became a run; its id is its file's name */
 	char *spared;	/* why it was left alone, though selected; else NULL */
 	uint64_t bytes; /* of disk space that pruning frees */
 };

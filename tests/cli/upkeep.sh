@@ -192,4 +192,18 @@ test_a_file_in_another_layout_reads_alike() {
 	expect_status 0 kgauge compare a b c
 }
 
+test_logs_of_failed_boots_are_pruned() {
+	local logs=results/failed-boots old=20190101-000000-0123456789-console.log
+	stored_run 6.1.0 1000
+	mkdir $logs
+	touch -d 2019-01-01 $logs/$old $logs/notes
+	touch "$logs/$RUN_ID-2-console.log" $logs/20210101-000000-0123456789-console.log
+	expect_status 0 kgauge prune --all --dry-run
+	expect_in stdout '1 run and 3 boot logs'
+	expect_status 0 kgauge prune --status failed --older-than 1d --format json
+	expect_json stdout "[.runs[] | [.id, .kind]] == [[\"$old\", \"log\"]]"
+	expect_status 0 kgauge prune "$RUN_ID"
+	expect_equal "$(cd $logs && echo *)" '20210101-000000-0123456789-console.log notes'
+}
+
 run_tests
