@@ -15,10 +15,33 @@
 
 #define SMALL_FILE_LIMIT ((size_t)16 << 20)
 
+static const struct stat *watched;
+static bool watched_was_read;
+
+void file_watch_reads(const struct stat *file)
+{
+	watched = file;
+}
+
+void file_note_read(int fd)
+{
+	struct stat status;
+
+	if (watched && !fstat(fd, &status) && status.st_dev == watched->st_dev &&
+	    status.st_ino == watched->st_ino)
+		watched_was_read = true;
+}
+
+bool file_watched_was_read(void)
+{
+	return watched_was_read;
+}
+
 int fd_read_all(int fd, size_t limit, struct buf *out)
 {
 	size_t start = out->len;
 
+	file_note_read(fd);
 	for (;;) {
 		size_t room = out->len - start < 8192 ? 8192 : out->len - start;
 		ssize_t got = read(fd, buf_reserve(out, room), room);
@@ -78,22 +101,38 @@ int file_write(const char *path, const void *bytes, size_t len)
 	return fd < 0 ? -errno : fd_write_all(fd, bytes, len);
 }
 
-int file_replace_at(int directory_fd, const char *path, const void *bytes, size_t len)
+int file_begin_replacing(int directory_fd, const char *path, unsigned int mode, char **temporary)
 {
-	auto_free char *temporary =
-		xasprintf("%s.%08" PRIx32 ".tmp", path, (uint32_t)rng_entropy());
-	auto_close int fd =
-		openat(directory_fd, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	struct stat old;
+	int fd;
+
+	if (!fstatat(directory_fd, path, &old, 0) && S_ISREG(old.st_mode))
+		mode &= old.st_mode | FILE_PRIVATE;
+	*temporary = xasprintf("%s.%08" PRIx32 ".tmp", path, (uint32_t)rng_entropy());
+	fd = openat(directory_fd, *temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	return fd < 0 ? -errno : fd;
+}
+
+int file_replace_as(int directory_fd, const char *path, unsigned int mode, const void *bytes,
+		    size_t len)
+{
+	auto_free char *temporary = NULL;
+	auto_close int fd = file_begin_replacing(directory_fd, path, mode, &temporary);
 	int ret;
 
 	if (fd < 0)
-		return -errno;
+		return fd;
 	ret = fd_write_all(fd, bytes, len);
 	if (!ret && (fdatasync(fd) || renameat(directory_fd, temporary, directory_fd, path)))
 		ret = -errno;
 	if (ret)
 		unlinkat(directory_fd, temporary, 0);
 	return ret;
+}
+
+int file_replace_at(int directory_fd, const char *path, const void *bytes, size_t len)
+{
+	return file_replace_as(directory_fd, path, FILE_PUBLIC, bytes, len);
 }
 
 int file_replace(const char *path, const void *bytes, size_t len)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -134,6 +135,27 @@ bool path_is_planted(const char *path)
 
 	return !lstat(plain, &link) && S_ISLNK(link.st_mode) && is_foreign(&link) &&
 	       !stat(top, &directory) && directory.st_uid != link.st_uid;
+}
+
+bool file_is_private(const char *path, const char *beside)
+{
+	auto_free char *spelt = dir_exists(beside) ? xstrdup(beside) : path_directory(beside);
+	auto_free char *real = realpath(path, NULL), *shared = realpath(spelt, NULL);
+	struct stat status;
+
+	if (!real || stat(real, &status) || !(status.st_mode & S_IROTH))
+		return true;
+	for (char *slash; (slash = strrchr(real, '/')) > real;) {
+		const char *rest;
+
+		*slash = '\0';
+		rest = shared ? text_after(shared, real) : NULL;
+		if (rest && (!*rest || *rest == '/'))
+			break;
+		if (stat(real, &status) || !(status.st_mode & S_IXOTH))
+			return true;
+	}
+	return false;
 }
 
 static bool names_a_descriptor(const char *path)

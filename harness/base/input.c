@@ -43,6 +43,7 @@ int input_open(const char *path)
 		return -NO_WRITER;
 	}
 	fcntl(fd, F_SETFL, 0);
+	file_note_read(fd);
 	return fd;
 }
 

@@ -17,6 +17,15 @@ static const struct option_spec *find_spec(const struct option_group *const *gro
 	return NULL;
 }
 
+bool option_group_has(const struct option_group *group, const struct option_spec *wanted)
+{
+	for (const struct option_spec *spec = group->options; spec->name; spec++) {
+		if (spec == wanted)
+			return true;
+	}
+	return false;
+}
+
 static int unknown_option(const struct option_group *const *groups, const char *word,
 			  struct error *err)
 {

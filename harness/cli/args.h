@@ -18,6 +18,8 @@ struct option_group {
 	const struct option_spec *options;
 };
 
+bool option_group_has(const struct option_group *group, const struct option_spec *wanted);
+
 struct given_option {
 	const struct option_spec *spec;
 	const char *value; /* "" for a flag */

@@ -82,12 +82,20 @@ int cli_prepare_output(struct cli *cli, struct error *err);
 /* For a recording, which without -o gets that name in the current directory. */
 int cli_check_default_output(const struct args *args, const char *name, struct error *err);
 int cli_write_stdout(const struct buf *text, struct error *err);
-int cli_write_file(const char *path, const struct buf *text, struct error *err);
+/* The mode is as for file_replace_as(). */
+int cli_write_file(const char *path, unsigned int mode, const struct buf *text, struct error *err);
 /* Renders the document to -o or stdout, and frees it. */
 int cli_print(const struct cli *cli, struct document *doc, struct error *err);
 /* The same for a view with parts that have no place for its caveats: they then go to stderr. */
 int cli_print_with_caveats(const struct cli *cli, struct document *doc, unsigned int silent_parts,
 			   struct error *err);
+
+/* overwrite.c: each fails if -o would replace an input. */
+/* Stored results, and what the command line names. The other two need this one first. */
+int cli_check_overwrite(const struct cli *cli, struct error *err);
+/* What the suite and the sides name, and whatever was read so far. */
+int cli_check_overwrite_of_request(const struct request *request, struct error *err);
+int cli_check_overwrite_of_read(struct error *err);
 
 /* modes.c */
 extern const struct option_group profiler_options;

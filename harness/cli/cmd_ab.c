@@ -28,7 +28,7 @@ const struct command ab_command = {
 	.description =
 		"Runs every side once in each round, in random order, stores a run for each\n"
 		"side under its name, and prints the verdicts. Side options before the first\n"
-		"--side hold for every side.",
+		"--side hold for every side. So do all other options, which belong there too.",
 	.examples = "kgauge ab quick --side other --side batch --policy batch\n"
 		    "kgauge ab sched --precision 1 --budget 30m \\\n"
 		    "    --side on --side off --knob sched_feat:NO_RUN_TO_PARITY\n"

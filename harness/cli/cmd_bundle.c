@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "base/file.h"
 #include "cli.h"
 #include "target/bundle.h"
 
@@ -8,12 +9,15 @@ static int read_request(const struct cli *cli, struct request *request, struct e
 	request->directory = getcwd(NULL, 0);
 	if (!request->directory)
 		return error_set(err, FAULT_UNABLE, "the current directory is gone; cd to another");
-	return suite_load(cli->args.operands.items[0], &request->suite, err);
+	if (suite_load(cli->args.operands.items[0], &request->suite, err))
+		return -1;
+	return cli_check_overwrite_of_request(request, err);
 }
 
 static int write_bundle(struct cli *cli, struct error *err)
 {
-	const char *path = args_text(&cli->args, "output");
+	const char *path = args_text(&cli->args, "output"), *private;
+	const char *suite_file = cli->args.operands.count ? cli->args.operands.items[0] : NULL;
 	CLEANUP(request_free) struct request request = { 0 };
 	auto_bundle bundle = bundle_new();
 	auto_buf tarball = { 0 };
@@ -22,10 +26,19 @@ static int write_bundle(struct cli *cli, struct error *err)
 	if (!path)
 		return error_set(err, FAULT_INPUT,
 				 "name the tarball, as in `kgauge bundle -o kgauge.tar.gz`");
-	if ((cli->args.operands.count && read_request(cli, &request, err)) ||
-	    bundle_add_portable(bundle, request.suite ? &request : NULL, err) ||
-	    bundle_write_tarball(bundle, &tarball, err) || cli_write_file(path, &tarball, err))
+	if ((suite_file && read_request(cli, &request, err)) ||
+	    bundle_add_portable(bundle, request.suite ? &request : NULL, err))
 		return -1;
+	if (suite_file && file_exists(suite_file) && file_is_private(suite_file, path))
+		bundle_make_suite_private(bundle, request.suite);
+	if (bundle_write_tarball(bundle, &tarball, err))
+		return -1;
+	private = bundle_find_private(bundle, path);
+	if (cli_write_file(path, private ? FILE_PRIVATE : FILE_PUBLIC, &tarball, err))
+		return -1;
+	if (private && !path_is_special(path))
+		cli_say("only you can read %s, because it holds %s, which is private", path,
+			private);
 	name = request.suite ? bundle_suite_name(request.suite) : xstrdup("quick");
 	cli_say("wrote %s (%.1f MiB); unpack it anywhere, then: " BUNDLE_TOP "/kgauge run %s", path,
 		(double)tarball.len / (1 << 20), name);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli.h"
@@ -62,7 +63,7 @@ static int write_profile(const struct profile *profile, const char *given, struc
 	if (!given && rename(path, DEFAULT_FILE ".old") && errno != ENOENT)
 		cli_say("cannot keep the last profile as " DEFAULT_FILE ".old: %s",
 			strerror(errno));
-	if (cli_write_file(path, &bytes, err))
+	if (cli_write_file(path, FILE_PUBLIC, &bytes, err))
 		return -1;
 	say_recorded(profile, path, bytes.len);
 	return 0;

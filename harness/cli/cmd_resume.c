@@ -11,6 +11,16 @@ static const struct option_group resume_options = {
 	},
 };
 
+static int resume_bisect(struct cli *cli, struct bisect *bisect, struct error *err)
+{
+	CLEANUP(request_free) struct request request = { 0 };
+
+	if (bisect->outcome == BISECT_OPEN && (request_from_json(bisect->request, &request, err) ||
+					       cli_check_overwrite_of_request(&request, err)))
+		return -1;
+	return cli_finish_bisect(cli, bisect, err);
+}
+
 static int run_resume(struct cli *cli, struct error *err)
 {
 	CLEANUP(campaign_free) struct campaign campaign = { 0 };
@@ -26,8 +36,9 @@ static int run_resume(struct cli *cli, struct error *err)
 			"%s is a bisect, whose next steps depend on their results; resume it without --dry-run",
 			bisect.id);
 	if (bisect.id)
-		return cli_finish_bisect(cli, &bisect, err);
-	if (campaign_load(&campaign, &cli->store, cli->args.operands.items[0], err))
+		return resume_bisect(cli, &bisect, err);
+	if (campaign_load(&campaign, &cli->store, cli->args.operands.items[0], err) ||
+	    cli_check_overwrite_of_request(&campaign.request, err))
 		return -1;
 	if (campaign.request.bisect)
 		return error_set(err, FAULT_INPUT, "%s is a step of bisect %s, which is not in %s",

@@ -286,7 +286,8 @@ static int dispatch(struct cli *cli, char **words, struct error *err)
 		return print_help(cli->command, err);
 	if (!only_check && !cli_is_dry_run(cli))
 		recover_knobs();
-	if (check_operands(cli, err) || choose_store(cli, err) || cli_prepare_output(cli, err))
+	if (check_operands(cli, err) || choose_store(cli, err) || cli_prepare_output(cli, err) ||
+	    cli_check_overwrite(cli, err))
 		return -1;
 	if (only_check)
 		return 0;

@@ -216,7 +216,7 @@ static int write_page(const char *directory, const char *name, const struct buf 
 {
 	auto_free char *path = xasprintf("%s/%s.1", directory, name);
 
-	return cli_write_file(path, text, err);
+	return cli_write_file(path, FILE_PUBLIC, text, err);
 }
 
 int manual_write(const char *directory, struct error *err)

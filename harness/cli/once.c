@@ -45,22 +45,14 @@ static int run_once(struct cli *cli, const char *mode, const json_t *params, str
 	return store_select(&cli->store, campaign.runs[0]->id, set, err);
 }
 
-static bool group_has(const struct option_group *group, const struct option_spec *wanted)
-{
-	for (const struct option_spec *spec = group->options; spec->name; spec++) {
-		if (spec == wanted)
-			return true;
-	}
-	return false;
-}
-
 int cli_refuse_run_options(const struct cli *cli, struct error *err)
 {
 	for (size_t i = 0; i < cli->args.nr_options; i++) {
 		const struct option_spec *spec = cli->args.options[i].spec;
 
-		if (group_has(&once_options, spec) || group_has(&side_options, spec) ||
-		    group_has(&target_options, spec))
+		if (option_group_has(&once_options, spec) ||
+		    option_group_has(&side_options, spec) ||
+		    option_group_has(&target_options, spec))
 			return error_set(err, FAULT_INPUT,
 					 "--%s is for a command after --; leave it out",
 					 spec->name);

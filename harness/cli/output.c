@@ -11,7 +11,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/rng.h"
 #include "base/text.h"
 #include "cli.h"
 
@@ -142,16 +141,18 @@ int cli_write_stdout(const struct buf *text, struct error *err)
 	return ret && ret != -EPIPE ? cannot_write("to stdout", -ret, FAULT_UNABLE, err) : 0;
 }
 
-int cli_write_file(const char *path, const struct buf *text, struct error *err)
+int cli_write_file(const char *path, unsigned int mode, const struct buf *text, struct error *err)
 {
 	auto_close int fd = -1;
 	int ret;
 
+	if (cli_check_overwrite_of_read(err))
+		return -1;
 	if (path_is_special(path)) {
 		fd = file_open_to_append(path);
 		ret = fd < 0 ? fd : fd_write_all(fd, text->data, text->len);
 	} else {
-		ret = file_replace(path, text->data, text->len);
+		ret = file_replace_as(AT_FDCWD, path, mode, text->data, text->len);
 	}
 	return ret ? cannot_write(path, -ret, FAULT_UNABLE, err) : 0;
 }
@@ -174,8 +175,7 @@ static int open_sink(struct sink *sink)
 	}
 	if (path_is_special(sink->path))
 		return file_open_to_append(sink->path);
-	sink->temporary = xasprintf("%s.%08x.tmp", sink->path, (unsigned int)rng_entropy());
-	return file_create_at(AT_FDCWD, sink->temporary, O_WRONLY);
+	return file_begin_replacing(AT_FDCWD, sink->path, FILE_PUBLIC, &sink->temporary);
 }
 
 static void drain(void *context, struct buf *text)
@@ -192,16 +192,19 @@ static void drain(void *context, struct buf *text)
 
 static int close_sink(struct sink *sink, struct error *err)
 {
+	int refused = cli_check_overwrite_of_read(err);
+
 	if (sink->temporary && sink->fd >= 0) {
-		if (!sink->errnum && (fdatasync(sink->fd) || rename(sink->temporary, sink->path)))
+		if (!refused && !sink->errnum &&
+		    (fdatasync(sink->fd) || rename(sink->temporary, sink->path)))
 			sink->errnum = errno;
-		if (sink->errnum)
+		if (refused || sink->errnum)
 			unlink(sink->temporary);
 	}
 	cleanup_close(&sink->fd);
 	free(sink->temporary);
 	if (!sink->errnum || (!sink->path && sink->errnum == EPIPE))
-		return 0;
+		return refused;
 	return cannot_write(sink->path ? sink->path : "to stdout", sink->errnum, FAULT_UNABLE, err);
 }
 
@@ -225,7 +228,8 @@ int cli_print(const struct cli *cli, struct document *doc, struct error *err)
 	cli->writer->write(doc, &text);
 	document_free(doc);
 	if (sink.fd < 0 && !sink.errnum)
-		return path ? cli_write_file(path, &text, err) : cli_write_stdout(&text, err);
+		return path ? cli_write_file(path, FILE_PUBLIC, &text, err)
+			    : cli_write_stdout(&text, err);
 	drain(&sink, &text);
 	return close_sink(&sink, err);
 }

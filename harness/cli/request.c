@@ -150,6 +150,79 @@ static int read_sides(const struct args *args, struct request *request, struct e
 	return add_side(request, &shared, "--label", args_text(args, "label"), err);
 }
 
+/* The earlier side from which the last one differs only in its name, or NULL. */
+static const struct side *twin_of_last(const struct request *request)
+{
+	json_auto_t *last = side_to_json(&request->sides[request->nr_sides - 1]);
+
+	json_object_del(last, "name");
+	for (size_t i = 0; i + 1 < request->nr_sides; i++) {
+		json_auto_t *other = side_to_json(&request->sides[i]);
+
+		json_object_del(other, "name");
+		if (json_equal(last, other))
+			return &request->sides[i];
+	}
+	return NULL;
+}
+
+/* Nobody expects a side to have a report or a store of its own. */
+static bool may_follow_side(const struct option_spec *spec)
+{
+	return side_has_option(spec->name) || option_group_has(&target_options, spec) ||
+	       option_group_has(&common_options, spec) || text_equal(spec->name, "dry-run");
+}
+
+/* How to compare with and without an option that changes how a sample is taken; else NULL. */
+static const char *way_to_compare(const char *option)
+{
+	static const char overhead[] = "To measure what it costs, use `kgauge overhead`.";
+	static const char two_runs[] =
+		"To compare with and without it, use `kgauge run --label` for each, then `kgauge compare`.";
+	static const struct {
+		const char *option, *way;
+	} ways[] = { { "wrap", overhead },  { "beside", overhead }, { "mode", overhead },
+		     { "event", overhead }, { "set", two_runs },    { "warmup", two_runs } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
+		if (text_equal(ways[i].option, option))
+			return ways[i].way;
+	}
+	return NULL;
+}
+
+/* An option that looks like one side's but holds for all would give a false `same`. */
+static int check_placement(const struct args *args, const struct request *request,
+			   struct error *err)
+{
+	const struct side *twin = twin_of_last(request);
+	size_t nr_begun = 0;
+
+	for (size_t i = 0; i < args->nr_options; i++) {
+		const struct option_spec *spec = args->options[i].spec;
+		const char *way = way_to_compare(spec->name);
+
+		if (text_equal(spec->name, "side")) {
+			nr_begun++;
+			continue;
+		}
+		if (!nr_begun || may_follow_side(spec))
+			continue;
+		if (nr_begun < request->nr_sides)
+			return error_set(
+				err, FAULT_INPUT,
+				"--%s holds for every side, not only for '%s'; put it before the first --side%s%s",
+				spec->name, request->sides[nr_begun - 1].name, way ? ".\n" : "",
+				way ? way : "");
+		if (twin && way)
+			return error_set(
+				err, FAULT_INPUT,
+				"--%s holds for every side, so '%s' and '%s' would differ in nothing; if that is meant, put it before the first --side.\n%s",
+				spec->name, twin->name, request->sides[nr_begun - 1].name, way);
+	}
+	return 0;
+}
+
 /* The suite that a bundle was made for starts among the files that came with it. */
 static char *start_directory(const struct args *args)
 {
@@ -241,10 +314,10 @@ int cli_read_request(const struct cli *cli, struct request *request, struct erro
 	if (!request->directory)
 		return error_set(err, FAULT_UNABLE, "the current directory is gone; cd to another");
 	if (read_suite(cli, request, err) || read_sides(&cli->args, request, err) ||
-	    check_sides(request, err) || read_boots(&cli->args, request, err) ||
-	    read_stopping_rule(cli, request, err) ||
+	    check_placement(&cli->args, request, err) || check_sides(request, err) ||
+	    read_boots(&cli->args, request, err) || read_stopping_rule(cli, request, err) ||
 	    args_count(&cli->args, "seed", 0, UINT_MAX, &seed, err) ||
-	    check_program(cli, request, err))
+	    check_program(cli, request, err) || cli_check_overwrite_of_request(request, err))
 		return -1;
 	request->seed = seed;
 	return 0;

@@ -149,6 +149,40 @@ static bool holds_a_run(const char *directory)
 	return file_exists(file) || errno == EACCES;
 }
 
+/* Outside the store, a run.json may be a user's copy, and only an id for a name shows a run. */
+static bool is_stored_directory(const char *root, const char *directory)
+{
+	auto_free char *run = path_under(directory, RUN_FILE),
+		       *bisect = path_under(directory, BISECT_FILE);
+	auto_free char *parent = path_directory(directory), *top = path_directory(parent);
+	const char *name = path_basename(directory);
+
+	if (text_equal(parent, root) && text_equal(name, STRAY_LOG_DIRECTORY))
+		return true;
+	return (file_exists(run) || file_exists(bisect)) &&
+	       (text_equal(top, root) || starts_with_id(name));
+}
+
+static bool is_in_stored_directory(const char *root, const char *real_directory)
+{
+	auto_free char *parent = path_directory(real_directory);
+
+	return is_stored_directory(root,
+				   text_equal(path_basename(real_directory), ARTIFACT_DIRECTORY)
+					   ? parent
+					   : real_directory);
+}
+
+bool store_owns_path(const struct store *store, const char *path)
+{
+	auto_free char *root = realpath(store->root, NULL), *spelt = path_directory(path);
+	auto_free char *directory = realpath(spelt, NULL), *linked = realpath(path, NULL);
+	auto_free char *linked_directory = linked ? path_directory(linked) : NULL;
+
+	return (directory && is_in_stored_directory(root, directory)) ||
+	       (linked && is_in_stored_directory(root, linked_directory));
+}
+
 static void list_kernel(const char *kernel_directory, const char *id_prefix,
 			struct strv *directories)
 {

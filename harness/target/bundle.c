@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "bundle_private.h"
 
@@ -169,6 +170,14 @@ int bundle_check_limits(const struct bundle *bundle, const char *culprit, struct
 		culprit, (unsigned int)(BUNDLE_MAX_BYTES >> 20), BUNDLE_MAX_ENTRIES);
 }
 
+/* Where kgauge itself is installed says nothing of who may use it. */
+static bool is_private(const char *source, const char *beside)
+{
+	auto_free char *home = home_path("%s", "");
+
+	return file_is_private(source, text_after(source, home) ? home : beside);
+}
+
 int bundle_add_file(struct bundle *bundle, const char *path, const char *source, struct error *err)
 {
 	struct bundle_entry *entry;
@@ -182,8 +191,24 @@ int bundle_add_file(struct bundle *bundle, const char *path, const char *source,
 	entry = add(bundle, path, S_IFREG | S_IRUSR | (status.st_mode & 0755));
 	if (!entry)
 		return 0;
+	/* Its group and the directories above it, which may be what guards it, do not come along.
+	 */
+	if (is_private(source, "."))
+		entry->mode &= ~(unsigned int)(S_IRWXG | S_IRWXO);
 	entry->source = xstrdup(source);
 	entry->size = (size_t)status.st_size;
 	bundle->size += entry->size;
 	return bundle_check_limits(bundle, source, err);
+}
+
+const char *bundle_find_private(const struct bundle *bundle, const char *tarball)
+{
+	for (size_t i = 0; i < bundle->nr_entries; i++) {
+		const struct bundle_entry *entry = &bundle->entries[i];
+
+		if (S_ISREG(entry->mode) &&
+		    (entry->source ? is_private(entry->source, tarball) : !(entry->mode & S_IROTH)))
+			return entry->source ? entry->source : path_basename(entry->path);
+	}
+	return NULL;
 }

@@ -100,11 +100,25 @@ char *bundle_suite_name(const struct suite *suite)
 	return name;
 }
 
+static char *suite_path(const struct suite *suite)
+{
+	auto_free char *name = bundle_suite_name(suite);
+
+	return xasprintf(TOP "/" HOME "/suites/%s.json", name);
+}
+
+void bundle_make_suite_private(struct bundle *bundle, const struct suite *suite)
+{
+	auto_free char *path = suite_path(suite);
+
+	bundle->entries[json_get_int(bundle->index, path, 0)].mode = S_IFREG | FILE_PRIVATE;
+}
+
 /* It goes in before the shipped suites, so as to replace one of the same name. */
 static void add_suite(struct mirror *mirror, const struct request *request)
 {
 	auto_free char *name = bundle_suite_name(request->suite);
-	auto_free char *path = xasprintf(TOP "/" HOME "/suites/%s.json", name);
+	auto_free char *path = suite_path(request->suite);
 	json_auto_t *written = suite_to_json(request->suite);
 
 	add_json(mirror->bundle, path, written);

@@ -7,6 +7,17 @@
 
 #include "base/buf.h"
 
+/* Modes of new files, before the umask. */
+#define FILE_PUBLIC 0666U
+#define FILE_PRIVATE 0600U
+
+struct stat;
+
+/* Whether fd_read_all() or input_open() has met one file, whose status must stay valid. */
+void file_watch_reads(const struct stat *file);
+void file_note_read(int fd);
+bool file_watched_was_read(void);
+
 /* Append everything up to end of file, however short each read is; -EFBIG past limit bytes. */
 int fd_read_all(int fd, size_t limit, struct buf *out);
 int file_read(const char *path, size_t limit, struct buf *out);
@@ -16,9 +27,16 @@ char *file_read_text(const char *path);
 int fd_write_all(int fd, const void *bytes, size_t len);
 /* Creates or truncates a file in a directory that we own. Follows no final symlink. */
 int file_write(const char *path, const void *bytes, size_t len);
-/* Readers and a power cut see the old content or the new, never a mixture. */
+/*
+ * Readers and a power cut see the old content or the new, never a mixture. The new file is open to
+ * no more users than the old one was.
+ */
 int file_replace(const char *path, const void *bytes, size_t len);
 int file_replace_at(int directory_fd, const char *path, const void *bytes, size_t len);
+int file_replace_as(int directory_fd, const char *path, unsigned int mode, const void *bytes,
+		    size_t len);
+/* Its first step: a descriptor, or -errno. The caller renames *temporary to path, and frees it. */
+int file_begin_replacing(int directory_fd, const char *path, unsigned int mode, char **temporary);
 
 bool file_exists(const char *path);
 bool dir_exists(const char *path);
@@ -49,6 +67,11 @@ int file_create_at(int directory_fd, const char *name, int flags);
 const char *file_strerror(int errnum) NEVER_NULL;
 /* Whether it is a symlink of neither ours, nor root's, nor the owner's of its directory. */
 bool path_is_planted(const char *path);
+/*
+ * Whether its mode, or that of a directory above it, keeps other users from reading it. Directories
+ * that are above `beside` too do not count.
+ */
+bool file_is_private(const char *path, const char *beside);
 /* Whether it is a device or a pipe, to be written in place, and no other user's link to one. */
 bool path_is_special(const char *path);
 /* A descriptor, or -errno. The last name is guarded. */

@@ -16,6 +16,9 @@ struct store {
 /* A new id. It sorts after all in the store, whatever the clock says, and is unique anywhere. */
 char *store_new_id(const struct store *store) NEVER_NULL;
 
+/* Whether the path leads into the directory of a run or bisect, of this store or another. */
+bool store_owns_path(const struct store *store, const char *path);
+
 /* Loads the run in a directory, or in a copy of its run.json. */
 int store_load(const char *path, struct run **run, struct error *err);
 /* Like store_load(), but a damaged run becomes a warning and NULL. */

@@ -40,6 +40,28 @@ write_suite() {
 		{metrics: [{name: "n", regex: "n=(-?[0-9]+)", better: "higher"}]} + .]}' --jsonargs "$@" >mine.json
 }
 
+test_a_tarball_is_as_private_as_what_it_holds() {
+	local file
+	umask 022
+	mkdir open && mkdir -m 700 closed
+	echo data | tee open/data open/key open/shared closed/key >/dev/null
+	chmod 600 open/key && chmod 640 open/shared
+	write_suite '{"command": ["true"], "files": ["open/data"]}'
+	expect_status 0 kgauge bundle mine.json -o b.tar.gz
+	expect_equal "$(stat -c %a b.tar.gz)" 644
+	chmod 600 mine.json
+	expect_status 0 kgauge bundle mine.json -o b.tar.gz
+	expect_equal "$(stat -c %a b.tar.gz)" 600
+	chmod 644 mine.json
+	for file in open/key open/shared closed/key; do
+		rm b.tar.gz
+		write_suite "{\"command\": [\"true\"], \"files\": [\"$file\"]}"
+		expect_status 0 kgauge bundle mine.json -o b.tar.gz
+		expect_in stderr "$file"
+		expect_equal "$(stat -c %a b.tar.gz) $(tar -tvzf b.tar.gz | grep "$file" | cut -c-10)" '600 -rw-------'
+	done
+}
+
 test_built_in_workloads_run_without_a_libc() {
 	expect_status 0 kgauge bundle -o b.tar.gz
 	make_bare_host b.tar.gz

@@ -143,4 +143,19 @@ test_colour_is_only_for_a_terminal_that_wants_it() {
 	expect_in screen "${escape}[33mWARNING:${escape}[0m Run"
 }
 
+test_an_option_for_all_sides_does_not_pass_for_one_sides() {
+	local option
+	for option in --beside=true --wrap=env --set=groups=1 --mode=tree --warmup=3; do
+		expect_status 2 kgauge ab quick --only hackbench --side a --side b $option
+		expect_in stderr "${option%%=*} holds for every side, so 'a' and 'b' would differ in nothing"
+		expect_status 2 kgauge ab quick --only hackbench --side a $option --side b --policy batch
+		expect_in stderr "not only for 'a'; put it before the first --side"
+	done
+	expect_status 2 kgauge ab quick --side a -n 3 --side b -n 9
+	expect_status 2 kgauge ab quick --side a --side b --policy batch --side c --wrap env
+	expect_status 0 kgauge ab quick --dry-run --wrap env --side a --side b
+	expect_status 0 kgauge ab quick --side a --dry-run --side b --policy batch --wrap env
+	expect_status 0 kgauge ab quick --side a --side b -n 3 --format json --dry-run
+}
+
 run_tests
