@@ -4,16 +4,27 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/encoding.h"
 #include "base/rehearse.h"
 #include "base/text.h"
-#include "output_number.h"
+#include "model/unit.h"
+#include "output_private.h"
 
 #define LINE_MAX_BYTES 65536	/* regexec() can take time in the square of the length */
 #define SHORT_OUTPUT_BYTES 1024 /* too little to hold up any regex for long */
 #define SEARCH_SECONDS 2.0
 #define SEARCH_SECONDS_PER_MIB 8.0 /* ample even in an emulated guest */
+#define SAME_MOMENT_NS 10000000	   /* lines read closer together than this have no known order */
 #define ESCAPE '\033'
+
+/* What the lines of one stream gave. */
+struct finding {
+	const char *stream_name;
+	size_t nr_matches;
+	struct figure figure;
+	struct buf problem; /* why the matches so far give no value */
+	uint64_t time_ns;   /* when the last match or gap that counts was read; 0 if unknown */
+	uint64_t before_ns; /* the same of the one before it, or the program's start */
+};
 
 /* One metric's search through the lines. */
 struct search {
@@ -24,46 +35,88 @@ struct search {
 	bool section_is_indented;
 	size_t heading_indent;
 	size_t nr_section_lines;
-	size_t nr_matches;
-	double value;
-	struct buf problem; /* why the matches so far give no value */
+	const struct output_stream *stream;
+	size_t offset; /* of the end of the line in that stream */
+	struct finding *found;
 };
+
+uint64_t output_arrival_ns(const struct output_stream *stream, size_t end)
+{
+	size_t low = 0, high = stream->nr_arrivals;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (stream->arrivals[middle].end < end)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < stream->nr_arrivals ? stream->arrivals[low].time_ns : 0;
+}
+
+static bool is_empty(const struct finding *found)
+{
+	return !found->nr_matches && !found->problem.len;
+}
 
 static bool is_settled(const struct search *search)
 {
 	if (search->spec->pick == PICK_LAST)
 		return false;
-	return search->problem.len || (search->spec->pick == PICK_FIRST && search->nr_matches);
+	return search->found->problem.len ||
+	       (search->spec->pick == PICK_FIRST && search->found->nr_matches);
+}
+
+static void start_anew(struct search *search)
+{
+	struct finding *found = search->found;
+
+	if (found->time_ns)
+		found->before_ns = found->time_ns;
+	found->time_ns = output_arrival_ns(search->stream, search->offset);
+	buf_free(&found->problem);
 }
 
 /* Text that cannot be searched might have held a match. */
-static void note_gap(struct search *search, const char *stream, const char *cause)
+static void note_gap(struct search *search, const char *cause)
 {
 	search->in_section = false;
 	if (is_settled(search))
 		return;
-	buf_free(&search->problem);
+	start_anew(search);
 	buf_printf(
-		&search->problem,
+		&search->found->problem,
 		"%s %s, and the value could depend on that; make the workload print less, or set "
 		"the metric's \"stream\" or \"pick\"",
-		stream, cause);
+		search->found->stream_name, cause);
+}
+
+/* Takes in the figure of that many more lines. */
+static void combine(struct finding *found, enum metric_pick pick, const struct figure *figure,
+		    size_t nr_matches)
+{
+	if (!found->nr_matches || pick == PICK_LAST)
+		found->figure = *figure;
+	else if (unit_factor(figure->unit, found->figure.unit) == 1)
+		found->figure.value = metric_pick_combine(pick, found->figure.value, figure->value);
+	else if (!found->problem.len)
+		buf_printf(&found->problem, UNITS_DIFFER, found->figure.unit, figure->unit);
+	found->nr_matches += nr_matches;
 }
 
 static void take_match(struct search *search, const char *line, const regmatch_t match[2])
 {
-	const struct metric_spec *spec = search->spec;
-	double value = 0;
-	const char *problem = captured_number(spec->regex, line, match, &value);
+	struct figure figure;
+	const char *problem = captured_figure(search->spec, line, match, &figure);
 	int len = match[1].rm_eo - match[1].rm_so;
 
-	buf_free(&search->problem);
+	start_anew(search);
 	if (problem)
-		buf_printf(&search->problem, "'%.*s' in '%.120s' %s", len < 60 ? len : 60,
+		buf_printf(&search->found->problem, "'%.*s' in '%.120s' %s", len < 60 ? len : 60,
 			   line + match[1].rm_so,
 			   line + (match[1].rm_so > 60 ? match[1].rm_so - 60 : 0), problem);
-	search->value = search->nr_matches++ ? metric_pick_combine(spec->pick, search->value, value)
-					     : value;
+	combine(search->found, search->spec->pick, &figure, 1);
 }
 
 /* Indented rows end with the indentation, so that a missing row is not taken from the next block.
@@ -85,13 +138,13 @@ static bool is_in_section(struct search *search, const char *line)
 	return search->in_section;
 }
 
-static void search_line(struct search *search, const char *stream, const struct buf *line)
+static void search_line(struct search *search, const struct buf *line)
 {
 	const char *text = buf_str(line);
 	regmatch_t match[2];
 
 	if (line->len > LINE_MAX_BYTES) {
-		note_gap(search, stream, "has a line over the limit of 64 KiB");
+		note_gap(search, "has a line over the limit of 64 KiB");
 		return;
 	}
 	if (!text[strspn(text, " \t")] || (search->spec->section && !is_in_section(search, text)))
@@ -124,8 +177,7 @@ static const char *skip_escape(const char *at, const char *end, bool *moves)
 	return at + 1;
 }
 
-/* Reads a line as a terminal would show it, and returns where the next one starts. */
-static const char *read_line(const char *at, const char *end, struct buf *line)
+const char *output_read_line(const char *at, const char *end, struct buf *line)
 {
 	bool ended = false;
 
@@ -150,25 +202,21 @@ static const char *read_line(const char *at, const char *end, struct buf *line)
 	return at;
 }
 
-/* The text as UTF-8 without a byte-order mark. */
-static struct buf decoded(const char *bytes, size_t len)
+/* Output is UTF-8, but a script may print a file that starts with a byte-order mark. */
+static size_t mark_length(const char *bytes, size_t len)
 {
-	struct buf text = { 0 };
-
-	if (len)
-		buf_add(&text, bytes, len);
-	encoding_normalise(&text);
-	return text;
+	return len >= 3 && !memcmp(bytes, "\ufeff", 3) ? 3 : 0;
 }
 
-static void search_text(struct search *search, const char *stream, const char *bytes, size_t len)
+/* The text starts at that offset of the stream. */
+static void search_text(struct search *search, const char *text, size_t len, size_t offset)
 {
-	auto_buf text = decoded(bytes, len);
 	auto_buf line = { 0 };
 
-	for (size_t at = 0; at < text.len && !is_settled(search);) {
-		at = (size_t)(read_line(text.data + at, text.data + text.len, &line) - text.data);
-		search_line(search, stream, &line);
+	for (size_t at = mark_length(text, len); at < len && !is_settled(search);) {
+		at = (size_t)(output_read_line(text + at, text + len, &line) - text);
+		search->offset = offset + at;
+		search_line(search, &line);
 	}
 }
 
@@ -177,19 +225,21 @@ static bool is_line_end(char c)
 	return c == '\n' || c == '\r';
 }
 
-static void search_stream(struct search *search, const char *name,
-			  const struct output_stream *stream)
+static void search_stream(struct search *search, const struct output_stream *stream,
+			  struct finding *found)
 {
 	size_t head_len = stream->head_len, cut = 0;
 	auto_buf whole = { 0 };
 
 	search->in_section = false;
+	search->stream = stream;
+	search->found = found;
 	if (!stream->dropped) {
 		if (stream->head_len)
 			buf_add(&whole, stream->head, stream->head_len);
 		if (stream->tail_len)
 			buf_add(&whole, stream->tail, stream->tail_len);
-		search_text(search, name, buf_str(&whole), whole.len);
+		search_text(search, buf_str(&whole), whole.len, 0);
 		return;
 	}
 	/* The lines that touch the gap are incomplete, so they belong to it. */
@@ -197,46 +247,100 @@ static void search_stream(struct search *search, const char *name,
 		head_len--;
 	while (cut < stream->tail_len && !is_line_end(stream->tail[cut]))
 		cut++;
-	search_text(search, name, stream->head, head_len);
-	note_gap(search, name, "was too long to keep, so its middle was dropped");
-	/* The cut may fall inside a wide character, so what follows it cannot be decoded. */
-	if (cut < stream->tail_len && !encoding_is_wide(stream->head, stream->head_len))
-		search_text(search, name, stream->tail + cut, stream->tail_len - cut);
+	search_text(search, stream->head, head_len, 0);
+	search->offset = stream->head_len + cut;
+	note_gap(search, "was too long to keep, so its middle was dropped");
+	if (cut < stream->tail_len)
+		search_text(search, stream->tail + cut, stream->tail_len - cut,
+			    stream->head_len + cut);
 }
 
-static void conclude(struct search *search)
+static bool came_before(const struct finding *a, const struct finding *b)
+{
+	return a->time_ns && a->time_ns + SAME_MOMENT_NS < b->time_ns;
+}
+
+/*
+ * The finding that was printed first or last, or NULL if that cannot be told. What was read from
+ * stdout first was printed first. But stdio holds a pipe's stdout back until the program exits, so
+ * what was read from it later may have been printed at any time. A line on stderr is then known not
+ * to be the result only if the program went on for half as long again as the line took to come.
+ */
+static struct finding *pick_in_order(enum metric_pick pick, struct finding *out,
+				     struct finding *err)
+{
+	/* If nothing that was kept of stderr matches, the metric is not printed there. */
+	if (!err->nr_matches && out->nr_matches)
+		return out;
+	if (came_before(out, err))
+		return pick == PICK_FIRST ? out : err;
+	if (pick == PICK_LAST && came_before(err, out) &&
+	    2 * (out->time_ns - err->time_ns) >= err->time_ns - err->before_ns)
+		return out;
+	if (!out->problem.len && !err->problem.len && out->figure.value == err->figure.value)
+		return out;
+	return NULL;
+}
+
+static struct finding *merge(enum metric_pick pick, struct finding *out, struct finding *err)
+{
+	struct finding *picked;
+
+	if (is_empty(out) || is_empty(err))
+		return is_empty(out) ? err : out;
+	if (pick != PICK_FIRST && pick != PICK_LAST) {
+		combine(out, pick, &err->figure, err->nr_matches);
+		return err->problem.len ? err : out;
+	}
+	picked = pick_in_order(pick, out, err);
+	if (picked)
+		return picked;
+	if (out->nr_matches) {
+		buf_free(&out->problem);
+		buf_puts(
+			&out->problem,
+			"both stdout and stderr match, and which was printed first cannot be told; "
+			"set the metric's \"stream\", or make its regex match only the result");
+	}
+	return out;
+}
+
+static void conclude(const struct metric_spec *spec, struct finding *found)
 {
 	static const char *const streams[] = { [STREAM_BOTH] = "stdout or stderr",
 					       [STREAM_STDOUT] = "stdout",
 					       [STREAM_STDERR] = "stderr" };
-	const struct metric_spec *spec = search->spec;
+	double *value = &found->figure.value;
 
-	if (search->problem.len)
+	if (found->problem.len)
 		return;
-	if (!search->nr_matches) {
-		buf_printf(&search->problem, "no line of %s matches '%s'", streams[spec->stream],
+	if (!found->nr_matches) {
+		buf_printf(&found->problem, "no line of %s matches '%s'", streams[spec->stream],
 			   spec->regex);
 		if (spec->section)
-			buf_printf(&search->problem, " in section '%s'", spec->section);
+			buf_printf(&found->problem, " in section '%s'", spec->section);
 		return;
 	}
 	if (spec->pick == PICK_MEAN)
-		search->value /= (double)search->nr_matches;
-	search->value *= spec->scale;
-	if (!isfinite(search->value))
-		buf_puts(&search->problem, "the value is too large to be finite");
-	else if (spec->elapsed && search->value <= 0)
-		buf_printf(&search->problem,
+		*value /= (double)found->nr_matches;
+	*value *= spec->scale;
+	if (!isfinite(*value))
+		buf_puts(&found->problem, "the value is too large to be finite");
+	else if (spec->elapsed && *value <= 0)
+		buf_printf(&found->problem,
 			   "a time of %g means that the run was too short for the clock; give the "
 			   "workload more to do with --set or \"params\"",
-			   search->value);
+			   *value);
 }
 
 static int read_metric(const struct output *output, const struct metric_spec *spec, json_t *metrics,
-		       struct error *err)
+		       json_t *units, struct error *err)
 {
+	struct finding in_out = { .stream_name = "stdout", .before_ns = output->start_ns };
+	struct finding in_err = { .stream_name = "stderr", .before_ns = output->start_ns };
 	struct search search = { .spec = spec };
-	auto_free char *problem = NULL, *shown = NULL;
+	auto_free char *shown = NULL;
+	struct finding *found;
 
 	if (regcomp(&search.regex, spec->regex, REG_EXTENDED))
 		return error_set(err, FAULT_FAILED, "bad regex '%s'", spec->regex);
@@ -245,28 +349,31 @@ static int read_metric(const struct output *output, const struct metric_spec *sp
 		return error_set(err, FAULT_FAILED, "bad regex '%s'", spec->section);
 	}
 	if (spec->stream != STREAM_STDERR)
-		search_stream(&search, "stdout", &output->out);
+		search_stream(&search, &output->out, &in_out);
 	if (spec->stream != STREAM_STDOUT)
-		search_stream(&search, "stderr", &output->err);
-	conclude(&search);
+		search_stream(&search, &output->err, &in_err);
+	found = merge(spec->pick, &in_out, &in_err);
+	conclude(spec, found);
 	regfree(&search.regex);
 	if (spec->section)
 		regfree(&search.section);
-	problem = buf_steal(&search.problem);
-	shown = text_printable(problem);
+	shown = text_printable(buf_str(&found->problem));
+	buf_free(&in_out.problem);
+	buf_free(&in_err.problem);
 	if (*shown)
 		return error_set(err, FAULT_FAILED, "%s", shown);
-	json_set_number(metrics, spec->metric.name, search.value);
+	json_set_number(metrics, spec->metric.name, found->figure.value);
+	if (*found->figure.unit)
+		json_set_text(units, spec->metric.name, found->figure.unit);
 	return 0;
 }
 
 static bool has_line(const regex_t *regex, const char *bytes, size_t len)
 {
-	auto_buf text = decoded(bytes, len);
 	auto_buf line = { 0 };
 
-	for (size_t at = 0; at < text.len;) {
-		at = (size_t)(read_line(text.data + at, text.data + text.len, &line) - text.data);
+	for (size_t at = mark_length(bytes, len); at < len;) {
+		at = (size_t)(output_read_line(bytes + at, bytes + len, &line) - bytes);
 		if (line.len <= LINE_MAX_BYTES && !regexec(regex, line.data, 0, NULL, 0))
 			return true;
 	}
@@ -302,7 +409,7 @@ static void try_query(const void *context)
 	struct error ignored;
 
 	if (query->spec)
-		read_metric(query->output, query->spec, metrics, &ignored);
+		read_metric(query->output, query->spec, metrics, metrics, &ignored);
 	else
 		find_line(query->output, query->regex);
 }
@@ -323,7 +430,7 @@ static int check_cost(const struct query *query, struct error *err)
 }
 
 int output_read_metrics(const struct output *output, const struct metric_specs *specs,
-			json_t *metrics, struct error *err)
+			json_t *metrics, json_t *units, struct error *err)
 {
 	json_auto_t *found = json_object();
 
@@ -331,7 +438,7 @@ int output_read_metrics(const struct output *output, const struct metric_specs *
 		const struct metric_spec *spec = &specs->items[i];
 
 		if (check_cost(&(struct query){ output, spec, spec->regex }, err) ||
-		    read_metric(output, spec, found, err))
+		    read_metric(output, spec, found, units, err))
 			return error_prefix(err, "metric '%s': ", spec->metric.name);
 	}
 	json_object_update(metrics, found);

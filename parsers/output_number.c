@@ -1,9 +1,9 @@
-#include "output_number.h"
-
+/* Whether the number that a regex captured is all of the number that was printed. */
 #include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "output_private.h"
 
 #define DIGITS "0123456789"
 
@@ -11,15 +11,6 @@
 static const char *const joiners[] = {
 	",",	"'", "_", ":", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x89", "\xe2\x80\x99",
 	"\xa0", /* the no-break space of Latin-1 */
-};
-
-struct capture {
-	const char *regex;
-	const char *line;
-	const char *start;
-	const char *end;
-	const char *match_start;
-	const char *match_end;
 };
 
 /* The character that many places before the capture, or NUL. */
@@ -135,9 +126,19 @@ static bool continues_right(const struct capture *capture)
 	if (tolower(*next) == 'x')
 		return *capture->start == '0' && capture->end == capture->start + 1 &&
 		       isxdigit(next[1]);
-	if (*next && strchr("kKMG", *next)) /* 1.5k, unless the regex asks for the letter */
-		return !isalnum(next[1]) && capture->match_end <= capture->end;
 	return isdigit(*next);
+}
+
+/* "1.5k", unless the regex insists on the letter, so that every value has it. */
+static bool has_prefix(const struct capture *capture)
+{
+	const char *next = capture->end;
+	const char insisted[] = { ')', *next, '\0' };
+
+	if (!*next || !strchr("kKMG", *next) || isalnum((unsigned char)next[1]))
+		return false;
+	return !regex_has(capture, insisted, "") || regex_has(capture, insisted, "?") ||
+	       regex_has(capture, insisted, "*");
 }
 
 static bool is_piece(const struct capture *capture)
@@ -148,30 +149,20 @@ static bool is_piece(const struct capture *capture)
 	return continues_left(capture) || continues_right(capture) || grouped_by_space(capture);
 }
 
-const char *captured_number(const char *regex, const char *line, const regmatch_t match[2],
-			    double *value)
+const char *captured_number(const struct capture *capture, bool prefixed, double *value)
 {
-	struct capture capture = { regex,
-				   line,
-				   line + match[1].rm_so,
-				   line + match[1].rm_eo,
-				   line + match[0].rm_so,
-				   line + match[0].rm_eo };
-	auto_free char *text = NULL;
+	auto_free char *text = xstrndup(capture->start, (size_t)(capture->end - capture->start));
 
-	while (capture.start < capture.end && isspace((unsigned char)*capture.start))
-		capture.start++;
-	/* A full stop or comma after the number is punctuation, or else is_piece() sees it. */
-	while (capture.start < capture.end && strchr(" \t.,", capture.end[-1]))
-		capture.end--;
-	text = xstrndup(capture.start, (size_t)(capture.end - capture.start));
 	if (strchr(text, ','))
 		return "is ambiguous, since a comma may group digits or start a fraction; make the "
 		       "workload print plain numbers";
 	if (!text_to_double(text, value))
 		return "is not a finite decimal number";
-	if (is_piece(&capture))
+	if (is_piece(capture))
 		return "may be only a piece of a longer number; make the regex match all of it, as "
 		       "([-+0-9.eE]+) does, and make the workload print no digit groups";
+	if (!prefixed && has_prefix(capture))
+		return "may be only a piece of a longer number, since a prefix follows it; declare "
+		       "the metric's \"unit\", and drop \"scale\"";
 	return NULL;
 }

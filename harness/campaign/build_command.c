@@ -13,6 +13,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "builds.h"
+#include "parsers/output.h"
 #include "store/bisects.h"
 
 #define POLL_SECONDS 0.1
@@ -77,10 +78,10 @@ static void read_tail(int fd, struct buf *tail)
 /* A parallel make goes on long after a compiler's error, so the last lines would not show it. */
 static char *quote_cause(const struct buf *tail)
 {
-	const char *text = buf_str(tail), *error = strstr(text, "error: ");
-	size_t len = error ? (size_t)(strchrnul(error, '\n') - text) : tail->len;
+	auto_free char *error = output_first_error(tail->data, tail->len);
 
-	return text_last_lines(text, len, error ? 1 : TAIL_LINES, "  ");
+	return error ? xasprintf("  %s", error)
+		     : text_last_lines(tail->data, tail->len, TAIL_LINES, "  ");
 }
 
 static int explain_failure(const struct builds *builds, int log_fd, int status, struct build *build,

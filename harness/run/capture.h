@@ -8,6 +8,8 @@
 struct capture {
 	struct buf head, tail;
 	uint64_t dropped;
+	struct arrival *arrivals; /* of what is kept */
+	size_t nr_arrivals;
 };
 
 /* Reads once from a descriptor that does not block. Returns whether there was anything. */

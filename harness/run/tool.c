@@ -9,10 +9,10 @@
 #include "base/file.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "capture.h"
 #include "program.h"
 
-#define LAST_WORDS_BYTES 4096
-#define LAST_WORDS_LINES 3
+#define LAST_WORDS_BYTES 65536 /* more than any usage text */
 
 int tool_start(struct tool *tool, struct strv *argv, const struct launch *workload, const char *log,
 	       struct error *err)
@@ -116,15 +116,16 @@ char *tool_describe_ending(const struct tool *tool)
 char *tool_last_words(const struct tool *tool)
 {
 	auto_close int fd = tool->log ? open(tool->log, O_RDONLY | O_CLOEXEC) : -1;
-	auto_free char *lines = NULL;
+	auto_free char *cause = NULL;
 	auto_buf end = { 0 };
+	bool is_error;
 
 	if (fd >= 0) {
 		lseek(fd, -LAST_WORDS_BYTES, SEEK_END); /* a shorter file stays at its start */
 		fd_read_all(fd, LAST_WORDS_BYTES, &end);
 	}
-	lines = text_last_lines(end.data, end.len, LAST_WORDS_LINES, "");
-	return xasprintf("%s%s", *lines ? ": " : "", text_trim(lines));
+	cause = output_cause(end.data, end.len, &is_error);
+	return xasprintf("%s%s", *cause ? ": " : "", cause);
 }
 
 void tool_keep_output(const struct tool *tool, const char *name, struct artifacts *artifacts)

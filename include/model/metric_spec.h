@@ -7,7 +7,7 @@
 #include "model/metric.h"
 
 enum metric_stream {
-	STREAM_BOTH, /* stdout, then stderr */
+	STREAM_BOTH,
 	STREAM_STDOUT,
 	STREAM_STDERR,
 };

@@ -6,6 +6,10 @@
 
 #include <stdbool.h>
 
+/* The complaint about one metric's values in two units, which it takes as arguments. */
+#define UNITS_DIFFER                                                                               \
+	"printed in both '%s' and '%s'; declare a \"unit\" that they convert to, and no \"scale\""
+
 /*
  * What a value in `from` is multiplied by to be in `to`: 0.001 from "msec" to "s", and 1 for two
  * spellings of one unit or for any equal texts. NaN if they measure different things, or if the

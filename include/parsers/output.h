@@ -9,6 +9,12 @@
 #include "base/json.h"
 #include "model/metric_spec.h"
 
+/* The bytes of a stream up to `end`, counted over head and tail, were read at this time. */
+struct arrival {
+	size_t end;
+	uint64_t time_ns;
+};
+
 /* What was kept of a stream: head, then `dropped` bytes that are lost, then tail. May be { 0 }. */
 struct output_stream {
 	const char *head;
@@ -16,6 +22,8 @@ struct output_stream {
 	uint64_t dropped;
 	const char *tail;
 	size_t tail_len;
+	const struct arrival *arrivals; /* in order */
+	size_t nr_arrivals;
 };
 
 struct output {
@@ -24,13 +32,28 @@ struct output {
 	uint64_t start_ns; /* when the program started, by clock_now_ns() */
 };
 
+/* When the byte before this offset was read, or 0 if that is unknown. */
+uint64_t output_arrival_ns(const struct output_stream *stream, size_t end);
+
 /*
- * Sets each spec's value in `metrics`, a JSON object. Fails with FAULT_FAILED and a one-line reason
- * for the sample, and sets nothing, if for any spec no line matches, the number is ambiguous, not
- * finite or captured only in part, or the answer could depend on dropped bytes. A search of more
- * than a little output is rehearsed in a child process, and fails if it costs too much.
+ * Sets each spec's value in `metrics`, a JSON object, converted to its declared unit. A printed
+ * unit that was not converted goes in `units`. Fails with FAULT_FAILED and a one-line reason for
+ * the sample if for any spec no line matches, the number is ambiguous, not finite or captured only
+ * in part, or the answer could depend on dropped bytes or on an unknown order of the two streams.
+ * `metrics` is then as it was. A search of more than a little output is rehearsed in a child
+ * process, and fails if it costs too much.
  */
 int output_read_metrics(const struct output *output, const struct metric_specs *specs,
-			json_t *metrics, struct error *err);
+			json_t *metrics, json_t *units, struct error *err);
 /* 1 if a kept line of either stream matches the regex, else 0. Too costly a search fails. */
 int output_has_line(const struct output *output, const char *regex, struct error *err);
+
+/*
+ * The line that best says why a program failed, made printable; or "". Sets whether it reads as an
+ * error, rather than being merely the last of any substance.
+ */
+char *output_cause(const char *bytes, size_t len, bool *is_error) NEVER_NULL;
+/* That line of stderr, unless only stdout has an error. */
+char *output_cause_of_failure(const struct output *output) NEVER_NULL;
+/* The first line that is an error, or NULL. In a build, the later ones follow from it. */
+char *output_first_error(const char *bytes, size_t len);

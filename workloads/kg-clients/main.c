@@ -25,7 +25,6 @@ struct stream {
 struct client {
 	pid_t pid;
 	struct stream streams[NR_STREAMS];
-	char last_words[200];
 };
 
 struct crowd {
@@ -97,9 +96,6 @@ static void end_line(const struct crowd *crowd, size_t slot)
 	fprintf(to, "[%zu] ", slot / NR_STREAMS + 1);
 	fwrite(stream->line, 1, stream->len, to);
 	fputc('\n', to);
-	if (to == stderr)
-		snprintf(client->last_words, sizeof(client->last_words), ": %.*s", (int)stream->len,
-			 stream->line);
 	stream->len = 0;
 }
 
@@ -152,9 +148,9 @@ static void end_client(struct crowd *crowd, size_t index, int status)
 	client->pid = 0;
 	if (!status)
 		return;
-	fprintf(stderr, "client %zu of %u ended with %s %d%s\n", index + 1, crowd->count,
+	fprintf(stderr, "client %zu of %u ended with %s %d\n", index + 1, crowd->count,
 		WIFSIGNALED(status) ? "signal" : "exit status",
-		WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status), client->last_words);
+		WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
 	fflush(NULL);
 	_exit(EXIT_FAILURE);
 }

@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# Scores and reasons from what real programs print.
+# shellcheck disable=SC2016 # jq and the workloads' shells expand these
+# shellcheck source=tests/cli/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+# write_suite SCRIPT METRIC_KEYS
+write_suite() {
+	jq -n --arg script "$1" "{warmup: 0, cases: [{name: \"c\", command: [\"bash\", \"-c\", \$script],
+		metrics: [{name: \"m\", better: \"lower\", $2}]}]}" >suite.json
+}
+
+# expect_score SCRIPT METRIC_KEYS CONDITION
+expect_score() {
+	write_suite "$1" "$2"
+	expect_status 0 kgauge run suite.json -n 1 --format json
+	expect_json stdout ".series[0].samples[0].metrics | $3"
+}
+
+test_the_units_of_bash_and_dd_are_converted() {
+	expect_score 'time sleep 0.05' 'regex: "^real.([0-9]+)", unit: "ms"' \
+		'.m >= 50 and .m <= 1000 * .wall_time + 1'
+	expect_score 'dd if=/dev/zero of=/dev/null bs=1M count=2' \
+		'regex: ", ([0-9.]+) MiB", unit: "KiB"' '.m == 2048'
+}
+
+test_a_result_is_read_after_a_flood_on_stderr() {
+	expect_score 'yes noise | head -c 30000000 >&2; echo 5000 ops' 'regex: "^([0-9]+) ops"' '.m == 5000'
+}
+
+# Whichever way the reads fall, the early figure must not be the score.
+test_an_early_line_never_beats_the_result() {
+	local script
+	for script in 'echo 100 ops >&2; sleep 0.2; echo 5000 ops' 'echo 100 ops >&2; echo 5000 ops' \
+		'echo 100 ops; sleep 0.2; echo 5000 ops >&2' \
+		'{ echo 100 ops; sleep 0.2; echo 5000 ops >&2; } | tac'; do
+		write_suite "$script" 'regex: "^([0-9]+) ops"'
+		kgauge run suite.json -n 1 --format json >stdout 2>stderr || true
+		expect_json stdout '.series[0].samples[0] |
+			.metrics.m == 5000 or (.reason | contains("both stdout and stderr match"))'
+	done
+}
+
+test_a_reason_has_the_cause_and_not_the_usage() {
+	jq -n '["grep", "--bogus"] as $bad | {warmup: 0, cases: [
+		{name: "sample", command: $bad},
+		{name: "client", command: $bad, clients: 2},
+		{name: "step", command: ["true"], setup: [{command: $bad}]},
+		{name: "server", command: ["true"], server: {command: $bad, port: 7003, network: "host"}}]}' >suite.json
+	expect_status 1 kgauge run suite.json -n 1 --format json
+	expect_json stdout '[.series[].samples[0].reason | test("unrecognized option.*bogus")] ==
+		[true, true, true, true]'
+}
+
+run_tests_overlapped
