@@ -80,17 +80,17 @@ static uint32_t sampled_frame(const struct profile *profile, const struct profil
 }
 
 /* By frame id. */
-static uint64_t *self_samples(const struct profile *profile, uint16_t event)
+static struct weight *self_weights(const struct profile *profile, uint16_t event)
 {
-	uint64_t *samples = xcalloc(profile->nr_frames + 1, sizeof(*samples));
+	struct weight *weights = xcalloc(profile->nr_frames + 1, sizeof(*weights));
 
 	for (size_t i = 0; i < profile->nr_entries; i++) {
 		const struct profile_entry *entry = &profile->entries[i];
 
 		if (entry->event == event)
-			samples[sampled_frame(profile, entry)] += entry->samples;
+			weight_add(&weights[sampled_frame(profile, entry)], profile_weight(entry));
 	}
-	return samples;
+	return weights;
 }
 
 static double tally_get(const json_t *tally, const char *key)
@@ -103,26 +103,17 @@ static void tally_add(json_t *tally, const char *key, double amount)
 	json_object_set_new_nocheck(tally, key, json_real(tally_get(tally, key) + amount));
 }
 
-/* A clock's period is in nanoseconds. */
-static double seconds_per_sample(const struct profile *profile, const struct profile_event *event)
+json_t *profile_function_periods(const struct profile *profile)
 {
-	if (text_after(event->name, "cpu-clock") || text_after(event->name, "task-clock"))
-		return event->period ? share_of(event->period, event->samples) / 1e9 : NAN;
-	return strstr(event->name, "cycles") ? share_of(1, profile->frequency_hz) : NAN;
-}
+	auto_free struct weight *weights = self_weights(profile, 0);
+	json_t *periods = json_object();
 
-json_t *profile_function_times(const struct profile *profile)
-{
-	double each = profile->nr_events ? seconds_per_sample(profile, profile->events) : NAN;
-	auto_free uint64_t *samples = self_samples(profile, 0);
-	json_t *times = isfinite(each) ? json_object() : NULL;
-
-	for (size_t i = 0; times && i < profile->nr_frames; i++) {
+	for (size_t i = 0; i < profile->nr_frames; i++) {
 		auto_free char *name = frame_name(profile, &profile->frames[i], NULL);
 
-		tally_add(times, name, (double)samples[i] * each);
+		tally_add(periods, name, (double)weights[i].period);
 	}
-	return times;
+	return periods;
 }
 
 static const char *event_name(const struct alignment *alignment, size_t side)
@@ -208,17 +199,29 @@ static void tally_objects(const struct alignment *alignment, size_t side, json_t
 			  json_t *unnamed)
 {
 	const struct profile *profile = alignment->profiles[side];
-	auto_free uint64_t *samples = self_samples(profile, alignment->events[side]);
+	auto_free struct weight *weights = self_weights(profile, alignment->events[side]);
 
 	for (size_t i = 0; i < profile->nr_frames; i++) {
 		const struct profile_frame *frame = &profile->frames[i];
 
 		if (frame->kernel && alignment->user_only)
 			continue;
-		tally_add(all, object_of(profile, frame), (double)samples[i]);
+		tally_add(all, object_of(profile, frame), (double)weights[i].samples);
 		if (is_unnamed(profile, frame))
-			tally_add(unnamed, object_of(profile, frame), (double)samples[i]);
+			tally_add(unnamed, object_of(profile, frame), (double)weights[i].samples);
 	}
+}
+
+/* Whether a sample has a symbol does not depend on its period, so here all count alike. */
+static bool count_moved(const uint64_t *counts, const uint64_t *totals)
+{
+	struct weight parts[PROFILE_NR_SIDES], all[PROFILE_NR_SIDES];
+
+	for (size_t side = 0; side < PROFILE_NR_SIDES; side++) {
+		parts[side] = (struct weight){ counts[side], counts[side], (double)counts[side] };
+		all[side] = (struct weight){ totals[side], totals[side], (double)totals[side] };
+	}
+	return share_moved(parts, all);
 }
 
 static bool judge_object(struct alignment *alignment, const char *object, const uint64_t *unnamed,
@@ -226,7 +229,7 @@ static bool judge_object(struct alignment *alignment, const char *object, const 
 {
 	double a = share_of(unnamed[0], all[0]), b = share_of(unnamed[1], all[1]);
 
-	if (!share_moved(unnamed, all) || fmin(a, b) > FEW_UNNAMED || fmax(a, b) < MANY_UNNAMED)
+	if (!count_moved(unnamed, all) || fmin(a, b) > FEW_UNNAMED || fmax(a, b) < MANY_UNNAMED)
 		return false;
 	json_object_set_new_nocheck(alignment->nameless, object, json_true());
 	strv_take(&alignment->diff->caveats,
@@ -264,7 +267,7 @@ static void compare_symbols(struct alignment *alignment)
 	}
 	a = share_of(left[0], totals[0]);
 	b = share_of(left[1], totals[1]);
-	if (share_moved(left, totals) && fabs(a - b) > NOTABLE_UNNAMED_GAP)
+	if (count_moved(left, totals) && fabs(a - b) > NOTABLE_UNNAMED_GAP)
 		strv_take(&alignment->diff->caveats,
 			  xasprintf("%.0f%% of A's samples and %.0f%% of B's have no symbol, so a "
 				    "function may seem to move that only lost its name.",
@@ -316,13 +319,60 @@ static int copy_side(const struct alignment *alignment, size_t side, struct erro
 		if (copy_entry(to, from, *entry, renamed, err))
 			return -1;
 	}
-	if (!to->events->samples)
+	if (!to->events->period)
 		return error_set(err, FAULT_INPUT, "'%s' has no samples of %s%s to compare",
 				 alignment->diff->options.names[side], to->events->name,
 				 alignment->user_only ? " in user space" : "");
-	alignment->diff->sides[side].seconds =
-		(double)to->events->samples * seconds_per_sample(to, to->events);
+	alignment->diff->totals[side] =
+		(struct weight){ to->events->samples, to->events->period, to->events->squares };
 	return 0;
+}
+
+/* Also "cycles:P", "cycles/freq=99/" and "cpu_core/cycles/", but not "stalled-cycles-backend". */
+static bool is_one_of(const char *event, const char *names)
+{
+	auto_strv wanted = { 0 }, words = { 0 };
+
+	strv_split(&wanted, names, " ");
+	strv_split(&words, event, "/:,#");
+	for (size_t i = 0; i < words.count; i++) {
+		if (strv_has(&wanted, words.items[i]))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The kernel aims at a period of the clock rate over the frequency, but gives short ones to a CPU
+ * that wakes. Those hardly count in sum(w^2) / sum(w), the period in which a typical cycle fell.
+ */
+static double cycles_per_second(const struct profile *profile)
+{
+	const struct profile_event *event = profile->events;
+
+	if (!profile->frequency_hz ||
+	    !is_one_of(event->name, "cycles cpu-cycles cpu_cycles ref-cycles"))
+		return NAN;
+	return event->squares / (double)event->period * (double)profile->frequency_hz;
+}
+
+/* One clock rate, the busier side's, serves both, so that their times compare as their cycles do.
+ */
+static void set_seconds(struct profile_diff_side *sides)
+{
+	double rate =
+		fmax(cycles_per_second(&sides[0].profile), cycles_per_second(&sides[1].profile));
+
+	for (size_t side = 0; side < PROFILE_NR_SIDES; side++) {
+		const struct profile *profile = &sides[side].profile;
+		double period = (double)profile->events->period;
+
+		if (is_one_of(profile->events->name, "cpu-clock task-clock"))
+			sides[side].seconds = period / 1e9;
+		else
+			sides[side].seconds =
+				isnan(cycles_per_second(profile)) ? NAN : period / rate;
+	}
 }
 
 int profile_align(const struct profile *const profiles[PROFILE_NR_SIDES], struct profile_diff *diff,
@@ -335,5 +385,8 @@ int profile_align(const struct profile *const profiles[PROFILE_NR_SIDES], struct
 		return -1;
 	compare_setups(&alignment);
 	compare_symbols(&alignment);
-	return copy_side(&alignment, 0, err) || copy_side(&alignment, 1, err) ? -1 : 0;
+	if (copy_side(&alignment, 0, err) || copy_side(&alignment, 1, err))
+		return -1;
+	set_seconds(diff->sides);
+	return 0;
 }

@@ -3,6 +3,6 @@
 
 #include "analysis/profile_diff.h"
 
-/* Fills in each side's profile and seconds, and the caveats. */
+/* Fills in each side's profile, total and seconds, and the caveats. */
 int profile_align(const struct profile *const profiles[PROFILE_NR_SIDES], struct profile_diff *diff,
 		  struct error *err);

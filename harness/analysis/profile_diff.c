@@ -32,8 +32,10 @@ static void add_side(struct profile_diff *diff, size_t side)
 			if (!row->names[k])
 				row->numbers[k] = profile_row_number(rows, from, query->keys[k]);
 		}
-		row->self[side] = from->self;
-		row->children[side] = from->children;
+		row->self[side] =
+			(struct weight){ from->self, from->self_period, from->self_squares };
+		row->children[side] = (struct weight){ from->children, from->children_period,
+						       from->children_squares };
 	}
 }
 
@@ -75,8 +77,8 @@ static void join_rows(struct profile_diff *diff)
 			continue;
 		}
 		for (size_t side = 0; side < PROFILE_NR_SIDES; side++) {
-			last->self[side] += row->self[side];
-			last->children[side] += row->children[side];
+			weight_add(&last->self[side], row->self[side]);
+			weight_add(&last->children[side], row->children[side]);
 		}
 	}
 	diff->nr_rows = count;
@@ -85,15 +87,16 @@ static void join_rows(struct profile_diff *diff)
 /* What one side has only as a caller is neither new nor gone. */
 static void judge(const struct profile_diff *diff, struct profile_diff_row *row)
 {
-	const uint64_t *samples = diff->options.by_children ? row->children : row->self;
+	const struct weight *parts = diff->options.by_children ? row->children : row->self;
 
-	row->delta = share_of(samples[1], diff->totals[1]) - share_of(samples[0], diff->totals[0]);
-	if (!share_moved(samples, diff->totals))
+	row->delta = share_of(parts[1].period, diff->totals[1].period) -
+		     share_of(parts[0].period, diff->totals[0].period);
+	if (!share_moved(parts, diff->totals))
 		row->move = PROFILE_NOISE;
 	else if (row->delta > 0)
-		row->move = row->children[0] ? PROFILE_GAINED : PROFILE_NEW;
+		row->move = row->children[0].samples ? PROFILE_GAINED : PROFILE_NEW;
 	else
-		row->move = row->children[1] ? PROFILE_LOST : PROFILE_GONE;
+		row->move = row->children[1].samples ? PROFILE_LOST : PROFILE_GONE;
 }
 
 int profile_diff_make(const struct profile *const profiles[PROFILE_NR_SIDES],
@@ -108,7 +111,6 @@ int profile_diff_make(const struct profile *const profiles[PROFILE_NR_SIDES],
 
 		if (profile_rows_build(&side->profile, options->query, &side->rows, err))
 			return -1;
-		diff->totals[i] = side->rows.samples;
 		add_side(diff, i);
 	}
 	if (!diff->nr_rows)

@@ -188,6 +188,7 @@ static void count_frame(struct builder *builder, const struct profile_entry *ent
 	if (self) {
 		tally->row.self += entry->samples;
 		tally->row.self_period += entry->period;
+		tally->row.self_squares += entry->squares;
 	}
 	if (tally->counted == entry)
 		return;
@@ -196,6 +197,7 @@ static void count_frame(struct builder *builder, const struct profile_entry *ent
 	tally->counted = entry;
 	tally->row.children += entry->samples;
 	tally->row.children_period += entry->period;
+	tally->row.children_squares += entry->squares;
 }
 
 static bool count_frames(struct builder *builder, const struct profile_entry *entry,

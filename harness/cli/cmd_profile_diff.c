@@ -109,7 +109,8 @@ static int print_diff(struct cli *cli, struct profile_source *sources, struct er
 	    args_count(&cli->args, "limit", 0, INT_MAX, &limit, err) ||
 	    args_count(&cli->args, "series", 1, INT_MAX, &series, err))
 		return -1;
-	request = (struct profile_request){ profile_query_detail(&query), query.max_bytes, series };
+	request = (struct profile_request){ profile_query_detail(&query), query.max_bytes, series,
+					    options.event };
 	if (cli->writer->part == PART_STACKS || cli->writer->draws)
 		request.detail |= PROFILE_COMM | PROFILE_CALLERS;
 	options.max_bytes = query.max_bytes;

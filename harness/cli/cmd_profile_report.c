@@ -182,10 +182,10 @@ static int run_profile_report(struct cli *cli, struct error *err)
 	    args_count(args, "series", 1, INT_MAX, &series, err))
 		return -1;
 	/* The stacks leave a third for the rows. */
-	request =
-		(struct profile_request){ profile_query_detail(&query), max_bytes / 3 * 2, series };
+	request = (struct profile_request){ profile_query_detail(&query), max_bytes / 3 * 2, series,
+					    args_text(args, "event") };
 	if (profile_source_load(&cli->store, args->operands.items[0], &request, &source, err) ||
-	    profile_query_event(&query, &source.profile, args_text(args, "event"), err))
+	    profile_query_event(&query, &source.profile, request.event, err))
 		return -1;
 	if (series && !source.series)
 		return error_set(err, FAULT_INPUT, "--series: %s is a file, and has no series",

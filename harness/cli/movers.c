@@ -1,4 +1,5 @@
 /* Reads the profiles behind changed rows, so that time in a function can explain a change. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "analysis/compare.h"
@@ -16,7 +17,7 @@
 
 struct timed_sample {
 	struct sample *sample;
-	json_t *times;
+	json_t *periods; /* by function */
 };
 
 struct timed_side {
@@ -32,7 +33,6 @@ static void read_sample(struct timed_side *side, const struct run *run, struct s
 	auto_profile profile = { 0 };
 	auto_buf bytes = { 0 };
 	struct error why;
-	json_t *times;
 
 	if (sample->status != SAMPLE_OK || !path)
 		return;
@@ -46,9 +46,8 @@ static void read_sample(struct timed_side *side, const struct run *run, struct s
 	if (!profile.nr_events || profile.throttled ||
 	    profile.lost * MOST_LOST_ONE_IN > profile.events->samples)
 		return;
-	times = profile_function_times(&profile);
-	if (times)
-		*array_push(side->samples, side->count) = (struct timed_sample){ sample, times };
+	*array_push(side->samples, side->count) =
+		(struct timed_sample){ sample, profile_function_periods(&profile) };
 }
 
 static void read_side(struct timed_side *side, const struct run_set *set, const struct series *key)
@@ -68,27 +67,29 @@ static void read_side(struct timed_side *side, const struct run_set *set, const 
 static void free_side(struct timed_side *side)
 {
 	for (size_t i = 0; i < side->count; i++)
-		json_decref(side->samples[i].times);
+		json_decref(side->samples[i].periods);
 	free(side->samples);
 	profile_free(&side->merged);
 }
 
 /* A function that a whole profile never caught took no time that sampling can see. */
-static void attach(const struct timed_side *side, const char *function)
+static void attach(const struct timed_side *side, const char *function, double seconds_per_period)
 {
 	auto_free char *name = xasprintf(METRIC_TIME_IN "%s", function);
 
 	for (size_t i = 0; i < side->count; i++) {
-		const json_t *time = json_object_get(side->samples[i].times, function);
+		const json_t *period = json_object_get(side->samples[i].periods, function);
 
-		json_set_number(side->samples[i].sample->metrics, name, json_number_value(time));
+		json_set_number(side->samples[i].sample->metrics, name,
+				json_number_value(period) * seconds_per_period);
 	}
 }
 
-static int by_samples(const void *left, const void *right)
+static int by_period(const void *left, const void *right)
 {
 	const struct profile_diff_row *a = left, *b = right;
-	uint64_t in_a = a->self[0] + a->self[1], in_b = b->self[0] + b->self[1];
+	uint64_t in_a = a->self[0].period + a->self[1].period;
+	uint64_t in_b = b->self[0].period + b->self[1].period;
 
 	return (in_a < in_b) - (in_a > in_b);
 }
@@ -111,10 +112,13 @@ static bool attach_leaders(const struct timed_side *sides, const struct series *
 		cli_say("no functions are listed for %s. %s", title, diff.caveats.items[0]);
 		return false;
 	}
-	qsort(diff.rows, diff.nr_rows, sizeof(*diff.rows), by_samples);
+	if (isnan(diff.sides[0].seconds + diff.sides[1].seconds))
+		return false;
+	qsort(diff.rows, diff.nr_rows, sizeof(*diff.rows), by_period);
 	for (size_t i = 0; i < diff.nr_rows && i < LEADING_FUNCTIONS; i++) {
-		attach(&sides[0], diff.rows[i].names[0]);
-		attach(&sides[1], diff.rows[i].names[0]);
+		for (size_t side = 0; side < PROFILE_NR_SIDES; side++)
+			attach(&sides[side], diff.rows[i].names[0],
+			       diff.sides[side].seconds / (double)diff.totals[side].period);
 	}
 	return true;
 }

@@ -9,7 +9,7 @@
 #define HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15)
 
 struct logged {
-	struct perf_record record; /* a sample's period is the sum over its repeats */
+	struct perf_record record; /* a sample's period and squares are sums over its repeats */
 	uint64_t repeats;
 	uint32_t hash, held;
 	uint64_t payload[]; /* the chain, or the record's text */
@@ -78,6 +78,7 @@ static void grow_slots(struct sampler_log *log)
 
 static void add_sample(struct sampler_log *log, const struct perf_record *record)
 {
+	double square = (double)record->sample.period * (double)record->sample.period;
 	uint32_t hash = hash_sample(record), *slot;
 	struct logged *item;
 
@@ -88,11 +89,13 @@ static void add_sample(struct sampler_log *log, const struct perf_record *record
 		item = log->items[*slot - 1];
 		item->repeats++;
 		item->record.sample.period += record->sample.period;
+		item->record.sample.squares += square;
 		return;
 	}
 	item = append(log, record, record->sample.chain,
 		      record->sample.chain_len * sizeof(uint64_t));
 	item->record.sample.chain = item->payload;
+	item->record.sample.squares = square;
 	item->hash = hash;
 	*slot = (uint32_t)log->count;
 }
@@ -145,6 +148,7 @@ static int replay_sample(const struct logged *item, struct assembler *assembler,
 	uint64_t period = item->record.sample.period;
 	struct perf_record record = item->record;
 
+	record.sample.squares /= (double)item->repeats;
 	for (uint64_t i = 0; i < item->repeats; i++) {
 		record.sample.period = period / item->repeats + (i < period % item->repeats);
 		if (assembler_feed(assembler, &record, 0, err))

@@ -376,6 +376,7 @@ int assembler_sample(struct assembler *assembler, const struct assembler_sample 
 	struct profile_entry entry = {
 		.samples = 1,
 		.period = sample->period,
+		.squares = sample->squares,
 		.comm = task->comm,
 		.pid = sample->pid,
 		.cpu = (int16_t)(sample->cpu < 0 || sample->cpu > INT16_MAX ? PROFILE_ABSENT

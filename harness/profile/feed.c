@@ -40,6 +40,7 @@ static int feed_sample(struct assembler *assembler, const struct perf_record *re
 		.cpu = record->cpu > INT16_MAX ? PROFILE_ABSENT : (int32_t)record->cpu,
 		.ip = record->sample.ip,
 		.period = record->sample.period,
+		.squares = record->sample.squares,
 		.chain = record->sample.chain,
 		.chain_len = record->sample.chain_len,
 	};

@@ -20,6 +20,7 @@ struct source {
 	int fd;
 	char head[PERF_FILE_HEAD_BYTES]; /* was read already */
 	size_t head_len;
+	const char *event; /* as in the options */
 };
 
 static int fail_with(int errnum, struct error *err)
@@ -71,11 +72,12 @@ static int read_head(struct source *source, struct error *err)
 	return 0;
 }
 
-static int load_seekable(int fd, uint64_t size, struct profile *profile, struct error *err)
+static int load_seekable(int fd, uint64_t size, const char *event, struct profile *profile,
+			 struct error *err)
 {
 	const struct perf_input input = { read_anywhere, &fd, size };
 
-	return profile_load_perf(&input, profile, err);
+	return profile_load_perf(&input, event, profile, err);
 }
 
 /* The file format has its build ids at the end, and they are needed first. */
@@ -94,7 +96,7 @@ static int load_copy(struct source *source, struct profile *profile, struct erro
 		if (got < 0)
 			return fail_with((int)-got, err);
 		if (!got)
-			return load_seekable(copy, size, profile, err);
+			return load_seekable(copy, size, source->event, profile, err);
 		ret = fd_write_all(copy, bytes, (size_t)got);
 		size += (uint64_t)got;
 	}
@@ -109,9 +111,10 @@ static int load_perf(struct source *source, struct profile *profile, struct erro
 	struct stat status;
 
 	if (perf_file_is_pipe_format(source->head, source->head_len))
-		return profile_load_perf(&piped, profile, err);
+		return profile_load_perf(&piped, source->event, profile, err);
 	if (!fstat(source->fd, &status) && S_ISREG(status.st_mode))
-		return load_seekable(source->fd, (uint64_t)status.st_size, profile, err);
+		return load_seekable(source->fd, (uint64_t)status.st_size, source->event, profile,
+				     err);
 	return load_copy(source, profile, err);
 }
 
@@ -128,9 +131,9 @@ static int load_stored(const struct source *source, struct profile *profile, str
 	return ret ? fail_with(-ret, err) : profile_decode(profile, bytes.data, bytes.len, err);
 }
 
-static int load_descriptor(int fd, struct profile *profile, struct error *err)
+static int load_descriptor(int fd, const char *event, struct profile *profile, struct error *err)
 {
-	struct source source = { .fd = fd };
+	struct source source = { .fd = fd, .event = event };
 
 	if (isatty(fd))
 		return error_set(err, FAULT_INPUT, "it is a terminal; name a file or use a pipe");
@@ -145,14 +148,15 @@ static int load_descriptor(int fd, struct profile *profile, struct error *err)
 			 source.head_len ? "neither a profile nor perf.data" : "empty");
 }
 
-static int load_path(const char *path, struct profile *profile, struct error *err)
+static int load_path(const char *path, const char *event, struct profile *profile,
+		     struct error *err)
 {
 	/* perf record --kcore and --threads make a directory. */
 	auto_free char *inner = xasprintf("%s/data", path);
 	auto_close int fd = input_open(file_exists(inner) ? inner : path);
 
 	return fd < 0 ? error_set(err, FAULT_INPUT, "%s", input_strerror(-fd))
-		      : load_descriptor(fd, profile, err);
+		      : load_descriptor(fd, event, profile, err);
 }
 
 int profile_load(const char *path, const struct profile_load_options *options,
@@ -161,8 +165,8 @@ int profile_load(const char *path, const struct profile_load_options *options,
 	bool is_stdin = text_equal(path, "-");
 
 	profile_init(profile, options->detail, options->max_bytes);
-	if (!(is_stdin ? load_descriptor(STDIN_FILENO, profile, err)
-		       : load_path(path, profile, err)))
+	if (!(is_stdin ? load_descriptor(STDIN_FILENO, options->event, profile, err)
+		       : load_path(path, options->event, profile, err)))
 		return 0;
 	if (signals_check(err))
 		return -1;

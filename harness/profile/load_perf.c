@@ -25,6 +25,9 @@ struct loader {
 	size_t nr_build_ids; /* that the assembler has */
 	size_t charged_bytes;
 	bool any_build_id;
+	bool by_core_type;
+	bool tail_read; /* what perf found in /proc at its end has been delivered */
+	bool sample_read;
 	uint64_t first_ns, last_ns;
 	uint64_t nr_samples, nr_strays;
 	uint64_t lost_in_rings, lost_by_count;
@@ -63,22 +66,80 @@ static bool takes_samples(const struct perf_event_attr *attr)
 	       !(attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY);
 }
 
-/* An event that was asked for twice must not count double. */
+/* "cycles/P" of "cpu_atom/cycles/P"; NULL unless the PMU is that of one kind of core. */
+static const char *after_core_type(const char *name)
+{
+	static const char *const prefixes[] = { "cpu_", "armv", "apple_" };
+	const char *slash = strchr(name, '/');
+
+	for (size_t i = 0; slash && i < ARRAY_SIZE(prefixes); i++) {
+		if (text_after(name, prefixes[i]))
+			return slash + 1;
+	}
+	return NULL;
+}
+
+/* As perf names it on other CPUs: "cycles:P" for "cycles/P", "cycles/freq=9/" for "cycles,freq=9/".
+ */
+static char *plain_event_name(const char *rest)
+{
+	int len = (int)strcspn(rest, ",/");
+	const char *more = rest + len + (rest[len] != '\0');
+
+	return xasprintf("%.*s%s%s", len, rest, rest[len] == ',' ? "/" : *more ? ":" : "", more);
+}
+
+/*
+ * On a hybrid CPU perf opens an event once for each core type. Gives the index of the first of
+ * these, or SIZE_MAX if the event stands alone or repeats an earlier one.
+ */
+static size_t first_core_type(const struct perf_file *file, size_t index)
+{
+	const char *name = file->events[index].name, *rest = after_core_type(name);
+	size_t first = SIZE_MAX, count = 0;
+
+	/* A raw code means something else on each. */
+	if (!rest || rest[strcspn(rest, "=,/")] == '=')
+		return SIZE_MAX;
+	for (size_t i = 0; i < file->nr_events; i++) {
+		const char *other = file->events[i].name;
+		bool same = text_equal(other, name);
+
+		if (same && i < index)
+			return SIZE_MAX;
+		if ((same && i > index) || !text_equal(after_core_type(other), rest))
+			continue;
+		if (!count++)
+			first = i;
+	}
+	return count > 1 ? first : SIZE_MAX;
+}
+
 static int intern_event(struct loader *loader, size_t index, struct error *err)
 {
 	const struct perf_file_event *event = &loader->file.events[index];
 	struct profile *profile = loader->profile;
 	size_t known = profile->nr_events;
+	size_t first = loader->by_core_type ? SIZE_MAX : first_core_type(&loader->file, index);
 	uint64_t hz = event->attr.freq ? event->attr.sample_freq : 0;
-	auto_free char *numbered = xasprintf("%s#%zu", event->name, index + 1);
+	auto_free char *name = first == SIZE_MAX ? xstrdup(event->name)
+						 : plain_event_name(after_core_type(event->name));
+	auto_free char *numbered = xasprintf("%s#%zu", name, index + 1);
 
 	name_limits(profile, &event->attr);
 	/* There is one frequency only if all events share it. */
 	profile->frequency_hz = !known || profile->frequency_hz == hz ? hz : 0;
-	if (profile_intern_event(profile, event->name, &loader->events[index], err))
+	if (first < index && loader->events[first] != NO_EVENT) {
+		loader->events[index] = loader->events[first];
+		profile_note(profile, "%s adds up the core types; --event %s shows one.", name,
+			     event->name);
+		return 0;
+	}
+	if (profile_intern_event(profile, name, &loader->events[index], err))
 		return -1;
 	if (profile->nr_events > known)
 		return 0;
+	/* An event that was asked for twice must not count double. */
 	return profile_intern_event(profile, numbered, &loader->events[index], err);
 }
 
@@ -182,6 +243,58 @@ static int deliver_ready(struct loader *loader, struct error *err)
 	return 0;
 }
 
+/* Whether perf made it up from /proc, which leaves it without a time. */
+static bool is_synthesized(const struct perf_record *record)
+{
+	switch (record->type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_KSYMBOL:
+		return !record->time_ns || record->time_ns == UINT64_MAX;
+	default:
+		return false;
+	}
+}
+
+/*
+ * With --tail-synthesize or --overwrite, the kernel's address and the tasks that ran already come
+ * after the samples that need them. Any other recording shows at its start that it is not such.
+ */
+static int read_tail(struct loader *loader, struct error *err)
+{
+	const struct perf_event_header *raw;
+	uint64_t nr_records = 0;
+	int ret;
+
+	learn_machine(loader);
+	while ((ret = perf_file_next(&loader->file, &raw, err)) > 0) {
+		const struct perf_event_attr *attr;
+		struct perf_record record;
+		uint32_t event;
+
+		if (++nr_records % RECORDS_PER_SIGNAL_CHECK == 0 && signals_check(err))
+			return -1;
+		if (raw->type >= PERF_FILE_FIRST_OWN ||
+		    (loader->tail_read && raw->type == PERF_RECORD_SAMPLE) ||
+		    !perf_file_find_event(&loader->file, raw, &event))
+			continue;
+		attr = &loader->file.events[event].attr;
+		if (!attr->sample_id_all || !(attr->sample_type & PERF_SAMPLE_TIME) ||
+		    !perf_record_decode(attr, raw, &record))
+			return 0;
+		loader->tail_read |= record.type == PERF_RECORD_SAMPLE;
+		if (!is_synthesized(&record))
+			continue;
+		if (!loader->tail_read && record.type == PERF_RECORD_MMAP)
+			return 0;
+		if (loader->tail_read && deliver(loader, &record, event, err))
+			return -1;
+	}
+	return ret;
+}
+
 static int take_record(struct loader *loader, const struct perf_event_header *raw,
 		       struct error *err)
 {
@@ -205,6 +318,9 @@ static int take_record(struct loader *loader, const struct perf_event_header *ra
 				 "it is damaged: a record of type %u does not fit in its %u bytes; "
 				 "copy or record it again",
 				 raw->type, raw->size);
+	loader->sample_read |= record.type == PERF_RECORD_SAMPLE;
+	if (loader->tail_read && loader->sample_read && is_synthesized(&record))
+		return 0;
 	/* What perf found in /proc at the start has no time. */
 	if (!record.time_ns || record.time_ns == UINT64_MAX)
 		return deliver(loader, &record, event, err);
@@ -243,17 +359,24 @@ static void conclude(struct loader *loader)
 			     "always keeps them.");
 }
 
-int profile_load_perf(const struct perf_input *input, struct profile *profile, struct error *err)
+int profile_load_perf(const struct perf_input *input, const char *event, struct profile *profile,
+		      struct error *err)
 {
 	CLEANUP(loader_free) struct loader loader = { .profile = profile };
 	const struct perf_event_header *raw;
 	uint64_t nr_records = 0;
 	int ret;
 
+	loader.by_core_type = event && after_core_type(event);
 	loader.assembler = assembler_new(profile, ASSEMBLER_RECORDING);
 	loader.queue.max_bytes = PERF_QUEUE_MAX_BYTES;
 	if (profile->max_bytes && profile->max_bytes / 4 < PERF_QUEUE_MAX_BYTES)
 		loader.queue.max_bytes = profile->max_bytes / 4 + 1;
+	if (input->size) { /* else it can be read only once */
+		if (perf_file_open(&loader.file, input, err) || read_tail(&loader, err))
+			return -1;
+		perf_file_free(&loader.file);
+	}
 	if (perf_file_open(&loader.file, input, err))
 		return -1;
 	while ((ret = perf_file_next(&loader.file, &raw, err)) > 0) {

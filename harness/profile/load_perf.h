@@ -4,4 +4,5 @@
 #include "profile/profile.h"
 
 /* Fills an initialised profile from perf.data. Errors do not name the file. */
-int profile_load_perf(const struct perf_input *input, struct profile *profile, struct error *err);
+int profile_load_perf(const struct perf_input *input, const char *event, struct profile *profile,
+		      struct error *err);

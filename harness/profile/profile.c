@@ -242,6 +242,7 @@ static void count_entry(struct profile *profile, struct profile_entry entry)
 	}
 	profile->entries[id].samples += entry.samples;
 	profile->entries[id].period += entry.period;
+	profile->entries[id].squares += entry.squares;
 }
 
 int profile_add(struct profile *profile, const struct profile_entry *counts, const uint32_t *frames,
@@ -260,6 +261,9 @@ int profile_add(struct profile *profile, const struct profile_entry *counts, con
 		return error_set(err, FAULT_UNABLE,
 				 "the profile holds over %u frames; set a lower --max-memory",
 				 MAX_STACK_FRAMES);
+	if (!(entry.squares > 0) && entry.samples)
+		entry.squares = (double)entry.period * (double)entry.period / (double)entry.samples;
+	event->squares += entry.squares;
 	event->samples += entry.samples;
 	event->period += entry.period;
 	entry.stack = intern_stack(profile, frames, kept_depth(profile, depth));

@@ -3,7 +3,7 @@
 
 #include "profile/profile.h"
 
-#define STORED_VERSION 1
+#define STORED_VERSION 2
 #define STORED_MAX_BYTES ((size_t)1 << 30) /* unpacked */
 #define STORED_CALLEES 15
 
@@ -18,6 +18,7 @@ enum column {
 	COLUMN_CPUS,
 	COLUMN_SAMPLES,
 	COLUMN_PERIODS,
+	COLUMN_SPREADS, /* from version 2 */
 	NR_COLUMNS,
 };
 

@@ -28,6 +28,7 @@ struct known_event {
 struct decoder {
 	struct profile *profile;
 	struct cursor columns[NR_COLUMNS];
+	size_t nr_columns;
 	bool damaged;
 	struct known_string *strings; /* these two by number, from 1 */
 	struct known_frame *frames;
@@ -164,6 +165,16 @@ static uint32_t get_frame(struct decoder *decoder, uint32_t caller)
 	return number;
 }
 
+static double get_squares(struct decoder *decoder, const struct profile_entry *entry)
+{
+	double period = (double)entry->period, spread;
+
+	if (entry->samples < 2 || decoder->nr_columns <= COLUMN_SPREADS)
+		return 0;
+	spread = (double)get_number(decoder, COLUMN_SPREADS, UINT32_MAX) / 100;
+	return period * period / (double)entry->samples * (1 + spread * spread);
+}
+
 static int get_entry(struct decoder *decoder, struct error *err)
 {
 	size_t depth = decoder->depth - get_number(decoder, COLUMN_SHAPES, decoder->depth);
@@ -188,6 +199,7 @@ static int get_entry(struct decoder *decoder, struct error *err)
 	entry.samples = get_number(decoder, COLUMN_SAMPLES, UINT64_MAX);
 	entry.period = get_difference(decoder, COLUMN_PERIODS,
 				      entry.samples * decoder->events[event].mean_period);
+	entry.squares = get_squares(decoder, &entry);
 	if (decoder->damaged)
 		return damaged(err, "a bad entry");
 	for (size_t level = 0; level < depth; level++)
@@ -197,14 +209,14 @@ static int get_entry(struct decoder *decoder, struct error *err)
 
 static bool split_columns(struct decoder *decoder, const char *bytes, size_t len)
 {
-	size_t lengths[NR_COLUMNS];
+	size_t lengths[NR_COLUMNS] = { 0 };
 	const char *at;
 
 	decoder->columns[COLUMN_HEAD] = (struct cursor){ bytes, bytes + len };
-	for (size_t i = 0; i < NR_COLUMNS; i++)
+	for (size_t i = 0; i < decoder->nr_columns; i++)
 		lengths[i] = get_number(decoder, COLUMN_HEAD, len);
 	at = decoder->columns[COLUMN_HEAD].at;
-	for (size_t i = 0; i < NR_COLUMNS; i++) {
+	for (size_t i = 0; i < decoder->nr_columns; i++) {
 		if (lengths[i] > (size_t)(bytes + len - at))
 			return false;
 		decoder->columns[i] = (struct cursor){ at, at + lengths[i] };
@@ -223,14 +235,16 @@ static int get_all(struct decoder *decoder, const char *bytes, size_t len, struc
 		if (get_entry(decoder, err))
 			return -1;
 	}
-	for (size_t i = 0; i < NR_COLUMNS; i++)
+	for (size_t i = 0; i < decoder->nr_columns; i++)
 		decoder->damaged |= decoder->columns[i].at != decoder->columns[i].end;
 	return decoder->damaged ? damaged(err, "its entries do not match its header") : 0;
 }
 
-static int decode_unpacked(struct profile *into, const char *bytes, size_t len, struct error *err)
+static int decode_unpacked(struct profile *into, unsigned int version, const char *bytes,
+			   size_t len, struct error *err)
 {
-	struct decoder decoder = { .profile = into };
+	struct decoder decoder = { .profile = into,
+				   .nr_columns = version == 1 ? COLUMN_SPREADS : NR_COLUMNS };
 	size_t charged = into->charged_bytes;
 	int result;
 
@@ -255,16 +269,18 @@ int profile_decode(struct profile *into, const void *bytes, size_t len, struct e
 	const uint8_t *packed = bytes;
 	auto_free char *unpacked = NULL;
 	unsigned long long size;
+	unsigned int version;
 
 	if (!profile_has_magic(bytes, len))
 		return error_set(err, FAULT_INPUT, "not a kgauge profile");
 	if (len == PROFILE_MAGIC_SIZE)
 		return damaged(err, "cut short");
-	if (packed[PROFILE_MAGIC_SIZE] != STORED_VERSION)
+	version = packed[PROFILE_MAGIC_SIZE];
+	if (!version || version > STORED_VERSION)
 		return error_set(err, FAULT_INPUT,
-				 "the profile has format %u, and this kgauge reads format %d; use "
+				 "the profile has format %u, and this kgauge reads up to %d; use "
 				 "the kgauge that wrote it",
-				 packed[PROFILE_MAGIC_SIZE], STORED_VERSION);
+				 version, STORED_VERSION);
 	packed += PROFILE_MAGIC_SIZE + 1;
 	len -= PROFILE_MAGIC_SIZE + 1;
 	if (ZSTD_findFrameCompressedSize(packed, len) != len)
@@ -278,5 +294,5 @@ int profile_decode(struct profile *into, const void *bytes, size_t len, struct e
 	unpacked = xcalloc(size + 1, 1);
 	if (ZSTD_decompress(unpacked, size, packed, len) != size)
 		return damaged(err, "it fails its checksum");
-	return decode_unpacked(into, unpacked, size, err);
+	return decode_unpacked(into, version, unpacked, size, err);
 }

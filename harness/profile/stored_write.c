@@ -1,3 +1,4 @@
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zstd.h>
@@ -152,6 +153,15 @@ static int compare_entries(const void *left, const void *right, void *context)
 	return a_frames[a_depth - 1 - shared] < b_frames[b_depth - 1 - shared] ? -1 : 1;
 }
 
+/* The periods' standard deviation in percent of their mean: sqrt(n sum(w^2) / sum(w)^2 - 1). */
+static uint64_t period_spread(const struct profile_entry *entry)
+{
+	double period = (double)entry->period, samples = (double)entry->samples;
+	double variance = entry->period ? samples * entry->squares / (period * period) - 1 : 0;
+
+	return (uint64_t)fmin(round(100 * sqrt(fmax(variance, 0))), UINT32_MAX);
+}
+
 static void put_entries(struct encoder *encoder)
 {
 	const struct profile *profile = encoder->profile;
@@ -177,6 +187,8 @@ static void put_entries(struct encoder *encoder)
 		put_number(&columns[COLUMN_SAMPLES], entry->samples);
 		put_difference(&columns[COLUMN_PERIODS], entry->period,
 			       entry->samples * mean_period(&profile->events[entry->event]));
+		if (entry->samples > 1)
+			put_number(&columns[COLUMN_SPREADS], period_spread(entry));
 		previous = entry;
 	}
 }

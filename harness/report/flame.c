@@ -22,17 +22,22 @@ struct builder {
 	struct flame *flame;
 };
 
-static double width_of(const struct builder *builder, const uint64_t *samples)
+static double width_of(const struct builder *builder, const uint64_t *periods)
 {
 	double sum = 0, sides = 0;
 
 	for (size_t side = 0; side < NR_STACK_SIDES; side++) {
 		if (!builder->totals[side])
 			continue;
-		sum += (double)samples[side] / (double)builder->totals[side];
+		sum += (double)periods[side] / (double)builder->totals[side];
 		sides++;
 	}
 	return sides > 0 ? sum / sides : 0;
+}
+
+static double frame_width(const struct builder *builder, const struct flame_frame *frame)
+{
+	return width_of(builder, (uint64_t[]){ frame->all[0].period, frame->all[1].period });
 }
 
 static uint64_t *sketch_cell(const struct builder *builder, uint64_t hash, unsigned int probe)
@@ -51,11 +56,11 @@ static void sketch_stack(void *state, const struct given_stack *stack)
 	struct builder *builder = state;
 	uint64_t hash = 0;
 
-	builder->totals[stack->side] += stack->samples;
+	builder->totals[stack->side] += stack->weight.period;
 	for (size_t i = 0; i < stack->depth; i++) {
 		hash = extend(hash, &stack->frames[i]);
 		for (unsigned int probe = 0; probe < SKETCH_PROBES; probe++)
-			sketch_cell(builder, hash, probe)[stack->side] += stack->samples;
+			sketch_cell(builder, hash, probe)[stack->side] += stack->weight.period;
 	}
 }
 
@@ -75,7 +80,7 @@ static void count_stack(void *state, const struct given_stack *stack)
 	uint64_t hash = 0;
 	size_t at = 0;
 
-	flame->frames[0].samples[stack->side] += stack->samples;
+	weight_add(&flame->frames[0].all[stack->side], stack->weight);
 	for (size_t i = 0; i < stack->depth; i++) {
 		size_t parent = at;
 
@@ -89,9 +94,9 @@ static void count_stack(void *state, const struct given_stack *stack)
 			*array_push(flame->frames, flame->count) = (struct flame_frame){
 				.named = stack->frames[i], .parent = parent, .level = i + 1
 			};
-		flame->frames[at].samples[stack->side] += stack->samples;
+		weight_add(&flame->frames[at].all[stack->side], stack->weight);
 	}
-	flame->frames[at].self[stack->side] += stack->samples;
+	weight_add(&flame->frames[at].self[stack->side], stack->weight);
 }
 
 static size_t top_level(const struct builder *builder)
@@ -101,7 +106,7 @@ static size_t top_level(const struct builder *builder)
 	for (size_t i = 0; i < builder->flame->count; i++) {
 		const struct flame_frame *frame = &builder->flame->frames[i];
 
-		if (frame->level > level && width_of(builder, frame->samples) >= THIN_WIDTH)
+		if (frame->level > level && frame_width(builder, frame) >= THIN_WIDTH)
 			level = frame->level;
 	}
 	return level + MOST_THIN_LEVELS;
@@ -117,7 +122,7 @@ static void drop_narrow(const struct builder *builder)
 	for (size_t i = 0; i < flame->count; i++) {
 		struct flame_frame frame = flame->frames[i];
 
-		frame.width = width_of(builder, frame.samples);
+		frame.width = frame_width(builder, &frame);
 		if (frame.width < builder->least_width || frame.level > top) {
 			flame->pruned |= i > 0;
 			continue;

@@ -6,7 +6,7 @@
 struct flame_frame {
 	struct named_frame named;
 	size_t parent, level; /* the root is frame 0, at level 0 */
-	uint64_t samples[NR_STACK_SIDES], self[NR_STACK_SIDES];
+	struct weight all[NR_STACK_SIDES], self[NR_STACK_SIDES];
 	double left, width; /* fractions of the whole; the width is the mean of the sides' shares */
 };
 

@@ -15,10 +15,10 @@ struct stack_stream {
 };
 
 void stream_stack(struct stack_stream *out, const struct named_frame *frames, size_t depth,
-		  size_t side, uint64_t samples)
+		  size_t side, struct weight weight)
 {
-	if (depth && samples)
-		out->visit(out->state, &(struct given_stack){ frames, depth, side, samples });
+	if (depth && weight.period)
+		out->visit(out->state, &(struct given_stack){ frames, depth, side, weight });
 }
 
 void stacks_visit(const struct document *doc,

@@ -8,10 +8,10 @@
 struct given_stack {
 	const struct named_frame *frames;
 	size_t depth, side;
-	uint64_t samples;
+	struct weight weight;
 };
 
-/* Stacks without frames or samples are passed over. */
+/* Stacks without frames or weight are passed over. */
 void stacks_visit(const struct document *doc,
 		  void (*visit)(void *state, const struct given_stack *stack), void *state);
 /* Extends the hash of a path, which is 0 at the root, by one name. Never 0. */

@@ -1,4 +1,7 @@
-/* Folded stacks: "comm;outer;inner COUNT", with a count for each side of a difference. */
+/*
+ * Folded stacks: "comm;outer;inner COUNT", with a count for each side of a difference. The count is
+ * the summed period, or the number of samples where that gives the same shares.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,7 +11,7 @@
 #include "writers.h"
 
 struct folded_sum {
-	uint64_t samples[NR_STACK_SIDES];
+	struct weight sides[NR_STACK_SIDES];
 	bool written;
 };
 
@@ -18,6 +21,8 @@ struct folding {
 	struct path_table lines;
 	struct folded_sum *sums;
 	size_t nr_sums, nr_sides;
+	uint64_t periods[NR_STACK_SIDES]; /* of each side's first sample */
+	bool periods_differ;
 	struct buf line, *out;
 };
 
@@ -67,7 +72,13 @@ static struct folded_sum *fold(struct folding *folding, const struct given_stack
 
 static void sum_stack(void *state, const struct given_stack *stack)
 {
-	fold(state, stack)->samples[stack->side] += stack->samples;
+	struct folding *folding = state;
+	uint64_t *period = &folding->periods[stack->side];
+
+	if (!*period && stack->weight.samples)
+		*period = stack->weight.period / stack->weight.samples;
+	folding->periods_differ |= stack->weight.period != *period * stack->weight.samples;
+	weight_add(&fold(folding, stack)->sides[stack->side], stack->weight);
 }
 
 static void write_stack(void *state, const struct given_stack *stack)
@@ -81,7 +92,8 @@ static void write_stack(void *state, const struct given_stack *stack)
 	buf_add(folding->out, folding->line.data, folding->line.len);
 	for (size_t side = 0; side < folding->nr_sides; side++) {
 		buf_putc(folding->out, ' ');
-		number_add_count(folding->out, sum->samples[side]);
+		number_add_count(folding->out, folding->periods_differ ? sum->sides[side].period
+								       : sum->sides[side].samples);
 	}
 	buf_putc(folding->out, '\n');
 	write_drain(folding->doc, folding->out);

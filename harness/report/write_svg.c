@@ -107,7 +107,7 @@ static void put_legend(struct canvas *canvas)
 		put_key(canvas, &x, blend(palettes[FRAME_KERNEL], 0.5), "kernel");
 		put_key(canvas, &x, blend(palettes[FRAME_USER], 0.5), "user");
 		put_key(canvas, &x, blend(palettes[FRAME_TASK], 0.5), "task");
-		buf_puts(&words, "Width: share of samples. Callers are below, in order of name.");
+		buf_puts(&words, "Width: share of the event. Callers are below, in order of name.");
 	}
 	if (canvas->flame->pruned)
 		buf_puts(&words, " The thinnest frames are left out.");
@@ -116,19 +116,19 @@ static void put_legend(struct canvas *canvas)
 	canvas->top_px += ROW_PX;
 }
 
-static double share(const struct canvas *canvas, const uint64_t *samples, size_t side)
+static double share(const struct canvas *canvas, const struct weight *parts, size_t side)
 {
-	return share_of(samples[side], canvas->flame->frames[0].samples[side]);
+	return share_of(parts[side].period, canvas->flame->frames[0].all[side].period);
 }
 
 static struct colour colour_of(const struct canvas *canvas, const struct flame_frame *frame)
 {
-	double before = share(canvas, frame->samples, 0), after = share(canvas, frame->samples, 1);
+	double before = share(canvas, frame->all, 0), after = share(canvas, frame->all, 1);
 
 	if (!canvas->sides)
 		return blend(palettes[frame->named.kind],
 			     (double)(path_hash(0, frame->named.name) & UINT8_MAX) / UINT8_MAX);
-	if (!share_moved(frame->samples, canvas->flame->frames[0].samples))
+	if (!share_moved(frame->all, canvas->flame->frames[0].all))
 		return unmoved;
 	return blend(after > before ? gained : lost, fabs(after - before) / fmax(before, after));
 }
@@ -142,7 +142,7 @@ static void put_tooltip(struct canvas *canvas, const struct flame_frame *frame)
 	if (frame->named.kind == FRAME_KERNEL)
 		buf_puts(out, " [kernel]");
 	for (size_t side = 0; side < (canvas->sides ? NR_STACK_SIDES : 1); side++) {
-		auto_free char *all = number_percent(share(canvas, frame->samples, side));
+		auto_free char *all = number_percent(share(canvas, frame->all, side));
 		auto_free char *self = number_percent(share(canvas, frame->self, side));
 
 		buf_puts(out, "&#10;");
@@ -150,8 +150,8 @@ static void put_tooltip(struct canvas *canvas, const struct flame_frame *frame)
 			line_add_xml(out, canvas->sides[side]);
 			buf_puts(out, ": ");
 		}
-		buf_printf(out, "%" PRIu64 " sample%s, %s; self %s", frame->samples[side],
-			   frame->samples[side] == 1 ? "" : "s", all, self);
+		buf_printf(out, "%" PRIu64 " sample%s, %s; self %s", frame->all[side].samples,
+			   frame->all[side].samples == 1 ? "" : "s", all, self);
 	}
 	buf_puts(out, "</title>");
 }

@@ -130,7 +130,8 @@ int profile_source_load(struct store *store, const char *name,
 			const struct profile_request *request, struct profile_source *source,
 			struct error *err)
 {
-	struct profile_load_options options = { request->detail, request->max_bytes };
+	struct profile_load_options options = { request->detail, request->max_bytes,
+						request->event };
 
 	source->name = xstrdup(name);
 	if (names_a_file(name))

@@ -167,7 +167,7 @@ static void give_stacks(const void *context, struct stack_stream *out)
 				frame->kernel ? FRAME_KERNEL : FRAME_USER
 			};
 		}
-		stream_stack(out, named, count, 0, entry->samples);
+		stream_stack(out, named, count, 0, profile_weight(entry));
 	}
 }
 

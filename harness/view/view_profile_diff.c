@@ -61,8 +61,8 @@ static char *describe_side(const struct profile_diff_view *view, size_t side)
 	auto_free char *time = number_with_unit(seconds_per_run(view, side), "s");
 	auto_buf text = { 0 };
 
-	buf_printf(&text, "%s: %" PRIu64 " samples of %s", source->name, view->diff->totals[side],
-		   view->diff->sides[side].profile.events->name);
+	buf_printf(&text, "%s: %" PRIu64 " samples of %s", source->name,
+		   view->diff->totals[side].samples, view->diff->sides[side].profile.events->name);
 	if (source->profile.frequency_hz)
 		buf_printf(&text, " at %" PRIu64 " Hz", source->profile.frequency_hz);
 	if (repeats(view, side) > 1)
@@ -96,6 +96,9 @@ static void add_head(struct document *doc, const struct profile_diff_view *view)
 	if (first->series_titles.count > 1)
 		document_field(doc, "", "%zu of %zu; --series picks another", first->series_number,
 			       first->series_titles.count);
+	if (first->profile.nr_events > 1)
+		document_field(doc, "Event", "one of %zu; --event picks another",
+			       first->profile.nr_events);
 	if (isfinite(ratio))
 		document_field(doc, "CPU time", "%s; a share can fall while its time grows",
 			       change);
@@ -105,7 +108,7 @@ static void add_row(struct table *table, const struct profile_diff_view *view,
 		    const struct profile_diff_row *row)
 {
 	const struct profile_diff *diff = view->diff;
-	const uint64_t *samples = diff->options.by_children ? row->children : row->self;
+	const struct weight *parts = diff->options.by_children ? row->children : row->self;
 	auto_buf name = { 0 };
 
 	for (size_t k = 0; k < diff->options.query->nr_keys; k++) {
@@ -116,20 +119,20 @@ static void add_row(struct table *table, const struct profile_diff_view *view,
 	}
 	table_row(table, "%s", buf_str(&name));
 	for (size_t side = 0; side < PROFILE_NR_SIDES; side++)
-		table_take_cell(
-			table,
-			number_fixed(100 * share_of(samples[side], diff->totals[side]), 2, "%"));
+		table_take_cell(table, number_fixed(100 * share_of(parts[side].period,
+								   diff->totals[side].period),
+						    2, "%"));
 	table_cell(table, "%+.2f", 100 * row->delta);
 	for (size_t side = 0; side < PROFILE_NR_SIDES; side++) {
-		double seconds =
-			share_of(samples[side], diff->totals[side]) * seconds_per_run(view, side);
+		double seconds = share_of(parts[side].period, diff->totals[side].period) *
+				 seconds_per_run(view, side);
 
 		if (text_equal(time_unit(view), "ms"))
 			table_take_cell(table, number_fixed(seconds * 1e3, 1, ""));
 		else if (time_unit(view))
 			table_take_cell(table, number_fixed(seconds, 3, ""));
 		else
-			table_cell(table, "%" PRIu64, samples[side]);
+			table_cell(table, "%" PRIu64, parts[side].period);
 	}
 	if (row->move == PROFILE_NEW || row->move == PROFILE_GONE)
 		table_cell(table, "%s", profile_move_name(row->move));
@@ -147,7 +150,8 @@ static size_t add_group(struct table *table, const struct profile_diff_view *vie
 		if (direction ? row->move == PROFILE_NOISE || row->delta * direction < 0
 			      : row->move != PROFILE_NOISE)
 			continue;
-		if (!view->diff->options.by_children && !row->self[0] && !row->self[1])
+		if (!view->diff->options.by_children && !row->self[0].samples &&
+		    !row->self[1].samples)
 			continue;
 		if (!count++)
 			table_group(table, "%s", title);
@@ -162,7 +166,7 @@ static size_t add_group(struct table *table, const struct profile_diff_view *vie
 static void add_table(struct document *doc, const struct profile_diff_view *view)
 {
 	const struct profile_diff *diff = view->diff;
-	auto_free char *amount = xasprintf("%s A", time_unit(view) ? time_unit(view) : "samples");
+	auto_free char *amount = xasprintf("%s A", time_unit(view) ? time_unit(view) : "events");
 	struct table *table = document_table(doc);
 	auto_buf title = { 0 };
 	size_t moved;
@@ -199,7 +203,8 @@ static void json_side(const struct profile_diff_view *view, size_t side, struct 
 	stream_text(out, "event", view->diff->sides[side].profile.events->name);
 	stream_number(out, "frequency",
 		      source->profile.frequency_hz ? (double)source->profile.frequency_hz : NAN);
-	stream_count(out, "samples", view->diff->totals[side]);
+	stream_count(out, "samples", view->diff->totals[side].samples);
+	stream_number(out, "period", (double)view->diff->totals[side].period);
 	stream_count(out, "lost", source->profile.lost);
 	stream_count(out, "runs", repeats(view, side));
 	stream_number(out, "cpu_time", seconds_per_run(view, side));
@@ -213,12 +218,12 @@ static const char *const figure_names[] = { "self_a",  "self_b",  "children_a", 
 static void list_figures(const struct profile_diff *diff, const struct profile_diff_row *row,
 			 double *figures)
 {
-	const uint64_t *samples = diff->options.by_children ? row->children : row->self;
+	const struct weight *parts = diff->options.by_children ? row->children : row->self;
 
 	for (size_t side = 0; side < PROFILE_NR_SIDES; side++) {
-		figures[side] = (double)row->self[side];
-		figures[2 + side] = (double)row->children[side];
-		figures[4 + side] = share_of(samples[side], diff->totals[side]);
+		figures[side] = (double)row->self[side].samples;
+		figures[2 + side] = (double)row->children[side].samples;
+		figures[4 + side] = share_of(parts[side].period, diff->totals[side].period);
 	}
 	figures[6] = row->delta;
 }
@@ -301,7 +306,7 @@ static void give_side(const struct profile_diff_side *side, size_t index, struct
 			frames[depth - at].name = profile_string(profile, frame->symbol);
 			frames[depth - at].kind = frame->kernel ? FRAME_KERNEL : FRAME_USER;
 		}
-		stream_stack(out, frames, depth + 1, index, entry->samples);
+		stream_stack(out, frames, depth + 1, index, profile_weight(entry));
 	}
 }
 

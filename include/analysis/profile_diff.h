@@ -17,8 +17,9 @@ enum profile_move {
 struct profile_diff_row {
 	const char *names[PROFILE_NR_KEYS]; /* in the order of the keys; NULL for pid and cpu */
 	int32_t numbers[PROFILE_NR_KEYS];
-	uint64_t self[PROFILE_NR_SIDES], children[PROFILE_NR_SIDES];
-	double delta; /* B's share of samples less A's; self, or children if the diff is by them */
+	struct weight self[PROFILE_NR_SIDES], children[PROFILE_NR_SIDES];
+	double delta; /* B's share of the period less A's; self, or children if the diff is by them
+		       */
 	enum profile_move move;
 };
 
@@ -40,7 +41,7 @@ struct profile_diff_options {
 struct profile_diff {
 	struct profile_diff_options options;
 	struct profile_diff_side sides[PROFILE_NR_SIDES];
-	uint64_t totals[PROFILE_NR_SIDES];
+	struct weight totals[PROFILE_NR_SIDES];
 	struct profile_diff_row *rows; /* the largest move first */
 	size_t nr_rows;
 	struct strv caveats; /* how the two were not measured alike */
@@ -57,5 +58,5 @@ const char *profile_move_name(enum profile_move move);
 
 /* The function that a symbol is part of: "f" for "f.isra.0.cold". */
 char *profile_function_name(const char *symbol) NEVER_NULL;
-/* {function: seconds of self time}, of the first event. NULL if samples do not tell time. */
-json_t *profile_function_times(const struct profile *profile);
+/* {function: summed period of its own samples}, of the first event. */
+json_t *profile_function_periods(const struct profile *profile) NEVER_NULL;

@@ -1,8 +1,14 @@
 /* The rows of a profile report, worked out on demand from the one table of stacks. */
 #pragma once
 
+#include "analysis/shares.h"
 #include "base/fold.h"
 #include "profile/profile.h"
+
+static inline struct weight profile_weight(const struct profile_entry *entry)
+{
+	return (struct weight){ entry->samples, entry->period, entry->squares };
+}
 
 enum profile_key {
 	PROFILE_KEY_COMM,
@@ -105,6 +111,7 @@ struct profile_row {
 	uint32_t task, code; /* index the arrays of struct profile_rows */
 	uint64_t self, children;
 	uint64_t self_period, children_period;
+	double self_squares, children_squares;
 };
 
 /* Starts as { 0 }. It borrows from the profile and the query, which must not change meanwhile. */

@@ -40,6 +40,7 @@ struct assembler_sample {
 	int32_t cpu; /* or PROFILE_ABSENT */
 	uint64_t ip;
 	uint64_t period;
+	double squares;	       /* as in struct profile_entry */
 	const uint64_t *chain; /* as the kernel gives it, with PERF_CONTEXT_ markers; or NULL */
 	size_t chain_len;
 };

@@ -5,10 +5,13 @@
 
 #define PROFILE_MAX_STORED_BYTES ((size_t)1 << 30)
 
-/* As for profile_init(). */
+/* The first two are as for profile_init(). */
 struct profile_load_options {
 	unsigned int detail;
 	size_t max_bytes;
+	/* The one asked for, or NULL. Unless it names a core type, an event's core types are added
+	 * up. */
+	const char *event;
 };
 
 /*

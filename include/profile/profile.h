@@ -35,6 +35,7 @@ struct profile_frame {
 struct profile_entry {
 	uint64_t samples;
 	uint64_t period; /* summed; perf's shares are shares of this */
+	double squares;	 /* the sum of the squared periods, which gives a share's noise */
 	uint32_t stack;
 	uint32_t comm; /* string */
 	int32_t pid;
@@ -46,6 +47,7 @@ struct profile_event {
 	char *name;
 	uint64_t samples; /* the sums over its entries */
 	uint64_t period;
+	double squares;
 };
 
 /* Private: finds an id by its content. */
@@ -116,9 +118,10 @@ int profile_intern_event(struct profile *profile, const char *name, uint16_t *ev
 			 struct error *err);
 
 /*
- * Adds counts->samples and counts->period to the entry with its event, comm, pid and cpu, and
- * this stack; counts->stack is ignored. frames[0] is the sampled frame, its callers follow, and
- * depth is at least 1. Stack ids and entries may change. Fails if no coarsening makes room.
+ * Adds the samples, period and squares to the entry with that event, comm, pid and cpu, and this
+ * stack; counts->stack is ignored, and squares of 0 stand for equal periods. frames[0] is the
+ * sampled frame, its callers follow, and depth is at least 1. Stack ids and entries may change.
+ * Fails if no coarsening makes room.
  */
 int profile_add(struct profile *profile, const struct profile_entry *counts, const uint32_t *frames,
 		size_t depth, struct error *err);

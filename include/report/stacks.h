@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "analysis/shares.h"
 #include "base/buf.h"
 
 enum frame_kind {
@@ -38,4 +39,4 @@ struct document_stacks {
  * is 0, or 1 for the second of a difference.
  */
 void stream_stack(struct stack_stream *out, const struct named_frame *frames, size_t depth,
-		  size_t side, uint64_t samples);
+		  size_t side, struct weight weight);

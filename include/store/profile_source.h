@@ -8,6 +8,7 @@ struct profile_request {
 	unsigned int detail;  /* enum profile_detail: what the caller needs */
 	size_t max_bytes;     /* for the profile; 0 is no limit */
 	size_t series_number; /* from 1, among those with the profile mode; 0 for the first */
+	const char *event;    /* as in struct profile_load_options */
 };
 
 /* Starts as { 0 }. */

@@ -110,6 +110,16 @@ test_compressed() {
 	same_children_as_perf perf.data
 }
 
+test_tail_synthesize_keeps_kernel_symbols() {
+	((EUID == 0)) || skip "needs root"
+	record -e cpu-clock -g --tail-synthesize -o perf.data
+	same_as_perf perf.data
+	# Small rings make many rounds. perf report then loses these symbols itself.
+	record -e cpu-clock -g --tail-synthesize -m 4 -o perf.data
+	report perf.data --dso '[kernel.kallsyms]' --sort symbol
+	expect_json stdout '.rows[0].symbol != "[unknown]", (.rows | length > 1)'
+}
+
 test_two_events_with_many_fields() {
 	record -e cpu-clock,task-clock/freq=1500/ -g -d -s --sample-cpu --user-regs -o perf.data
 	same_as_perf perf.data "$(perf evlist -i perf.data | grep ^cpu-clock)"

@@ -71,7 +71,7 @@ static void store_profile(const struct profile *profile)
 bool fuzz_profile_report(const char *name)
 {
 	static const char *const sorts[] = { "comm,dso,symbol", "comm_nodigit,pid", "cpu,symbol" };
-	const struct profile_request request = { PROFILE_ALL, FUZZ_MAX_PROFILE_BYTES, 0 };
+	const struct profile_request request = { PROFILE_ALL, FUZZ_MAX_PROFILE_BYTES, 0, NULL };
 	struct store store = { .root = fuzz_path("results") };
 	auto_profile_query query = { .max_bytes = FUZZ_MAX_PROFILE_BYTES };
 	auto_profile_source source = { 0 };
@@ -84,7 +84,7 @@ bool fuzz_profile_report(const char *name)
 	if (!loaded)
 		return false;
 	store_profile(&source.profile);
-	json_decref(profile_function_times(&source.profile));
+	json_decref(profile_function_periods(&source.profile));
 	fuzz_require(!profile_query_sort(&query, sorts[fuzz_choice(ARRAY_SIZE(sorts))], &err),
 		     err.text);
 	if (fuzz_ok(profile_query_event(&query, &source.profile, NULL, &err), &err) &&

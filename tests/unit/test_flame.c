@@ -17,7 +17,9 @@ struct example {
 static void give_examples(const void *context, struct stack_stream *out)
 {
 	for (const struct example *example = context; example->depth; example++)
-		stream_stack(out, example->frames, example->depth, 0, example->samples);
+		stream_stack(out, example->frames, example->depth, 0,
+			     (struct weight){ example->samples, example->samples,
+					      (double)example->samples });
 }
 
 static char *draw(void (*give)(const void *context, struct stack_stream *out), const void *context,
@@ -76,7 +78,7 @@ static void give_million(const void *context, struct stack_stream *out)
 	for (size_t number = 0; number < MILLION; number++) {
 		for (size_t i = 0, rest = number; i < DIGITS; i++, rest /= 10)
 			frames[i] = (struct named_frame){ names[rest % 10], FRAME_USER };
-		stream_stack(out, frames, DIGITS, 0, 1);
+		stream_stack(out, frames, DIGITS, 0, (struct weight){ 1, 1, 1 });
 	}
 }
 

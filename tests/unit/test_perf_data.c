@@ -138,6 +138,67 @@ static void test_events_are_told_apart_by_id(void **state)
 }
 
 /* Pieces of an odd size cut through zstd's blocks and through records. */
+static void add_named_event(struct buf *out, const char *name, uint64_t id, size_t nr_samples)
+{
+	struct {
+		uint64_t kind, id;
+		char name[32];
+	} update = { .kind = 2, .id = id };
+
+	strncpy(update.name, name, sizeof(update.name) - 1);
+	add_piped_event(out, &clock_attr, id);
+	add_record(out, PERF_FILE_EVENT_UPDATE, &update, sizeof(update));
+	add_samples(out, id, 100, nr_samples);
+}
+
+static void test_core_types_are_added_up_unless_one_is_asked_for(void **state)
+{
+	static const struct {
+		const char *first, *second, *sum;
+	} cases[] = {
+		{ "cpu_atom/cycles/P", "cpu_core/cycles/P", "cycles:P" },
+		{ "cpu_atom/cycles:Pu/", "cpu_core/cycles:Pu/", "cycles:Pu" },
+		{ "cpu_atom/cycles,freq=9/", "cpu_core/cycles,freq=9/", "cycles/freq=9/" },
+		{ "armv8_cortex_a53/cycles/", "armv8_cortex_a72/cycles/", "cycles" },
+		{ "cpu_atom/cycles/", "cpu_core/instructions/", NULL },
+		{ "cpu_atom/event=0xc2/", "cpu_core/event=0xc2/", NULL },
+		{ "cpu_core/cycles/", "cpu_core/cycles/", NULL },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		const struct profile_load_options one = { .event = cases[i].second };
+		auto_profile profile = { 0 };
+		auto_buf bytes = { 0 };
+		struct error err;
+
+		add_named_event(&bytes, cases[i].first, 1, 12);
+		add_named_event(&bytes, cases[i].second, 2, 500);
+		load(&bytes, &profile, cases[i].sum ? 512 : 12, NULL);
+		assert_string_equal(profile.events[0].name,
+				    cases[i].sum ? cases[i].sum : cases[i].first);
+		profile_free(&profile);
+		assert_int_equal(profile_load(scratch_path("perf.data"), &one, &profile, &err), 0);
+		assert_int_equal(profile.events[1].samples, 500);
+	}
+}
+
+static void test_the_spread_of_periods_is_stored(void **state)
+{
+	struct perf_event_attr attr = clock_attr;
+	auto_profile profile = { 0 };
+	auto_buf bytes = { 0 }, stored = { 0 };
+	struct error err;
+
+	attr.sample_type |= PERF_SAMPLE_PERIOD;
+	add_piped_event(&bytes, &attr, EVENT_ID);
+	add_record(&bytes, PERF_RECORD_SAMPLE, WORDS(0x1000, TASK, 1, EVENT_ID, 100));
+	add_record(&bytes, PERF_RECORD_SAMPLE, WORDS(0x1000, TASK, 2, EVENT_ID, 300));
+	load(&bytes, &profile, 2, NULL);
+	assert_int_equal(profile_encode(&profile, &stored, &err), 0);
+	load(&stored, &profile, 2, NULL);
+	assert_near(profile.entries[0].squares, 100 * 100 + 300 * 300, 1e-6);
+}
+
 static void add_compressed(struct buf *out, uint32_t type, const struct buf *plain)
 {
 	const size_t step = 1001, room = ZSTD_compressBound(plain->len);
@@ -263,6 +324,8 @@ int main(void)
 		scratch_test(test_a_name_from_a_later_ring_applies_in_time),
 		scratch_test(test_events_are_told_apart_by_id),
 		scratch_test(test_both_compressed_forms),
+		scratch_test(test_core_types_are_added_up_unless_one_is_asked_for),
+		scratch_test(test_the_spread_of_periods_is_stored),
 		scratch_test(test_truncated_and_growing_files),
 		scratch_test(test_what_is_not_decoded_is_named),
 		scratch_test(test_a_loss_that_perf_tells_twice_counts_once),

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/shares.h"
+#include "base/rng.h"
 #include "base/text.h"
 #include "model/catalogue.h"
 #include "support/render.h"
@@ -16,6 +17,7 @@ struct fixture {
 	struct profile_diff_view view;
 	struct error err;
 	char *text;
+	uint64_t period; /* of the samples that are added */
 };
 
 static int setup(void **state)
@@ -27,6 +29,7 @@ static int setup(void **state)
 		f->sources[side].name = xstrdup(side ? "new" : "old");
 	}
 	f->view = (struct profile_diff_view){ &f->diff, f->sources, 10 };
+	f->period = 1000000;
 	*state = f;
 	return profile_query_sort(&f->query, "symbol", &f->err);
 }
@@ -44,12 +47,12 @@ static int teardown(void **state)
 	return 0;
 }
 
-/* "comm outer inner"; a leading + marks the kernel. Each sample is a millisecond. */
+/* "comm outer inner"; a leading + marks the kernel. */
 static void add_event(struct fixture *f, size_t side, const char *event, const char *stack,
 		      uint64_t samples)
 {
 	struct profile *profile = &f->sources[side].profile;
-	struct profile_entry entry = { .samples = samples, .period = samples * 1000000 };
+	struct profile_entry entry = { .samples = samples, .period = samples * f->period };
 	auto_strv words = { 0 };
 	uint32_t frames[8];
 
@@ -127,7 +130,7 @@ static void test_shares_move_by_function(void **state)
 	assert_int_equal(row_of(f, "fresh")->move, PROFILE_NEW);
 	assert_int_equal(row_of(f, "old")->move, PROFILE_GONE);
 	assert_int_equal(row_of(f, "rare")->move, PROFILE_NOISE);
-	assert_int_equal(row_of(f, "main")->children[1], 2000);
+	assert_int_equal(row_of(f, "main")->children[1].samples, 2000);
 }
 
 static void test_formats(void **state)
@@ -206,8 +209,8 @@ static void test_function_times_and_their_words(void **state)
 	json_auto_t *times = NULL;
 
 	make_worked_example(f);
-	times = profile_function_times(&f->sources[1].profile);
-	assert_near(json_get_number(times, "wake"), 1.0, 1e-12);
+	times = profile_function_periods(&f->sources[1].profile);
+	assert_near(json_get_number(times, "wake"), 1e9, 0);
 	assert_string_equal(words, "time in runtime.mallocgc");
 }
 
@@ -229,15 +232,105 @@ static void test_only_clone_suffixes_go(void **state)
 	}
 }
 
+static struct weight equal(uint64_t samples)
+{
+	return (struct weight){ samples, 7 * samples, 49 * (double)samples };
+}
+
 /* Of 1000 each, 100 against 145 gives z = 3.001 after the correction, and 144 gives 2.94. */
 static void test_noise_ends_at_three_standard_errors(void **state)
 {
-	const uint64_t totals[] = { 1000, 1000 };
+	const struct weight totals[] = { equal(1000), equal(1000) };
 
 	(void)state;
-	assert_true(share_moved((uint64_t[]){ 100, 145 }, totals));
-	assert_false(share_moved((uint64_t[]){ 100, 144 }, totals));
+	assert_true(share_moved((struct weight[]){ equal(100), equal(145) }, totals));
+	assert_false(share_moved((struct weight[]){ equal(100), equal(144) }, totals));
 	assert_false(share_moved(totals, totals));
+}
+
+/* Samples fall in the row with that chance. One in `one_in` has a period 100 times the others'. */
+struct population {
+	double chance;
+	unsigned int one_in[2]; /* outside the row, and in it */
+};
+
+static void draw(struct rng *rng, const struct population *from, size_t count, struct weight *row,
+		 struct weight *total)
+{
+	while (count--) {
+		bool in_row = rng_uniform(rng) < from->chance;
+		uint64_t period = rng_next(rng) % from->one_in[in_row] ? 1 : 100;
+		struct weight sample = { 1, period, (double)(period * period) };
+
+		weight_add(total, sample);
+		if (in_row)
+			weight_add(row, sample);
+	}
+}
+
+static unsigned int moves_in_1000_trials(const struct population *a, const struct population *b)
+{
+	struct rng rng = { 1 };
+	unsigned int moves = 0;
+
+	for (int trial = 0; trial < 1000; trial++) {
+		struct weight rows[2] = { 0 }, totals[2] = { 0 };
+
+		draw(&rng, a, 1000, &rows[0], &totals[0]);
+		draw(&rng, b, 2000, &rows[1], &totals[1]);
+		moves += share_moved(rows, totals);
+	}
+	return moves;
+}
+
+/* Three standard errors are passed 2.7 times in 1000 by chance, and over 8 times hardly ever. */
+static void test_noise_allows_for_unequal_periods(void **state)
+{
+	static const struct population alike[] = {
+		{ 0.3, { 1, 1 } },    { 0.3, { 10, 10 } }, { 0.02, { 1000, 1 } },
+		{ 0.8, { 1, 1000 } }, { 0.05, { 5, 20 } },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(alike); i++)
+		assert_in_range(moves_in_1000_trials(&alike[i], &alike[i]), 0, 8);
+	/* About 120 and 240 effective samples put 30% and 60% over five standard errors apart. */
+	assert_in_range(moves_in_1000_trials(&alike[1], &(struct population){ 0.6, { 10, 10 } }),
+			970, 1000);
+}
+
+/* Both sides spend 180 of 200 million cycles in busy, but A's napper took four times the samples.
+ */
+static void test_every_format_weighs_by_period(void **state)
+{
+	struct fixture *f = *state;
+
+	for (size_t side = 0; side < PROFILE_NR_SIDES; side++) {
+		f->sources[side].profile.frequency_hz = 4000;
+		f->period = 900000;
+		add_event(f, side, "cycles", "db busy", 200);
+		f->period = side ? 100000 : 25000;
+		add_event(f, side, "cycles", "db napper", side ? 200 : 800);
+	}
+	assert_int_equal(make(f), 0);
+	assert_int_equal(row_of(f, "busy")->move, PROFILE_NOISE);
+	assert_near(f->diff.sides[0].seconds, f->diff.sides[1].seconds, 0);
+	assert_contains(show(f, "text"), "90.00%  90.00%");
+	assert_contains(show(f, "csv"), "\nnapper,800,200,800,200,0.1,0.1,0,noise\n");
+	assert_contains(show(f, "folded"), "db;busy 180000000 180000000\n");
+	assert_contains(show(f, "svg"), "napper&#10;A: 800 samples, 10.0%");
+}
+
+static void test_stalled_cycles_tell_no_time(void **state)
+{
+	struct fixture *f = *state;
+
+	for (size_t side = 0; side < PROFILE_NR_SIDES; side++) {
+		f->sources[side].profile.frequency_hz = 4000;
+		add_event(f, side, "stalled-cycles-backend", "db work", 100);
+	}
+	assert_int_equal(make(f), 0);
+	assert_true(isnan(f->diff.sides[0].seconds));
 }
 
 #define diff_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
@@ -247,6 +340,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		diff_test(test_shares_move_by_function),
 		diff_test(test_formats),
+		diff_test(test_every_format_weighs_by_period),
+		diff_test(test_stalled_cycles_tell_no_time),
+		cmocka_unit_test(test_noise_allows_for_unequal_periods),
 		diff_test(test_missing_symbols_are_no_change),
 		diff_test(test_user_only_is_compared_with_user_space),
 		diff_test(test_other_events_and_rates_come_first),
