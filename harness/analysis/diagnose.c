@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "describe.h"
 #include "distribution.h"
 
@@ -34,6 +35,13 @@ static const struct disturbance {
 	{ "other_cpu_time", "other processes used CPU time", true, TICK_ERROR_SECONDS, 0.05, 0.25 },
 	{ "throttled_time", "the cgroup's CPU quota throttled it", true, 0, 0.02, 0.05 },
 	{ "thermal_throttles", "the CPU was thermally throttled", false, 0, 1e-9, 1e-9 },
+	{ "host_steal_time", "the host's hypervisor took CPU time", true, TICK_ERROR_SECONDS, 0.02,
+	  0.1 },
+	{ "host_other_cpu_time", "other processes on the host used CPU time", true,
+	  TICK_ERROR_SECONDS, 0.05, 0.25 },
+	{ "host_throttled_time", "the host's CPU quota throttled the guest", true, 0, 0.02, 0.05 },
+	{ "host_thermal_throttles", "the host's CPU was thermally throttled", false, 0, 1e-9,
+	  1e-9 },
 };
 
 struct evidence {
@@ -64,7 +72,9 @@ static struct evidence weigh(const struct disturbance *disturbance, const struct
 	for (size_t i = 0; i < readings->count; i++) {
 		const struct sample *sample = readings->items[i].sample;
 		double amount = json_get_number(sample->noise, disturbance->key);
-		double seconds = sample_metric(sample, METRIC_WALL_TIME);
+		double seconds = text_after(disturbance->key, "host_")
+					 ? json_get_number(sample->noise, "host_time")
+					 : sample_metric(sample, METRIC_WALL_TIME);
 
 		if (isnan(amount) || !(seconds > 0))
 			continue;
@@ -98,9 +108,26 @@ static void add_cause(struct buf *out, const struct evidence *cause)
 			   100 * (follows ? cause->peak : cause->level));
 }
 
+/* Whose load some sample does not tell, as words; or NULL. */
+static const char *find_unknown_load(const struct readings *readings)
+{
+	for (size_t i = 0; i < readings->count; i++) {
+		const struct reading *reading = &readings->items[i];
+
+		if (!json_object_get(reading->sample->noise, "other_cpu_time") ||
+		    isnan(sample_metric(reading->sample, METRIC_WALL_TIME)))
+			return "other load";
+		if (json_object_get(reading->run->conditions, "qemu") &&
+		    !json_object_get(reading->sample->noise, "host_other_cpu_time"))
+			return "the host's load";
+	}
+	return NULL;
+}
+
 /* Adds the cause, or why there is none to name. Returns whether there is one. */
 static bool find_cause(struct buf *out, const struct readings *readings, enum better better)
 {
+	const char *unknown = find_unknown_load(readings);
 	struct evidence best = { 0 };
 	double seconds = NAN;
 
@@ -109,7 +136,7 @@ static bool find_cause(struct buf *out, const struct readings *readings, enum be
 
 		if (!found.count)
 			continue;
-		seconds = found.seconds;
+		seconds = fmin(seconds, found.seconds);
 		if (found.strength > best.strength ||
 		    (!best.count && found.level >= disturbances[i].min_level))
 			best = found;
@@ -120,6 +147,9 @@ static bool find_cause(struct buf *out, const struct readings *readings, enum be
 		buf_puts(out, "no cause was recorded");
 	else if (seconds < SHORT_SAMPLE_SECONDS)
 		buf_puts(out, "the samples are too short to record a cause");
+	else if (unknown)
+		buf_printf(out, "no steal time or throttling was recorded, and %s is unknown",
+			   unknown);
 	else
 		buf_puts(out, "no steal time, other load or throttling was recorded to explain it");
 	return best.disturbance != NULL;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 __attribute__((format(printf, 3, 0))) static char *
 join_formatted(const char *root, const char *separator, const char *format, va_list args)
@@ -67,4 +68,10 @@ char *temporary_root(const char *usual)
 	const char *chosen = getenv("TMPDIR");
 
 	return path_absolute(chosen && *chosen ? chosen : usual);
+}
+
+bool path_is_kernel_made(const char *real)
+{
+	return text_after(real, "/proc/") || text_after(real, "/sys/") ||
+	       (text_after(real, "/dev/") && !text_after(real, "/dev/shm/"));
 }

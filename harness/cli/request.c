@@ -10,6 +10,7 @@
 #include "cli.h"
 #include "run/bundled.h"
 #include "run/session.h"
+#include "run/stdin.h"
 
 #define DEFAULT_BUDGET_SECONDS 600
 #define DEFAULT_BOOTS 5
@@ -304,6 +305,18 @@ static int check_program(const struct cli *cli, const struct request *request, s
 	return 0;
 }
 
+/* A suite says what it reads, so our input is left to whoever called us. */
+static int read_input(const struct cli *cli, struct request *request, struct error *err)
+{
+	if (!cli->args.command.count || cli_is_dry_run(cli))
+		return 0;
+	if (stdin_choose(&request->input, err))
+		return -1;
+	if (stdin_is_idle())
+		cli_say("nothing came on standard input, so the command gets none; `< /dev/null` saves the wait");
+	return 0;
+}
+
 int cli_read_request(const struct cli *cli, struct request *request, struct error *err)
 {
 	unsigned int seed = (unsigned int)rng_entropy();
@@ -317,7 +330,8 @@ int cli_read_request(const struct cli *cli, struct request *request, struct erro
 	    check_placement(&cli->args, request, err) || check_sides(request, err) ||
 	    read_boots(&cli->args, request, err) || read_stopping_rule(cli, request, err) ||
 	    args_count(&cli->args, "seed", 0, UINT_MAX, &seed, err) ||
-	    check_program(cli, request, err) || cli_check_overwrite_of_request(request, err))
+	    check_program(cli, request, err) || cli_check_overwrite_of_request(request, err) ||
+	    read_input(cli, request, err))
 		return -1;
 	request->seed = seed;
 	return 0;

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "host/crashes.h"
 #include "host/modules.h"
 #include "knob.h"
 #include "machine.h"
@@ -166,6 +167,18 @@ static void check_descriptors(struct checkup *checkup, unsigned int nr_cpus)
 			    (unsigned long long)limit.rlim_max);
 }
 
+static void check_crash_watch(struct checkup *checkup)
+{
+	struct crash_watch *watch = NULL;
+	struct error why;
+	bool works = !crashes_open(&watch, &why);
+
+	checkup_add(checkup, "crashed children", ok_if(works),
+		    "run outside any container, with CONFIG_PROC_EVENTS=y; before 6.6, as root",
+		    "%s", works ? "are noticed" : why.text);
+	crashes_close(watch);
+}
+
 void checkup_host(struct checkup *checkup, const struct identity *identity)
 {
 	bool can_log = undo_log_possible();
@@ -182,6 +195,7 @@ void checkup_host(struct checkup *checkup, const struct identity *identity)
 	check_debugfs(checkup, identity->conditions);
 	check_modules(checkup, json_get_text(identity->kernel, "release"));
 	check_paranoid(checkup);
+	check_crash_watch(checkup);
 	check_descriptors(checkup, identity->nr_cpus);
 }
 

@@ -109,7 +109,7 @@ static bool is_tunable(const char *path)
 	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & S_IWUSR);
 }
 
-static void add_tunables(json_t *conditions, const struct tunables *group)
+static void list_tunables(const struct tunables *group, struct strv *paths)
 {
 	auto_free char *directory = sysroot_path("%s", group->directory);
 	auto_strv names = { 0 };
@@ -117,11 +117,28 @@ static void add_tunables(json_t *conditions, const struct tunables *group)
 	dir_list(directory, &names);
 	for (size_t i = 0; i < names.count; i++) {
 		auto_free char *path = xasprintf("%s/%s", directory, names.items[i]);
-		auto_free char *key = xasprintf("%s%s", group->key_prefix, names.items[i]);
-		auto_free char *text = NULL;
 
 		if (text_after(names.items[i], group->name_prefix) && is_tunable(path))
-			text = read_or_denied(path);
+			strv_add(paths, path);
+	}
+}
+
+void conditions_list_tunables(struct strv *paths)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(tunables); i++)
+		list_tunables(&tunables[i], paths);
+}
+
+static void add_tunables(json_t *conditions, const struct tunables *group)
+{
+	auto_strv paths = { 0 };
+
+	list_tunables(group, &paths);
+	for (size_t i = 0; i < paths.count; i++) {
+		auto_free char *key =
+			xasprintf("%s%s", group->key_prefix, path_basename(paths.items[i]));
+		auto_free char *text = read_or_denied(paths.items[i]);
+
 		if (text && !strchr(text, '\n'))
 			json_set_text(conditions, key, text);
 	}

@@ -4,6 +4,8 @@
 #include "base/json.h"
 
 json_t *conditions_read(void);
+/* Adds the paths of the scheduler's sysctls and debugfs tunables. */
+void conditions_list_tunables(struct strv *paths);
 /* The part about the processors, and the hypervisor if there is one. */
 void conditions_add_cpu(json_t *conditions);
 /* Sets the key to a heap string, which it frees. NULL and "" leave the key out. */

@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "host/modules.h"
 #include "knob.h"
 #include "lock.h"
 #include "undo_log.h"
 
 #define LOCK_WAIT_SECONDS 2
+#define MODULE_PREFIX "module:" /* of the name of a change that loaded a module */
 
 struct change {
 	char *name;
@@ -29,6 +31,8 @@ static int put_back(const char *name, const char *old_value, struct error *err)
 	auto_free char *now = NULL;
 	auto_knob knob = { 0 };
 
+	if (text_after(name, MODULE_PREFIX))
+		return module_unload(text_after(name, MODULE_PREFIX), err);
 	if (knob_locate(&knob, name, err))
 		return -1;
 	if (!knob_read(&knob, &now, err) && text_equal(now, old_value))
@@ -116,6 +120,34 @@ void knobs_close(struct knobs *knobs)
 	free(knobs);
 }
 
+static void log_change(struct knobs *knobs, const char *name, const char *old_value)
+{
+	*array_push(knobs->changes, knobs->count) = (struct change){
+		.name = xstrdup(name),
+		.old_value = xstrdup(old_value),
+		.log_offset = knobs->log.size,
+	};
+	undo_log_append(&knobs->log, name, old_value);
+}
+
+int knobs_load_module(struct knobs *knobs, const char *name, struct error *err)
+{
+	size_t mark = knobs_mark(knobs);
+	auto_strv names = { 0 };
+	struct error left_in_log;
+
+	module_list_to_load(name, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		auto_free char *change = xasprintf(MODULE_PREFIX "%s", names.items[i]);
+
+		log_change(knobs, change, "unloaded");
+	}
+	if (!module_load(name, err))
+		return 0;
+	knobs_restore_to(knobs, mark, &left_in_log);
+	return -1;
+}
+
 int knobs_set(struct knobs *knobs, const char *name, const char *value, struct error *err)
 {
 	auto_free char *old_value = NULL;
@@ -131,12 +163,7 @@ int knobs_set(struct knobs *knobs, const char *name, const char *value, struct e
 				 name);
 	if (knob_value_matches(old_value, value))
 		return 0;
-	*array_push(knobs->changes, knobs->count) = (struct change){
-		.name = xstrdup(name),
-		.old_value = xstrdup(old_value),
-		.log_offset = knobs->log.size,
-	};
-	undo_log_append(&knobs->log, name, old_value);
+	log_change(knobs, name, old_value);
 	if (!knob_write(&knob, value, err))
 		return 0;
 	/* The kernel may have kept a part of the value, or a clamped one. */

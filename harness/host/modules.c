@@ -1,13 +1,19 @@
 #include "host/modules.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libkmod.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/paths.h"
 #include "machine.h"
+
+/* The kernel frees sockets and namespaces, and so their modules, a while after their last use. */
+#define BUSY_SECONDS 2.0
 
 /* libkmod would print to stderr. With configured, it reads modprobe.d as modprobe does. */
 static struct kmod_ctx *open_kmod(bool configured)
@@ -133,16 +139,51 @@ enum module_state module_find(const char *name)
 	return is_listed("modules.dep", canonical) ? MODULE_LOADABLE : MODULE_MISSING;
 }
 
-static int insert(const char *name)
+/* libkmod gives its callback no context. */
+static struct strv *planned_names;
+
+static void note_planned(struct kmod_module *module, bool by_command, const char *options)
+{
+	(void)by_command;
+	(void)options;
+	strv_add(planned_names, kmod_module_get_name(module));
+}
+
+/* With names, it only adds those of the modules that it would load, in that order. */
+static int insert(const char *name, struct strv *names)
 {
 	struct kmod_ctx *kmod = open_kmod(true);
 	struct kmod_module *module = look_up(kmod, name);
-	int ret = module ? kmod_module_probe_insert_module(module, 0, NULL, NULL, NULL, NULL)
-			 : -ENOENT;
+	int ret = -ENOENT;
 
+	planned_names = names;
+	if (module)
+		ret = kmod_module_probe_insert_module(module, names ? KMOD_PROBE_DRY_RUN : 0, NULL,
+						      NULL, NULL, names ? note_planned : NULL);
 	kmod_module_unref(module);
 	kmod_unref(kmod);
 	return ret > 0 ? -ECANCELED : ret;
+}
+
+void module_list_to_load(const char *name, struct strv *names)
+{
+	if (!machine_is_replayed() && module_find(name) == MODULE_LOADABLE)
+		insert(name, names);
+}
+
+int module_unload(const char *name, struct error *err)
+{
+	uint64_t deadline_ns = clock_deadline(BUSY_SECONDS);
+
+	if (machine_is_replayed() || module_find(name) != MODULE_LOADED)
+		return 0;
+	while (syscall(SYS_delete_module, name, O_NONBLOCK)) {
+		if (errno != EWOULDBLOCK || clock_now_ns() > deadline_ns)
+			return error_set(err, FAULT_UNABLE, "%s",
+					 errno == EWOULDBLOCK ? "it is in use" : strerror(errno));
+		clock_sleep_until(clock_deadline(BUSY_SECONDS / 50));
+	}
+	return 1;
 }
 
 int module_load(const char *name, struct error *err)
@@ -162,7 +203,7 @@ int module_load(const char *name, struct error *err)
 		return error_set(
 			err, FAULT_UNABLE,
 			"module '%s' cannot be loaded under a sysroot; unset KGAUGE_SYSROOT", name);
-	ret = insert(name);
+	ret = insert(name, NULL);
 	if (ret == -EPERM && geteuid())
 		return error_set(
 			err, FAULT_UNABLE,

@@ -200,11 +200,13 @@ static void read_ticks(const struct noise_probe *probe, double ticks[NR_STAT_COL
 	}
 }
 
-static double self_seconds(void)
+double process_cpu_seconds(pid_t pid)
 {
-	struct timespec used = { 0 };
+	struct timespec used;
+	clockid_t clock;
 
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+	if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
+		return NAN;
 	return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
 }
 
@@ -213,7 +215,7 @@ void noise_begin(struct noise_probe *probe)
 	counters_begin(&probe->thermal_events);
 	counters_begin(&probe->throttled_seconds);
 	read_ticks(probe, probe->ticks_before);
-	probe->self_seconds_before = self_seconds();
+	probe->self_seconds_before = process_cpu_seconds(0);
 }
 
 static void set_if_known(json_t *noise, const char *key, double value)
@@ -224,7 +226,7 @@ static void set_if_known(json_t *noise, const char *key, double value)
 
 void noise_end(struct noise_probe *probe, double own_cpu_seconds, json_t *noise)
 {
-	double self = self_seconds() - probe->self_seconds_before;
+	double self = process_cpu_seconds(0) - probe->self_seconds_before;
 	double hz = (double)sysconf(_SC_CLK_TCK);
 	double ticks[NR_STAT_COLUMNS], other;
 

@@ -77,7 +77,7 @@ static void check_option(const char *option, const json_t *config, struct strv *
 		strv_take(unmet, xasprintf("needs %s, but %s is not set", option, name));
 }
 
-static void check_modules(const struct strv *names, bool load, struct strv *unmet)
+static void check_modules(const struct strv *names, struct knobs *loader, struct strv *unmet)
 {
 	struct error err;
 
@@ -89,14 +89,14 @@ static void check_modules(const struct strv *names, bool load, struct strv *unme
 					    names->items[i]));
 	}
 	/* A suite that is skipped anyway should not change the machine. */
-	for (size_t i = 0; load && !unmet->count && i < names->count; i++) {
-		if (module_load(names->items[i], &err))
+	for (size_t i = 0; loader && !unmet->count && i < names->count; i++) {
+		if (knobs_load_module(loader, names->items[i], &err))
 			strv_take(unmet,
 				  xasprintf("needs module %s, but %s", names->items[i], err.text));
 	}
 }
 
-bool requires_met(const json_t *requires, const struct identity *identity, bool load_modules,
+bool requires_met(const json_t *requires, const struct identity *identity, struct knobs *loader,
 		  struct buf *reason)
 {
 	const json_t *version = json_object_get(identity->kernel, "schedstat_version");
@@ -113,7 +113,7 @@ bool requires_met(const json_t *requires, const struct identity *identity, bool 
 	if (json_get_bool(requires, "root") && geteuid())
 		strv_take(&unmet, xasprintf("needs root, but this is user %u", geteuid()));
 	json_to_strv(json_object_get(requires, "modules"), &modules);
-	check_modules(&modules, load_modules, &unmet);
+	check_modules(&modules, loader, &unmet);
 	for (size_t i = 0; i < unmet.count; i++)
 		buf_join(reason, "; ", unmet.items[i]);
 	return !unmet.count;

@@ -11,6 +11,8 @@ json_t *request_to_json(const struct request *request)
 	if (request->bisect)
 		json_set_text(json, "bisect", request->bisect);
 	json_set_text(json, "directory", request->directory);
+	if (request->input)
+		json_set_text(json, "input", request->input);
 	json_object_set_new(json, "suite", suite_to_json(request->suite));
 	json_object_set_new(json, "modes", json_from_strv(&request->modes));
 	if (request->collector_params)
@@ -43,6 +45,7 @@ int request_from_json(const json_t *json, struct request *request, struct error 
 	request->command = xstrdup_or_null(json_get_text(json, "command"));
 	request->bisect = xstrdup_or_null(json_get_text(json, "bisect"));
 	request->directory = xstrdup_or_null(json_get_text(json, "directory"));
+	request->input = xstrdup_or_null(json_get_text(json, "input"));
 	json_to_strv(json_object_get(json, "modes"), &request->modes);
 	request->collector_params = json_deep_copy(json_object_get(json, "collector_params"));
 	request->events = xstrdup_or_null(json_get_text(json, "events"));
@@ -78,6 +81,7 @@ void request_free(struct request *request)
 	free(request->command);
 	free(request->bisect);
 	free(request->directory);
+	free(request->input);
 	free(request->events);
 	suite_free(request->suite);
 	strv_free(&request->modes);

@@ -168,6 +168,10 @@ static int read_sample(const json_t *json, struct sample *sample, struct error *
 	    take_member(json, "noise", &sample->noise, err) ||
 	    take_member(json, "raw", &sample->raw, err))
 		return -1;
+	/* A stored sample may tell of killed leftovers only by why it has no CPU times. */
+	if (text_equal(json_get_text(sample->absent, "resource usage"), LEFTOVER_REASON))
+		sample_add_incident(sample, "leftover",
+				    "the workload left processes running, which kgauge killed");
 	return take_member(json, "artifacts", &sample->artifacts, err);
 }
 

@@ -133,25 +133,6 @@ struct keeper *keeper_of_servers(void)
 	return &of_servers;
 }
 
-/* If the shim is gone, keeper_hold() says so. */
-static void send_pipes(int socket, const struct keeper_channels *theirs)
-{
-	const int fds[SHIM_NR_FDS] = { theirs->gate, theirs->out, theirs->err };
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fds))] = { 0 };
-	char byte = 0;
-	struct msghdr message = { .msg_iov = &(struct iovec){ &byte, 1 },
-				  .msg_iovlen = 1,
-				  .msg_control = control,
-				  .msg_controllen = sizeof(control) };
-	struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
-
-	rights->cmsg_len = CMSG_LEN(sizeof(fds));
-	rights->cmsg_level = SOL_SOCKET;
-	rights->cmsg_type = SCM_RIGHTS;
-	memcpy(CMSG_DATA(rights), fds, sizeof(fds));
-	sendmsg(socket, &message, MSG_NOSIGNAL);
-}
-
 int keeper_attach(struct keeper *keeper, int listener, struct error *err)
 {
 	const struct timeval patience = { .tv_sec = SHIM_PATIENCE_SECONDS };
@@ -169,7 +150,8 @@ int keeper_attach(struct keeper *keeper, int listener, struct error *err)
 	keeper->pid = peer.pid;
 	ret = make_pipes(keeper, &theirs, err);
 	if (!ret)
-		send_pipes(keeper->socket, &theirs);
+		keeper_send_fds(keeper->socket,
+				(const int[]){ theirs.gate, theirs.out, theirs.err }, SHIM_NR_FDS);
 	close_their_pipes(&theirs);
 	return ret;
 }
@@ -191,13 +173,18 @@ static int send_launch(struct keeper *keeper, const struct launch *launch, struc
 {
 	struct order order = { .kind = ORDER_LAUNCH,
 			       .has_policy = launch->policy != NULL,
+			       .has_input = launch->input != NULL,
 			       .makes_network = launch->makes_network,
 			       .network = launch->network,
 			       .nr_args = launch->argv->count,
 			       .has_environment = launch->env != NULL,
 			       .nr_variables = launch->env ? launch->env->count : 0 };
+	auto_close int input = launch->input ? open(launch->input, O_RDONLY | O_CLOEXEC) : -1;
 	auto_buf message = { 0 };
 
+	if (launch->input && input < 0)
+		return error_set(err, FAULT_UNABLE, "cannot read the command's input, %s: %s",
+				 launch->input, strerror(errno));
 	order.has_cpus = launch->cpus && cpumask_parse(&order.cpus, launch->cpus);
 	if (launch->policy && policy_parse(launch->policy, &order.policy, err))
 		return -1;
@@ -210,8 +197,11 @@ static int send_launch(struct keeper *keeper, const struct launch *launch, struc
 	add_strings(&message, launch->env);
 	order.nr_bytes = message.len - sizeof(order);
 	memcpy(message.data, &order, sizeof(order));
-	return fd_write_all(keeper->socket, message.data, message.len) ? lost_keeper(keeper, err)
-								       : 0;
+	if (fd_write_all(keeper->socket, message.data, message.len))
+		return lost_keeper(keeper, err);
+	if (order.has_input)
+		keeper_send_fds(keeper->socket, &input, 1);
+	return 0;
 }
 
 static int launch_refused(const struct launch *launch, const struct report *report,
@@ -288,4 +278,12 @@ int keeper_reap(struct keeper *keeper, struct ending *ending, struct error *err)
 			"%u of the workload's processes cannot be killed, and would disturb every later sample; they are stuck in the kernel or belong to another user",
 			report.nr_survivors);
 	return 0;
+}
+
+void ending_add_leftovers(const struct ending *ending, const char *whose, struct sample *sample)
+{
+	if (ending->nr_leftover)
+		sample_add_incident(
+			sample, "leftover", "%s left '%s'%s running, which kgauge killed", whose,
+			ending->leftover_name, ending->nr_leftover > 1 ? " and more" : "");
 }

@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,6 +17,7 @@
 #include "base/file.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "host/crashes.h"
 #include "keeper_protocol.h"
 
 /* Freeing a huge address space takes a while; a task stuck in the kernel takes for ever. */
@@ -43,6 +46,43 @@ bool keeper_receive(int fd, void *bytes, size_t len)
 			return false;
 		have += got > 0 ? (size_t)got : 0;
 	}
+	return true;
+}
+
+void keeper_send_fds(int socket, const int *fds, size_t count)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(SHIM_NR_FDS * sizeof(int))] = { 0 };
+	char byte = 0;
+	struct msghdr message = { .msg_iov = &(struct iovec){ &byte, 1 },
+				  .msg_iovlen = 1,
+				  .msg_control = control,
+				  .msg_controllen = CMSG_SPACE(count * sizeof(int)) };
+	struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+
+	rights->cmsg_len = CMSG_LEN(count * sizeof(int));
+	rights->cmsg_level = SOL_SOCKET;
+	rights->cmsg_type = SCM_RIGHTS;
+	memcpy(CMSG_DATA(rights), fds, count * sizeof(int));
+	TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
+}
+
+bool keeper_receive_fds(int socket, int *fds, size_t count)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(SHIM_NR_FDS * sizeof(int))];
+	char byte;
+	struct msghdr message = { .msg_iov = &(struct iovec){ &byte, 1 },
+				  .msg_iovlen = 1,
+				  .msg_control = control,
+				  .msg_controllen = sizeof(control) };
+	const struct cmsghdr *rights;
+
+	errno = ECONNRESET;
+	if (TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC)) != 1)
+		return false;
+	rights = CMSG_FIRSTHDR(&message);
+	if (!rights || rights->cmsg_len != CMSG_LEN(count * sizeof(int)))
+		return false;
+	memcpy(fds, CMSG_DATA(rights), count * sizeof(int));
 	return true;
 }
 
@@ -76,7 +116,7 @@ static bool set_streams(const struct keeper_channels *fds, const char *log)
 }
 
 static _Noreturn void become_workload(const struct keeper_state *keeper, const struct order *order,
-				      char **strings)
+				      char **strings, int input)
 {
 	struct sched_param priority = { .sched_priority = order->policy.priority };
 	struct report held = { .held = true, .pid = getpid() };
@@ -91,6 +131,7 @@ static _Noreturn void become_workload(const struct keeper_state *keeper, const s
 		_exit(127);
 	signals_reset();
 	require_step(report, STEP_STREAMS, set_streams(&keeper->fds, strings[LOG]));
+	require_step(report, STEP_STREAMS, input < 0 || dup2(input, STDIN_FILENO) >= 0);
 	require_step(report, STEP_DIRECTORY, chdir(strings[DIRECTORY]) == 0);
 	require_step(report, STEP_CPUS, !order->has_cpus || set_cpus(&order->cpus));
 	require_step(report, STEP_POLICY,
@@ -108,15 +149,34 @@ static _Noreturn void become_workload(const struct keeper_state *keeper, const s
 	_exit(127);
 }
 
-static bool is_our_child(const struct keeper_state *keeper, const char *pid)
+static uint64_t status_number(const char *status, const char *label, int base)
 {
-	auto_free char *path = xasprintf("/proc/%s/stat", pid);
-	auto_free char *stat = file_read_text(path);
-	const char *after_name = stat ? strrchr(stat, ')') : NULL;
+	const char *line = strstr(status, label);
 
-	/* The line reads "pid (name) state ppid ...". */
-	return after_name && strlen(after_name) > 4 &&
-	       strtol(after_name + 4, NULL, 10) == keeper->pid;
+	return line ? strtoull(line + strlen(label), NULL, base) : 0;
+}
+
+/* A parent may signal its child and not wait for it. A process without memory is in its exit. */
+static bool is_ending(const char *status)
+{
+	static const int requests[] = { SIGKILL, SIGTERM, SIGINT, SIGHUP, SIGPIPE };
+	uint64_t pending =
+		status_number(status, "\nShdPnd:", 16) | status_number(status, "\nSigPnd:", 16);
+
+	for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
+		if (pending >> (requests[i] - 1) & 1)
+			return true;
+	}
+	return !strstr(status, "\nVmSize:") && status_number(status, "\nThreads:", 10) <= 1;
+}
+
+static void note_leftover(struct ending *ending, const char *status)
+{
+	const char *name = text_after(status, "Name:\t");
+
+	if (!ending->nr_leftover++ && name)
+		snprintf(ending->leftover_name, sizeof(ending->leftover_name), "%.*s",
+			 (int)strcspn(name, "\n"), name);
 }
 
 /* A child's pid cannot be reused before we reap it, so this hits nothing else. */
@@ -127,12 +187,17 @@ static unsigned int kill_children(const struct keeper_state *keeper)
 
 	dir_list("/proc", &entries);
 	for (size_t i = 0; i < entries.count; i++) {
+		auto_free char *path = xasprintf("/proc/%s/status", entries.items[i]);
 		uint64_t pid;
+		auto_free char *status =
+			text_to_u64(entries.items[i], &pid) ? file_read_text(path) : NULL;
 
-		if (text_to_u64(entries.items[i], &pid) && is_our_child(keeper, entries.items[i])) {
-			kill((pid_t)pid, SIGKILL);
-			count++;
-		}
+		if (!status || status_number(status, "\nPPid:", 10) != (uint64_t)keeper->pid)
+			continue;
+		if (!is_ending(status))
+			note_leftover(&keeper->report->ending, status);
+		kill((pid_t)pid, SIGKILL);
+		count++;
 	}
 	return count;
 }
@@ -145,6 +210,8 @@ static pid_t reap_one(const struct keeper_state *keeper, int *status)
 
 	if (pid <= 0)
 		return pid;
+	if (WIFSIGNALED(*status) && signal_is_crash(WTERMSIG(*status)))
+		keeper->report->ending.orphan_crash = WTERMSIG(*status);
 	timeradd(&total->ru_utime, &usage.ru_utime, &total->ru_utime);
 	timeradd(&total->ru_stime, &usage.ru_stime, &total->ru_stime);
 	total->ru_nvcsw += usage.ru_nvcsw;
@@ -165,7 +232,7 @@ static void end_descendants(const struct keeper_state *keeper)
 		pid_t pid;
 
 		while ((pid = reap_one(keeper, &status)) > 0)
-			keeper->report->ending.nr_leftover += WIFSIGNALED(status);
+			;
 		if (pid < 0)
 			return;
 		alive = kill_children(keeper);
@@ -252,16 +319,18 @@ static bool serve_launch(const struct keeper_state *keeper, const struct order *
 {
 	auto_free char *bytes = xcalloc(order->nr_bytes, 1);
 	auto_free char **strings = NULL;
+	auto_close int input = -1;
 	pid_t workload;
 
-	if (!keeper_receive(keeper->fds.socket, bytes, order->nr_bytes))
+	if (!keeper_receive(keeper->fds.socket, bytes, order->nr_bytes) ||
+	    (order->has_input && !keeper_receive_fds(keeper->fds.socket, &input, 1)))
 		return false;
 	strings = index_strings(order, bytes);
 	reset_channels(&keeper->fds);
 	*keeper->report = (struct report){ 0 };
 	workload = fork();
 	if (workload == 0)
-		become_workload(keeper, order, strings);
+		become_workload(keeper, order, strings, input);
 	if (workload < 0)
 		keeper->report->step_errno = errno;
 	else if (!watch(keeper, workload))

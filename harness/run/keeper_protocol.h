@@ -11,12 +11,14 @@ enum order_kind {
 	ORDER_KILL
 };
 
-/* A launch is followed by strings, each ending in NUL: program, directory, log, argv, environment.
+/*
+ * A launch is followed by strings, each ending in NUL: program, directory, log, argv, environment.
+ * With has_input, that descriptor comes next.
  */
 struct order {
 	enum order_kind kind;
 	int signal;
-	bool has_policy, has_cpus, has_environment, makes_network;
+	bool has_policy, has_cpus, has_environment, has_input, makes_network;
 	struct network_handle network;
 	struct policy policy;
 	struct cpumask cpus;
@@ -55,6 +57,9 @@ struct keeper_channels {
 
 /* Reads exactly len bytes. False at end of file or after an error. */
 bool keeper_receive(int fd, void *bytes, size_t len);
+/* One byte with up to SHIM_NR_FDS descriptors. If it cannot be sent, the next call fails too. */
+void keeper_send_fds(int socket, const int *fds, size_t count);
+bool keeper_receive_fds(int socket, int *fds, size_t count);
 _Noreturn void keeper_serve(const struct keeper_channels *channels);
 /* Forks the keeper, and stays as its parent to end the workload if the keeper is killed. */
 _Noreturn void keeper_serve_with_warden(const struct keeper_channels *channels);

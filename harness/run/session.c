@@ -5,6 +5,8 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "host/requires.h"
+#include "run/scripts.h"
+#include "run/stdin.h"
 #include "scratch.h"
 #include "session_state.h"
 #include "stage.h"
@@ -46,8 +48,8 @@ static void check_requirements(struct session *session)
 	for (size_t i = 0; i < session->plan.nr_cases; i++) {
 		auto_buf reason = { 0 };
 
-		if (!requires_met(session->plan.cases[i].requires, &session->identity, true,
-				  &reason))
+		if (!requires_met(session->plan.cases[i].requires, &session->identity,
+				  session->knobs, &reason))
 			session->case_skips[i] = buf_steal(&reason);
 	}
 }
@@ -56,9 +58,10 @@ static int prepare_machine(struct session *session, const char *fallback_config_
 			   const struct sink *sink, struct error *err)
 {
 	const struct request *request = session->request;
+	struct error told_by_doctor;
 
 	if (modes_resolve(request, &session->modes, err) || probe_modes(session, sink, err) ||
-	    knobs_open(&session->knobs, err))
+	    stdin_locate(request->input, &session->input, err) || knobs_open(&session->knobs, err))
 		return -1;
 	scratch_remove_stale();
 	identity_read(&session->identity, fallback_config_text);
@@ -74,6 +77,8 @@ static int prepare_machine(struct session *session, const char *fallback_config_
 		}
 	}
 	session->noise = noise_open();
+	session->settings = settings_open();
+	crashes_open(&session->crashes, &told_by_doctor);
 	return 0;
 }
 
@@ -125,7 +130,7 @@ char *session_foresee_skip(const struct plan_case *planned, const struct side *s
 
 	if (side->ssh)
 		return NULL;
-	if (!side->kernel && !requires_met(planned->requires, here, false, &unmet))
+	if (!side->kernel && !requires_met(planned->requires, here, NULL, &unmet))
 		return buf_steal(&unmet);
 	program_locate(&program, planned, side, directory);
 	return find_obstacle(planned, &program, side, !side->kernel);
@@ -142,6 +147,7 @@ struct trial session_trial(const struct session *session, size_t side, size_t pl
 			    .directory = session->request->directory,
 			    .argv = &program->argv,
 			    .env = &program->env,
+			    .input = session->input,
 			    .policy = options->policy,
 			    .cpus = options->cpus },
 		.plan_case = &session->plan.cases[plan_case],
@@ -150,6 +156,8 @@ struct trial session_trial(const struct session *session, size_t side, size_t pl
 		.side = options,
 		.knobs = session->knobs,
 		.noise = session->noise,
+		.settings = session->settings,
+		.crashes = session->crashes,
 	};
 }
 
@@ -255,15 +263,20 @@ static void describe_files(const struct session *session, size_t side, json_t *c
 {
 	struct watched *watched = &session->sides[side].watched;
 
+	if (session->input && !path_is_kernel_made(session->request->input))
+		describe_file(STDIN_NAME, watched_add(watched, session->input, false), conditions);
 	for (size_t i = 0; i < session->plan.nr_cases; i++) {
-		const struct strv *files = &session->plan.cases[i].files;
-		const struct strv *server = &session->plan.cases[i].staging.server.command;
+		const struct plan_case *planned = &session->plan.cases[i];
+		const struct strv *server = &planned->staging.server.command;
+		auto_strv files = { 0 };
 
-		for (size_t j = 0; j < files->count; j++) {
+		strv_extend(&files, &planned->files);
+		scripts_of_case(planned, session->request->directory, &files);
+		for (size_t j = 0; j < files.count; j++) {
 			auto_free char *path =
-				path_under(session->request->directory, files->items[j]);
+				path_under(session->request->directory, files.items[j]);
 
-			describe_file(files->items[j], watched_add(watched, path, false),
+			describe_file(files.items[j], watched_add(watched, path, false),
 				      conditions);
 		}
 		if (server->count) {
@@ -371,6 +384,8 @@ void session_close(struct session *session)
 	identity_free(&session->identity);
 	kmsg_close(session->kmsg);
 	noise_close(session->noise);
+	settings_close(session->settings);
+	crashes_close(session->crashes);
 	knobs_close(session->knobs);
 	free(session);
 }

@@ -19,8 +19,11 @@ struct session_side {
 /* Series are numbered case by case, and within a case mode by mode. */
 struct session {
 	const struct request *request;
+	const char *input; /* the path of the request's, or NULL */
 	struct knobs *knobs;
 	struct noise_probe *noise;
+	struct settings_watch *settings;
+	struct crash_watch *crashes;
 	struct kmsg_watch *kmsg;
 	struct identity identity;
 	struct plan plan;

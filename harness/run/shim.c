@@ -28,21 +28,9 @@ static void occupy_standard_streams(void)
 static bool receive_pipes(struct keeper_channels *channels)
 {
 	int fds[SHIM_NR_FDS];
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fds))];
-	char byte;
-	struct msghdr message = { .msg_iov = &(struct iovec){ &byte, 1 },
-				  .msg_iovlen = 1,
-				  .msg_control = control,
-				  .msg_controllen = sizeof(control) };
-	const struct cmsghdr *rights;
 
-	errno = ECONNRESET;
-	if (recvmsg(channels->socket, &message, MSG_CMSG_CLOEXEC) != 1)
+	if (!keeper_receive_fds(channels->socket, fds, SHIM_NR_FDS))
 		return false;
-	rights = CMSG_FIRSTHDR(&message);
-	if (!rights || rights->cmsg_len != CMSG_LEN(sizeof(fds)))
-		return false;
-	memcpy(fds, CMSG_DATA(rights), sizeof(fds));
 	channels->gate = fds[0];
 	channels->out = fds[1];
 	channels->err = fds[2];

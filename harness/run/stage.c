@@ -123,8 +123,11 @@ static int run_step(struct stage *stage, const struct strv *words, bool is_teard
 		ended = wait_for_end(&said, clock_deadline(INTERRUPTED_GRACE_SECONDS), false);
 	if (reap(&said, &ending, err))
 		return -1;
-	if (ended && !ending.status)
+	if (ended && !ending.status) {
+		if (!is_teardown)
+			ending_add_leftovers(&ending, "a set-up step", stage->sample);
 		return 0;
+	}
 	if (stage->step_fault)
 		return 0;
 	what = ended ? describe_ending(&ending, "") : xasprintf("timed out after %g s", timeout);

@@ -10,6 +10,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "capture.h"
+#include "descendants.h"
 #include "program.h"
 
 #define LAST_WORDS_BYTES 65536 /* more than any usage text */
@@ -54,55 +55,9 @@ int tool_reap(struct tool *tool, struct error *err)
 	return keeper_reap(keeper_of_profilers(), &tool->ending, err);
 }
 
-static void add_children(const char *pid, struct strv *pids)
-{
-	auto_free char *tasks = xasprintf("/proc/%s/task", pid);
-	auto_strv threads = { 0 };
-
-	dir_list(tasks, &threads);
-	for (size_t i = 0; i < threads.count; i++) {
-		auto_free char *path = xasprintf("%s/%s/children", tasks, threads.items[i]);
-		auto_free char *children = file_read_text(path);
-
-		if (children)
-			strv_split(pids, children, " ");
-	}
-}
-
-/* For kernels without CONFIG_PROC_CHILDREN. The line reads "pid (name) state ppid ...". */
-static void search_for_children(const char *pid, struct strv *pids)
-{
-	auto_free char *parent = xasprintf(" %s ", pid);
-	auto_strv all = { 0 };
-
-	dir_list("/proc", &all);
-	for (size_t i = 0; i < all.count; i++) {
-		auto_free char *path = xasprintf("/proc/%s/stat", all.items[i]);
-		auto_free char *stat = file_read_text(path);
-		const char *after_name = stat ? strrchr(stat, ')') : NULL;
-
-		if (after_name && strlen(after_name) > 3 && text_after(after_name + 3, parent))
-			strv_add(pids, all.items[i]);
-	}
-}
-
 uint64_t tool_resident_bytes(void)
 {
-	bool listed = file_exists("/proc/thread-self/children");
-	auto_strv pids = { 0 };
-	uint64_t nr_pages = 0;
-
-	strv_take(&pids, xasprintf("%d", keeper_of_profilers()->pid));
-	for (size_t i = 0; i < pids.count; i++) {
-		auto_free char *path = xasprintf("/proc/%s/statm", pids.items[i]);
-		/* The first two are the warden and the keeper. */
-		auto_free char *sizes = i >= 2 ? file_read_text(path) : NULL;
-		const char *resident = sizes ? strchr(sizes, ' ') : NULL;
-
-		nr_pages += resident ? strtoull(resident, NULL, 10) : 0;
-		(listed ? add_children : search_for_children)(pids.items[i], &pids);
-	}
-	return nr_pages * (uint64_t)sysconf(_SC_PAGESIZE);
+	return descendants_resident_bytes(keeper_of_profilers());
 }
 
 char *tool_describe_ending(const struct tool *tool)

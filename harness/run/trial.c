@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "capture.h"
 #include "collecting.h"
+#include "descendants.h"
 #include "parsers/clients.h"
 #include "profiling.h"
 #include "stage.h"
@@ -24,6 +25,7 @@ struct attempt {
 	struct keeper *keeper; /* the workload's, once that is held */
 	struct capture out, err;
 	struct ending ending;
+	double helpers_before; /* from helpers_cpu_seconds() */
 	bool timed_out;
 };
 
@@ -75,6 +77,7 @@ static bool sleep_until_it_ends(struct attempt *attempt)
 		ERR,
 		ENDED,
 		SIGNAL,
+		CRASH,
 		STAGE,
 		PROFILER = STAGE + STAGE_NR_FDS,
 		COLLECTORS = PROFILER + PROFILING_NR_FDS
@@ -95,7 +98,11 @@ static bool sleep_until_it_ends(struct attempt *attempt)
 	stage_offer(&attempt->stage, fds + STAGE);
 	keeper_release(keeper);
 	while (!attempt->timed_out && !signals_received() && !sample_failed(attempt->sample)) {
+		fds[CRASH] = (struct pollfd){ .fd = crashes_fd(attempt->trial->crashes),
+					      .events = POLLIN };
 		clock_poll_until(fds, nr_fds, earlier_ns(deadline_ns, tick_ns));
+		if (fds[CRASH].revents)
+			crashes_serve(attempt->trial->crashes);
 		if (fds[ENDED].revents)
 			return true;
 		if (fds[OUT].revents)
@@ -125,10 +132,53 @@ static int end_workload(struct attempt *attempt, bool running, struct error *err
 	return 0;
 }
 
+/* A profiler and a server are part of the sample, and no other load. The shim has the workload. */
+static double helpers_cpu_seconds(const struct attempt *attempt)
+{
+	double seconds = 0;
+
+	if (attempt->profiling.tool.running)
+		seconds +=
+			descendants_cpu_seconds(keeper_of_profilers(), attempt->profiling.shim.pid);
+	if (attempt->stage.server)
+		seconds += descendants_cpu_seconds(keeper_of_servers(), 0);
+	return seconds;
+}
+
+/* NaN if it is unknown. The children of a leftover may be in nobody's usage. */
+static double own_cpu_seconds(const struct attempt *attempt, bool ended)
+{
+	if (!ended || attempt->ending.nr_leftover)
+		return NAN;
+	return usage_cpu_seconds(&attempt->ending.usage) + helpers_cpu_seconds(attempt) -
+	       attempt->helpers_before;
+}
+
+static void watch_for_incidents(const struct attempt *attempt, pid_t workload)
+{
+	const struct trial *trial = attempt->trial;
+
+	settings_begin(trial->settings, trial->plan_case->staging.setup.count > 0);
+	crashes_begin(trial->crashes, workload, attempt->stage.server);
+}
+
+/* The kernel's word on a crash comes first, since it may name the task. */
+static void add_incidents(const struct attempt *attempt)
+{
+	const struct ending *ending = &attempt->ending;
+
+	settings_end(attempt->trial->settings, attempt->sample);
+	if (ending->status)
+		return;
+	crashes_end(attempt->trial->crashes, attempt->sample);
+	if (ending->orphan_crash)
+		crashes_add_incident(attempt->sample, "", ending->orphan_crash);
+	ending_add_leftovers(ending, "the workload", attempt->sample);
+}
+
 static int measure(struct attempt *attempt, uint64_t begin_ns, struct error *err)
 {
 	const struct trial *trial = attempt->trial;
-	const struct rusage *usage = &attempt->ending.usage;
 	struct sample *sample = attempt->sample;
 	struct timespec now;
 	bool ended;
@@ -144,13 +194,8 @@ static int measure(struct attempt *attempt, uint64_t begin_ns, struct error *err
 	if (end_workload(attempt, !ended, err))
 		return -1;
 	collecting_stop(&attempt->collecting);
-	/* No task that the workload did not wait for, profiler or server is in its CPU time. */
-	noise_end(trial->noise,
-		  ended && !attempt->ending.nr_leftover && !trial->mode->profiler &&
-				  !trial->plan_case->staging.server.command.count
-			  ? usage_cpu_seconds(usage)
-			  : NAN,
-		  sample->noise);
+	noise_end(trial->noise, own_cpu_seconds(attempt, ended), sample->noise);
+	add_incidents(attempt);
 	return ended ? profiling_finish(&attempt->profiling, err) : 0;
 }
 
@@ -175,6 +220,8 @@ static int hold_and_measure(struct attempt *attempt, bool rehearsal, struct erro
 	if ((!attempt->stage.trial && side_each_knob(trial->side, set_knob, trial->knobs, err)) ||
 	    hold_workload(attempt, &workload, err))
 		return -1;
+	watch_for_incidents(attempt, workload);
+	attempt->helpers_before = helpers_cpu_seconds(attempt);
 	collecting_start(&attempt->collecting, trial, workload, attempt->sample);
 	/* The wait for a profiler that never came up must not become everybody's pause. */
 	trial->setup_ns = sample_failed(attempt->sample) ? 0 : clock_now_ns() - setup_begin_ns;
@@ -190,6 +237,7 @@ static int perform(struct attempt *attempt, bool rehearsal, struct error *err)
 {
 	struct trial *trial = attempt->trial;
 
+	settings_arrive(trial->settings);
 	if (!rehearsal && stage_is_needed(&trial->plan_case->staging)) {
 		if (side_each_knob(trial->side, set_knob, trial->knobs, err) ||
 		    stage_begin(&attempt->stage, trial, attempt->sample, err))
@@ -258,9 +306,7 @@ static void score(const struct attempt *attempt)
 	json_set_number(metrics, METRIC_WALL_TIME,
 			ns_to_seconds(ending->end_ns - ending->start_ns));
 	if (ending->nr_leftover) {
-		json_set_text(
-			attempt->sample->absent, "resource usage",
-			"the workload left processes running, which were killed and not counted");
+		json_set_text(attempt->sample->absent, "resource usage", LEFTOVER_REASON);
 		return;
 	}
 	json_set_number(metrics, "user_time", to_seconds(ending->usage.ru_utime));

@@ -5,8 +5,10 @@
  */
 #pragma once
 
+#include "host/crashes.h"
 #include "host/knobs.h"
 #include "host/noise.h"
+#include "host/settings.h"
 #include "program.h"
 #include "run/keeper.h"
 #include "run/mode.h"
@@ -20,7 +22,9 @@ struct trial {
 	const struct side *side;
 	struct knobs *knobs;
 	struct noise_probe *noise;
-	uint64_t pause_ns; /* from the start of the trial to the release, at least */
+	struct settings_watch *settings;
+	struct crash_watch *crashes; /* NULL where the kernel does not tell */
+	uint64_t pause_ns;	     /* from the start of the trial to the release, at least */
 	uint64_t lead_ns;  /* the part of it before the set-up, which no collector then counts */
 	uint64_t setup_ns; /* out: how much of that the set-up took; 0 if it failed */
 };

@@ -1,14 +1,12 @@
 /* A side's programs and files, which must stay as they were for its samples to be pooled. */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "base/file.h"
 
 struct watched_file {
 	char *path;
 	char hash[SHA256_HEX_SIZE];
-	struct stat status; /* when it was last hashed */
+	char stamp[SHA256_HEX_SIZE]; /* of what stat() said when it was last hashed */
 	bool is_program;
 };
 
@@ -19,10 +17,10 @@ struct watched {
 };
 
 /*
- * Watches the file from now on, and returns its hash, which lasts until the next call. NULL if the
- * path is NULL or no regular file that can be read.
+ * Watches the file, or every file below the directory, from now on. Returns its hash, which lasts
+ * until the next call; NULL if the path is NULL or cannot be read.
  */
 const char *watched_add(struct watched *watched, const char *path, bool is_program);
-/* Costs one stat() for each file that was not touched. */
+/* Costs one stat() for each file, unless one was touched. */
 int watched_check(struct watched *watched, struct error *err);
 void watched_free(struct watched *watched);

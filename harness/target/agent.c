@@ -11,9 +11,11 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/paths.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "host/noise.h"
+#include "run/stdin.h"
 #include "target/target.h"
 #include "wire.h"
 
@@ -218,6 +220,10 @@ static int accept_request(struct agent *agent, const json_t *message, struct err
 		return -1;
 	free(request->directory);
 	request->directory = path_absolute(".");
+	if (request->input && !path_is_kernel_made(request->input)) {
+		free(request->input);
+		request->input = home_path(STDIN_NAME);
+	}
 	watch_connection(request->boot_timeout_seconds);
 	if (json_object_get(message, "config"))
 		wire_unpack(json_object_get(message, "config"), &agent->config);

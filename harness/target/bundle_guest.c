@@ -103,7 +103,7 @@ int bundle_add_guest(struct bundle *bundle, const struct request *request, const
 
 	add_merged_usr(bundle);
 	if (mirror_add_home(&mirror, BUNDLE_GUEST_HOME, err) ||
-	    mirror_add_needs(&mirror, request, err) || add_busybox(&mirror, err))
+	    mirror_add_needs(&mirror, request, BUNDLE_GUEST_HOME, err) || add_busybox(&mirror, err))
 		return -1;
 	json_object_foreach(mirror.notes, link, library)
 		bundle_add_link_to(bundle, link, json_string_value(library));

@@ -9,6 +9,8 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "bundle_private.h"
+#include "run/scripts.h"
+#include "run/stdin.h"
 
 void mirror_free(struct mirror *mirror)
 {
@@ -142,12 +144,6 @@ static int queue_children(const char *directory, struct strv *queue, struct erro
 	return ret ? cannot_read(directory, -ret, err) : 0;
 }
 
-static bool is_kernel_made(const char *real)
-{
-	return text_after(real, "/proc/") || text_after(real, "/sys/") ||
-	       (text_after(real, "/dev/") && !text_after(real, "/dev/shm/"));
-}
-
 static int add_one(struct mirror *mirror, const char *path, struct strv *queue, struct error *err)
 {
 	auto_free char *real = realpath(path, NULL);
@@ -155,7 +151,7 @@ static int add_one(struct mirror *mirror, const char *path, struct strv *queue, 
 
 	if (!real)
 		return cannot_read(path, errno, err);
-	if (is_kernel_made(real))
+	if (path_is_kernel_made(real))
 		return 0;
 	trace(mirror, path);
 	if (!mirror->visited)
@@ -269,7 +265,31 @@ static void queue_for_sides(const struct request *request, const char *name, str
 	}
 }
 
-int mirror_add_needs(struct mirror *mirror, const struct request *request, struct error *err)
+/* The number of CPUs has no part in a script's name. */
+static void list_scripts(const struct request *request, struct strv *files)
+{
+	CLEANUP(plan_free) struct plan plan = { 0 };
+	struct error found_on_the_target;
+
+	plan_expand(request->suite, 1, &plan, &found_on_the_target);
+	for (size_t i = 0; i < plan.nr_cases; i++)
+		scripts_of_case(&plan.cases[i], request->directory, files);
+}
+
+static int add_input(struct mirror *mirror, const char *input, const char *home, struct error *err)
+{
+	auto_free char *inside = path_under(home, STDIN_NAME);
+	const char *path;
+
+	if (!input || path_is_kernel_made(input))
+		return 0;
+	if (stdin_locate(input, &path, err) || bundle_add_file(mirror->bundle, inside, path, err))
+		return error_prefix(err, "the command's standard input: ");
+	return 0;
+}
+
+int mirror_add_needs(struct mirror *mirror, const struct request *request, const char *home,
+		     struct error *err)
 {
 	const struct suite *suite = request->suite;
 	auto_strv files = { 0 }, programs = { 0 }, queue = { 0 };
@@ -277,7 +297,10 @@ int mirror_add_needs(struct mirror *mirror, const struct request *request, struc
 
 	trace(mirror, request->directory);
 	bundle_add_directory(mirror->bundle, start, 0755);
+	if (add_input(mirror, request->input, home, err))
+		return -1;
 	suite_list_needs(suite, &files, &programs);
+	list_scripts(request, &files);
 	for (size_t i = 0; i < files.count; i++) {
 		auto_free char *path = path_under(request->directory, files.items[i]);
 

@@ -136,7 +136,7 @@ int bundle_add_portable(struct bundle *bundle, const struct request *request, st
 	if (request)
 		add_suite(&mirror, request);
 	if (mirror_add_home(&mirror, TOP "/" HOME, err) ||
-	    (request && mirror_add_needs(&mirror, request, err)))
+	    (request && mirror_add_needs(&mirror, request, TOP "/" HOME, err)))
 		return -1;
 	add_json(bundle, TOP "/" BUNDLED_MANIFEST, mirror.notes);
 	add_launcher(bundle, mirror.notes);

@@ -71,7 +71,8 @@ int mirror_add(struct mirror *mirror, const char *path, struct error *err);
 /* The program and its data directories, at that path of the bundle. */
 int mirror_add_home(struct mirror *mirror, const char *home, struct error *err);
 /* The directory where workloads start, and the suite's files and programs. */
-int mirror_add_needs(struct mirror *mirror, const struct request *request, struct error *err);
+int mirror_add_needs(struct mirror *mirror, const struct request *request, const char *home,
+		     struct error *err);
 /* The words of a "#!" line, without a leading `env` and its options. */
 void script_command(const struct strv *script, struct strv *command);
 

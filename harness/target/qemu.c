@@ -19,6 +19,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "host/identity.h"
+#include "host/noise.h"
 
 #define REHEARSAL_SECONDS 60
 #define EXIT_SECONDS 2
@@ -58,6 +59,9 @@ struct guest {
 	bool uses_kvm;
 	int kernel_fd, initramfs_fd, stderr_fd;
 	struct child qemu;
+	struct noise_probe *host_noise;
+	uint64_t sample_begin_ns;
+	double cpu_seconds_before; /* QEMU's */
 };
 
 static char *make_cmdline(const struct side *side, bool uses_kvm)
@@ -247,6 +251,7 @@ static int qemu_prepare(struct connection *connection, struct error *err)
 	struct guest *guest = xcalloc(1, sizeof(*guest));
 
 	guest->kernel_fd = guest->initramfs_fd = guest->stderr_fd = -1;
+	guest->host_noise = noise_open();
 	connection->state = guest;
 	if (shape_parse(connection->side, &guest->shape, err) || load_kernel(connection, err) ||
 	    check_append(connection->side, &guest->image, err) || find_qemu(guest, err) ||
@@ -360,6 +365,33 @@ static void qemu_describe(const struct connection *connection, struct run *descr
 		json_set_text(description->conditions, "emulation", "QEMU TCG");
 }
 
+static void qemu_sample_begins(struct connection *connection)
+{
+	struct guest *guest = connection->state;
+
+	guest->sample_begin_ns = clock_now_ns();
+	guest->cpu_seconds_before = process_cpu_seconds(guest->qemu.pid);
+	noise_begin(guest->host_noise);
+}
+
+/* The stretch is longer than the sample by its set-up and transfer, so its length is kept too. */
+static void qemu_sample_ended(struct connection *connection, json_t *noise)
+{
+	struct guest *guest = connection->state;
+	json_auto_t *here = json_object();
+	const char *key;
+	json_t *amount;
+
+	noise_end(guest->host_noise,
+		  process_cpu_seconds(guest->qemu.pid) - guest->cpu_seconds_before, here);
+	json_set_number(here, "time", clock_seconds_since(guest->sample_begin_ns));
+	json_object_foreach(here, key, amount) {
+		auto_free char *name = xasprintf("host_%s", key);
+
+		json_object_set(noise, name, amount);
+	}
+}
+
 static void qemu_disconnect(struct connection *connection)
 {
 	struct guest *guest = connection->state;
@@ -376,6 +408,7 @@ static void qemu_release(struct connection *connection)
 {
 	struct guest *guest = connection->state;
 
+	noise_close(guest->host_noise);
 	image_free(&guest->image);
 	free(guest->shape.smp);
 	free(guest->program);
@@ -393,6 +426,8 @@ const struct transport qemu_transport = {
 	.is_doomed = qemu_is_doomed,
 	.explain = qemu_explain,
 	.describe = qemu_describe,
+	.sample_begins = qemu_sample_begins,
+	.sample_ended = qemu_sample_ended,
 	.disconnect = qemu_disconnect,
 	.release = qemu_release,
 };

@@ -103,6 +103,8 @@ static int take_sample(struct remote *remote, const json_t *message, const char 
 	}
 	if (cause)
 		sample_fail(&sample, SAMPLE_FAILED, "%.*s", (int)strcspn(cause, "\n"), cause);
+	else if (remote->channel.transport->sample_ended)
+		remote->channel.transport->sample_ended(&remote->channel.connection, sample.noise);
 	return remote->sink->sample(remote->sink->context, side, series, &sample, &artifacts, err);
 }
 
@@ -143,6 +145,8 @@ static int take_message(struct remote *remote, const struct job *job, json_t *me
 	if (!starting && (wire_is(message, "begin") ? take_begin(remote, side, message, err)
 						    : take_sample(remote, message, NULL, err)))
 		return -1;
+	if (starting && remote->channel.transport->sample_begins)
+		remote->channel.transport->sample_begins(&remote->channel.connection);
 	channel_send(&remote->channel, wire_message("stored"));
 	return 0;
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "qemu.h"
 #include "remote.h"
+#include "run/stdin.h"
 
 struct target {
 	const struct request *request;
@@ -43,7 +44,7 @@ int target_open(const struct request *request, size_t side, const struct sink *s
 	return 0;
 }
 
-int target_run(struct target *target, const struct job *job, struct error *err)
+static int run_job(struct target *target, const struct job *job, struct error *err)
 {
 	if (target->remote)
 		return remote_run(target->remote, job, err);
@@ -51,6 +52,11 @@ int target_run(struct target *target, const struct job *job, struct error *err)
 	    session_open(target->request, NULL, target->sink, &target->session, err))
 		return -1;
 	return session_run(target->session, job, target->sink, err);
+}
+
+int target_run(struct target *target, const struct job *job, struct error *err)
+{
+	return run_job(target, job, err) ? -1 : stdin_check_idle(err);
 }
 
 void target_close(struct target *target)

@@ -1,6 +1,8 @@
 /* Where things are: the machine's /proc and /sys, and the files that come with kgauge. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/mem.h"
 
 /*
@@ -20,3 +22,6 @@ char *home_path(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
 
 /* $TMPDIR, or else the usual directory, as an absolute path. The caller frees it. */
 char *temporary_root(const char *usual) NEVER_NULL;
+
+/* Whether a real path is a device or a file of the kernel's, of which each machine has its own. */
+bool path_is_kernel_made(const char *real);

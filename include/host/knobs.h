@@ -38,6 +38,8 @@ void knobs_recover(struct buf *restored);
  * took. FAULT_UNABLE tells absent, denied and rejected apart; the knob is then as it was.
  */
 int knobs_set(struct knobs *knobs, const char *name, const char *value, struct error *err);
+/* As module_load(). The module, and those that came with it, are unloaded as knobs are restored. */
+int knobs_load_module(struct knobs *knobs, const char *name, struct error *err);
 /* A point to come back to; 0 is the state at knobs_open(). */
 size_t knobs_mark(const struct knobs *knobs);
 /*

@@ -1,6 +1,8 @@
 /* What else happened on the machine during a sample. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/json.h"
 
 struct noise_probe;
@@ -10,9 +12,11 @@ struct noise_probe *noise_open(void) NEVER_NULL;
 void noise_begin(struct noise_probe *probe);
 /*
  * Sets the keys of struct sample's noise that the machine tells, for the time since
- * noise_begin(). own_cpu_seconds is the user and system time of the workload and its
- * descendants; if it is NaN, other_cpu_time is left out.
+ * noise_begin(). own_cpu_seconds is the user and system time of all that belongs to
+ * the sample; if it is NaN, other_cpu_time is left out.
  */
 void noise_end(struct noise_probe *probe, double own_cpu_seconds, json_t *noise);
+/* Of all its threads; 0 is this process. NaN if it is gone. */
+double process_cpu_seconds(pid_t pid);
 /* Accepts NULL. */
 void noise_close(struct noise_probe *probe);

@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 #include "host/identity.h"
+#include "host/knobs.h"
 
 /*
  * requires is NULL or the suite parser's checked form, in which every key is optional:
@@ -12,9 +13,9 @@
  *	{"kernel": [{"op": ">=", "version": "5.10"}], "schedstat": [{"op": "=", "version": "16"}],
  *	 "config": ["CONFIG_SMP", "CONFIG_HZ=1000", "CONFIG_X=n"], "modules": ["msr"], "root": true}
  *
- * Versions compare by as many parts as the requirement has. A bare option means y or m. With
- * load_modules, modules are loaded if all else is met; without, it is enough that they could be.
+ * Versions compare by as many parts as the requirement has. A bare option means y or m. With a
+ * loader, modules are loaded if all else is met; without, it is enough that they could be.
  * Each unmet requirement adds what was wanted and what is here to reason, all on one line.
  */
-bool requires_met(const json_t *requires, const struct identity *identity, bool load_modules,
+bool requires_met(const json_t *requires, const struct identity *identity, struct knobs *loader,
 		  struct buf *reason);

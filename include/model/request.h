@@ -57,6 +57,7 @@ struct request {
 	char *command;	 /* the command line, quoted for a shell */
 	char *bisect;	 /* the id of the bisect that it is a step of; else NULL */
 	char *directory; /* where workloads start */
+	char *input;	 /* their standard input, as run/stdin.h names it; NULL for none */
 	struct suite *suite;
 	struct strv modes;	  /* from -m; if there are none, the suite's count */
 	json_t *collector_params; /* {name: scalar} for modes without a profiler; may be NULL */

@@ -14,6 +14,7 @@
 
 #include "base/buf.h"
 #include "model/request.h"
+#include "model/run.h"
 #include "run/network.h"
 
 /* Call it early, while this process is small. A second call does nothing. */
@@ -42,6 +43,7 @@ struct launch {
 	const struct strv *argv;
 	const struct strv *env; /* NULL for the keeper's own */
 	const char *log;	/* a file for both streams, or NULL for the keeper's pipes */
+	const char *input;	/* a file to read from its start, or NULL for /dev/null */
 	const char *policy;	/* as in struct side; NULL to inherit */
 	const char *cpus;
 	bool makes_network;	       /* a private one */
@@ -53,13 +55,16 @@ struct ending {
 	struct rusage usage; /* with its orphans; only the times, switches and ru_maxrss */
 	uint64_t start_ns;   /* just before exec; 0 if it never got there */
 	uint64_t end_ns;
-	int exec_errno;		  /* 0 if exec worked */
-	unsigned int nr_leftover; /* descendants that outlived it and were killed */
+	int exec_errno; /* 0 if exec worked */
+	unsigned int
+		nr_leftover;	/* descendants that outlived it, were not ending, and were killed */
+	char leftover_name[16]; /* of the first */
+	int orphan_crash;	/* the signal, if an orphan crashed; else 0 */
 };
 
 /*
- * Forks the workload and holds it just before exec, with standard input from /dev/null. After
- * success, keeper_reap() must follow. FAULT_UNABLE if its policy, CPUs or directory are refused.
+ * Forks the workload and holds it just before exec. After success, keeper_reap() must follow.
+ * FAULT_UNABLE if its policy, CPUs, directory or input are refused.
  */
 int keeper_hold(struct keeper *keeper, const struct launch *launch, pid_t *pid, struct error *err);
 void keeper_release(const struct keeper *keeper);
@@ -69,6 +74,9 @@ void keeper_signal(const struct keeper *keeper, int number);
 void keeper_kill(const struct keeper *keeper);
 /* Waits until the workload and all of its descendants are gone. */
 int keeper_reap(struct keeper *keeper, struct ending *ending, struct error *err);
+
+/* If the keeper killed leftovers, adds the incident. `whose` is such as "the workload". */
+void ending_add_leftovers(const struct ending *ending, const char *whose, struct sample *sample);
 
 static inline double usage_cpu_seconds(const struct rusage *usage)
 {

@@ -112,7 +112,7 @@ END
 END
 	expect_status 0 kgauge run suite.json --format json
 	expect_json stdout '(.series | length) == 3, (.series[].samples[0] | .metrics.rate == 4,
-		.artifacts."server.txt" != null, .noise.other_cpu_time == null)'
+		.artifacts."server.txt" != null, .noise.other_cpu_time >= 0, .incidents == null)'
 	[[ $(<net) != "$(readlink /proc/self/ns/net)" ]] || fail "the server was in our network"
 	expect_equal "$(wc -l <pids)" 3
 	servers_are_gone

@@ -1,5 +1,6 @@
 #include "support/testing.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "host/modules.h"
@@ -13,11 +14,17 @@ static void check(const char *text, const char *config, bool load, const char *e
 	json_auto_t *requires = json_loads(text, 0, NULL);
 	CLEANUP(identity_free) struct identity identity = { 0 };
 	auto_buf reason = { 0 };
+	struct knobs *loader = NULL;
+	struct error err;
 
 	assert_non_null(requires);
 	identity_read(&identity, config);
-	if (requires_met(requires, &identity, load, &reason) != !expected_reason)
+	setenv("KGAUGE_STATE", scratch_path("state"), 1);
+	if (load)
+		assert_int_equal(knobs_open(&loader, &err), 0);
+	if (requires_met(requires, &identity, loader, &reason) != !expected_reason)
 		fail_msg("%s gave \"%s\"", text, buf_str(&reason));
+	knobs_close(loader);
 	assert_contains(buf_str(&reason), expected_reason ? expected_reason : "");
 }
 

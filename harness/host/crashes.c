@@ -1,0 +1,327 @@
+#include "host/crashes.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <linux/cn_proc.h>
+#include <linux/connector.h>
+#include <linux/filter.h>
+#include <linux/netlink.h>
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "machine.h"
+
+#define MAX_PID (1 << 22)     /* the kernel's PID_MAX_LIMIT */
+#define QUEUE_BYTES (2 << 20) /* about 5,000 events; without root, net.core.rmem_max caps it */
+/* A workload that kills children all the time must not keep waking us. */
+#define MAX_WAKEUPS 16
+/* The kernel sends an exit event after it has woken the parent, so the workload can end first. */
+#define LATE_EXIT_SECONDS 0.2
+#define EVENT_OFFSET (NLMSG_HDRLEN + sizeof(struct cn_msg))
+#define SIGNAL_MASK 0x7f /* of an exit code */
+
+/* A socket filter loads words in network byte order. */
+#define LOAD(member)                                                                               \
+	BPF_STMT(BPF_LD | BPF_W | BPF_ABS, EVENT_OFFSET + offsetof(struct proc_event, member))
+#define IF_EQUAL(value, skip_then, skip_else)                                                      \
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htonl(value), skip_then, skip_else)
+#define KEEP BPF_STMT(BPF_RET | BPF_K, UINT32_MAX)
+#define DROP BPF_STMT(BPF_RET | BPF_K, 0)
+
+/* What is known of one sample. */
+struct findings {
+	pid_t roots[2], keepers[2]; /* the workload and the server; their orphans go to keepers */
+	bool lost_forks;
+	unsigned int nr_wakeups;
+	double oom_kills_before;
+	pid_t dumping; /* has taken a signal that dumps core; its exit will tell which */
+	char name[16]; /* of that process, if it was still there to ask */
+	int crash_signal;
+	bool saw_sigkill;
+};
+
+struct crash_watch {
+	/* Apart, so that forks neither wake us nor crowd out a death. */
+	int forks, deaths;
+	uint8_t *descendants; /* a bit for each pid; NULL until a death needs it */
+	struct findings found;
+};
+
+void crashes_add_incident(struct sample *sample, const char *name, int signal)
+{
+	sample_add_incident(sample, "crash", "a child process%s%s%s crashed with signal %d (%s)",
+			    *name ? ", " : "", name, *name ? "," : "", signal, strsignal(signal));
+}
+
+/* Returns false once the queue is empty. Sets *lost if it has overflowed. */
+static bool next_event(int fd, struct proc_event *event, bool *lost)
+{
+	char bytes[EVENT_OFFSET + sizeof(*event)] = { 0 };
+
+	while (recv(fd, bytes, sizeof(bytes), MSG_DONTWAIT) < 0) {
+		if (errno != ENOBUFS)
+			return false;
+		*lost = true;
+	}
+	memcpy(event, bytes + EVENT_OFFSET, sizeof(*event));
+	return true;
+}
+
+static void discard_events(int fd)
+{
+	struct proc_event event;
+	bool lost;
+
+	while (next_event(fd, &event, &lost))
+		;
+}
+
+static bool send_order(int fd, enum proc_cn_mcast_op order)
+{
+	char bytes[EVENT_OFFSET + sizeof(order)];
+	const struct nlmsghdr header = { .nlmsg_len = sizeof(bytes), .nlmsg_type = NLMSG_DONE };
+	const struct cn_msg message = { .id = { CN_IDX_PROC, CN_VAL_PROC }, .len = sizeof(order) };
+
+	memcpy(bytes, &header, sizeof(header));
+	memcpy(bytes + NLMSG_HDRLEN, &message, sizeof(message));
+	memcpy(bytes + EVENT_OFFSET, &order, sizeof(order));
+	return send(fd, bytes, sizeof(bytes), 0) > 0;
+}
+
+/* The kernel answers within send(), but not to a PID or user namespace, whose ids are not its own.
+ */
+static bool is_acknowledged(int fd)
+{
+	struct proc_event event;
+	bool lost;
+
+	while (next_event(fd, &event, &lost)) {
+		if (event.what == PROC_EVENT_NONE)
+			return !event.event_data.ack.err;
+	}
+	return false;
+}
+
+static bool subscribe(int *fd, struct sock_filter *filter, size_t len)
+{
+	const struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = CN_IDX_PROC };
+	const struct sock_fprog program = { (unsigned short)len, filter };
+	const int bytes = QUEUE_BYTES;
+
+	*fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_CONNECTOR);
+	if (setsockopt(*fd, SOL_SOCKET, SO_RCVBUFFORCE, &bytes, sizeof(bytes)))
+		setsockopt(*fd, SOL_SOCKET, SO_RCVBUF, &bytes, sizeof(bytes));
+	return !bind(*fd, (const struct sockaddr *)&address, sizeof(address)) &&
+	       send_order(*fd, PROC_CN_MCAST_LISTEN) && is_acknowledged(*fd) &&
+	       !setsockopt(*fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program));
+}
+
+int crashes_open(struct crash_watch **result, struct error *err)
+{
+	struct sock_filter new_processes[] = {
+		LOAD(what),
+		IF_EQUAL(PROC_EVENT_FORK, 0, 5),
+		LOAD(event_data.fork.child_pid),
+		BPF_STMT(BPF_MISC | BPF_TAX, 0),
+		LOAD(event_data.fork.child_tgid),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_X, 0, 0, 1),
+		KEEP,
+		DROP,
+	};
+	struct sock_filter deaths_by_signal[] = {
+		LOAD(what),
+		IF_EQUAL(PROC_EVENT_COREDUMP, 6, 0),
+		IF_EQUAL(PROC_EVENT_EXIT, 0, 6),
+		LOAD(event_data.exit.exit_code),
+		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, htonl(SIGNAL_MASK)),
+		IF_EQUAL(0, 3, 0),
+		IF_EQUAL(SIGTERM, 2, 0),
+		IF_EQUAL(SIGPIPE, 1, 0),
+		KEEP,
+		DROP,
+	};
+	struct crash_watch *watch = xcalloc(1, sizeof(*watch));
+
+	watch->forks = watch->deaths = -1;
+	if (subscribe(&watch->forks, new_processes, ARRAY_SIZE(new_processes)) &&
+	    subscribe(&watch->deaths, deaths_by_signal, ARRAY_SIZE(deaths_by_signal))) {
+		*result = watch;
+		return 0;
+	}
+	crashes_close(watch);
+	return error_set(err, FAULT_UNABLE,
+			 "a child that crashes goes unnoticed if its parent carries on");
+}
+
+static char *read_status(pid_t pid, const char *field)
+{
+	auto_free char *path = xasprintf("/proc/%d/status", pid);
+	auto_free char *status = file_read_text(path);
+
+	return machine_field(status, field);
+}
+
+/* 0 if the process is gone. */
+static pid_t parent_of(pid_t pid)
+{
+	auto_free char *parent = read_status(pid, "PPid");
+
+	return parent ? (pid_t)strtol(parent, NULL, 10) : 0;
+}
+
+static double count_oom_kills(void)
+{
+	auto_free char *vmstat = sysroot_read("/proc/vmstat");
+	const char *line = vmstat ? strstr(vmstat, "\noom_kill ") : NULL;
+
+	return line ? strtod(strchr(line, ' '), NULL) : NAN;
+}
+
+void crashes_begin(struct crash_watch *watch, pid_t workload, pid_t server)
+{
+	if (!watch)
+		return;
+	discard_events(watch->forks);
+	discard_events(watch->deaths);
+	free(watch->descendants);
+	watch->descendants = NULL;
+	watch->found = (struct findings){
+		.roots = { workload, server },
+		.keepers = { parent_of(workload), server ? parent_of(server) : 0 },
+		.oom_kills_before = count_oom_kills(),
+	};
+}
+
+static bool is_known(const struct crash_watch *watch, pid_t pid)
+{
+	const struct findings *found = &watch->found;
+
+	if (pid <= 0 || pid >= MAX_PID)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(found->roots); i++) {
+		if (pid == found->roots[i] || pid == found->keepers[i])
+			return true;
+	}
+	/* A fork that we missed may have given the pid to a stranger. */
+	return !found->lost_forks && watch->descendants[pid / 8] >> pid % 8 & 1;
+}
+
+static void read_forks(struct crash_watch *watch)
+{
+	struct proc_event event;
+
+	if (!watch->descendants)
+		watch->descendants = xcalloc(MAX_PID / 8, 1);
+	while (next_event(watch->forks, &event, &watch->found.lost_forks)) {
+		unsigned int child = (unsigned int)event.event_data.fork.child_tgid % MAX_PID;
+		uint8_t bit = (uint8_t)(1 << child % 8);
+
+		if (is_known(watch, event.event_data.fork.parent_tgid))
+			watch->descendants[child / 8] |= bit;
+		else
+			watch->descendants[child / 8] &= (uint8_t)~bit;
+	}
+}
+
+/* The forks tell of ancestors that are gone, and /proc of those whose forks we did not see. */
+static bool is_descendant(struct crash_watch *watch, pid_t pid, pid_t parent)
+{
+	read_forks(watch);
+	if (is_known(watch, pid))
+		return true;
+	while (parent > 0 && !is_known(watch, parent))
+		parent = parent_of(parent);
+	return parent > 0;
+}
+
+static void take_core_dump(struct crash_watch *watch, pid_t pid, pid_t parent)
+{
+	struct findings *found = &watch->found;
+	auto_free char *name = read_status(pid, "Name");
+
+	if (found->crash_signal || found->dumping || !is_descendant(watch, pid, parent))
+		return;
+	found->dumping = pid;
+	snprintf(found->name, sizeof(found->name), "%s", name ? name : "");
+}
+
+static void take_exit(struct crash_watch *watch, pid_t pid, pid_t parent, int signal)
+{
+	struct findings *found = &watch->found;
+
+	if (pid == found->dumping) {
+		found->dumping = 0;
+		found->crash_signal = signal_is_crash(signal) ? signal : 0;
+	} else if (signal == SIGKILL && !found->saw_sigkill) {
+		found->saw_sigkill = is_descendant(watch, pid, parent);
+	}
+}
+
+int crashes_fd(const struct crash_watch *watch)
+{
+	return watch && watch->found.nr_wakeups < MAX_WAKEUPS ? watch->deaths : -1;
+}
+
+void crashes_serve(struct crash_watch *watch)
+{
+	struct proc_event event;
+	bool lost;
+
+	watch->found.nr_wakeups++;
+	while (next_event(watch->deaths, &event, &lost)) {
+		if (event.what == PROC_EVENT_COREDUMP)
+			take_core_dump(watch, event.event_data.coredump.process_tgid,
+				       event.event_data.coredump.parent_tgid);
+		else
+			take_exit(watch, event.event_data.exit.process_tgid,
+				  event.event_data.exit.parent_tgid,
+				  (int)(event.event_data.exit.exit_code & SIGNAL_MASK));
+	}
+}
+
+void crashes_end(struct crash_watch *watch, struct sample *sample)
+{
+	uint64_t deadline_ns = clock_deadline(LATE_EXIT_SECONDS);
+	const struct findings *found;
+	bool oom;
+
+	if (!watch)
+		return;
+	found = &watch->found;
+	oom = count_oom_kills() > found->oom_kills_before;
+	do
+		crashes_serve(watch);
+	while ((found->dumping || (oom && !found->saw_sigkill)) &&
+	       clock_poll_until(&(struct pollfd){ .fd = watch->deaths, .events = POLLIN }, 1,
+				deadline_ns) > 0);
+	discard_events(watch->forks);
+	if (found->crash_signal)
+		crashes_add_incident(sample, found->name, found->crash_signal);
+	else if (found->dumping)
+		sample_add_incident(sample, "crash", "a child process crashed");
+	if (oom && found->saw_sigkill)
+		sample_add_incident(sample, "oom", "a child process was killed by the OOM killer");
+}
+
+void crashes_close(struct crash_watch *watch)
+{
+	if (!watch)
+		return;
+	/* Before 6.6, the kernel does not count a closed socket out by itself. */
+	send_order(watch->forks, PROC_CN_MCAST_IGNORE);
+	send_order(watch->deaths, PROC_CN_MCAST_IGNORE);
+	cleanup_close(&watch->forks);
+	cleanup_close(&watch->deaths);
+	free(watch->descendants);
+	free(watch);
+}

@@ -1,0 +1,210 @@
+#include "host/settings.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "conditions.h"
+#include "machine.h"
+
+#define SCHED_EXT "/sys/kernel/sched_ext/"
+#define LONGEST_QUOTE 60
+
+/* Not nmi_watchdog or sched_schedstats, which collectors and profilers switch themselves. */
+static const char *const patterns[] = {
+	CPU_DIRECTORY "/online",
+	CPU_DIRECTORY "/cpu[0-9]*/cpufreq/scaling_governor",
+	/* Of one CPU only, since reading it can interrupt that CPU. */
+	CPU_DIRECTORY "/cpu0/cpufreq/energy_performance_preference",
+	CPU_DIRECTORY "/cpufreq/boost",
+	CPU_DIRECTORY "/intel_pstate/no_turbo",
+	CPU_DIRECTORY "/*_pstate/status",
+	CPU_DIRECTORY "/cpuidle/current_governor",
+	"/sys/devices/system/clocksource/clocksource0/current_clocksource",
+	"/sys/kernel/mm/transparent_hugepage/{enabled,defrag}",
+	"/proc/sys/kernel/{numa_balancing,randomize_va_space,timer_migration}",
+	"/sys/kernel/debug/sched/{features,preempt}",
+	"/sys/kernel/debug/sched_features",
+};
+
+enum moment {
+	RECORDED,
+	ARRIVAL,
+	BEGIN,
+	END,
+	NR_MOMENTS
+};
+
+struct setting {
+	char *path;
+	char *values[NR_MOMENTS]; /* NULL where the file could not be read */
+	bool set_by_steps;
+};
+
+/* These come first among the settings, if the kernel has sched_ext. */
+enum {
+	SCHEDULER, /* its name; the file is absent while there is none */
+	NR_ATTACHMENTS
+};
+
+struct settings_watch {
+	struct setting *items;
+	size_t count;
+	bool has_sched_ext;
+};
+
+static void add(struct settings_watch *watch, const char *path)
+{
+	array_push(watch->items, watch->count)->path = xstrdup(path);
+}
+
+static void add_matches(struct settings_watch *watch, const char *pattern)
+{
+	auto_free char *rooted = sysroot_path("%s", pattern);
+	glob_t found;
+
+	if (glob(rooted, GLOB_BRACE, NULL, &found))
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		add(watch, found.gl_pathv[i]);
+	globfree(&found);
+}
+
+static void add_cgroup_limits(struct strv *paths)
+{
+	static const char *const files[] = { "cpu.max", "cpu.cfs_quota_us",
+					     "cpuset.cpus.effective" };
+	auto_strv directories = { 0 };
+
+	cgroup_directories("cpu", &directories);
+	for (size_t i = 0; i < directories.count; i++) {
+		for (size_t j = 0; j < ARRAY_SIZE(files); j++)
+			strv_take(paths, path_under(directories.items[i], files[j]));
+	}
+}
+
+static void read_all(struct settings_watch *watch, enum moment moment)
+{
+	for (size_t i = 0; i < watch->count; i++) {
+		free(watch->items[i].values[moment]);
+		watch->items[i].values[moment] = file_read_text(watch->items[i].path);
+	}
+}
+
+struct settings_watch *settings_open(void)
+{
+	struct settings_watch *watch = xcalloc(1, sizeof(*watch));
+	auto_free char *directory = sysroot_path(SCHED_EXT);
+	auto_free char *name = sysroot_path(SCHED_EXT "root/ops");
+	auto_free char *attachments = sysroot_path(SCHED_EXT "enable_seq");
+	auto_strv paths = { 0 };
+
+	watch->has_sched_ext = dir_exists(directory);
+	if (watch->has_sched_ext) {
+		add(watch, name);
+		add(watch, attachments);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		add_matches(watch, patterns[i]);
+	conditions_list_tunables(&paths);
+	add_cgroup_limits(&paths);
+	for (size_t i = 0; i < paths.count; i++) {
+		if (file_exists(paths.items[i]) && !text_ends_with(paths.items[i], "schedstats"))
+			add(watch, paths.items[i]);
+	}
+	read_all(watch, RECORDED);
+	return watch;
+}
+
+void settings_arrive(struct settings_watch *watch)
+{
+	read_all(watch, ARRIVAL);
+}
+
+static bool differ(const struct setting *setting, enum moment a, enum moment b)
+{
+	return !text_equal(setting->values[a], setting->values[b]);
+}
+
+void settings_begin(struct settings_watch *watch, bool has_steps)
+{
+	read_all(watch, BEGIN);
+	for (size_t i = 0; has_steps && i < watch->count; i++)
+		watch->items[i].set_by_steps |= differ(&watch->items[i], ARRIVAL, BEGIN);
+}
+
+/* Whether it has changed for no reason of the side's, and since which moment. */
+static bool find_change(const struct setting *setting, enum moment *from)
+{
+	*from = differ(setting, BEGIN, END) ? BEGIN : RECORDED;
+	return *from == BEGIN || (!setting->set_by_steps && !differ(setting, ARRIVAL, BEGIN) &&
+				  differ(setting, RECORDED, BEGIN));
+}
+
+static const char *when(enum moment from)
+{
+	return from == BEGIN ? "during the sample" : "earlier in the run";
+}
+
+static void judge_scheduler(const struct settings_watch *watch, struct sample *sample)
+{
+	const struct setting *name = &watch->items[SCHEDULER];
+	enum moment from;
+
+	if (!find_change(name, &from)) {
+		if (differ(&watch->items[NR_ATTACHMENTS], BEGIN, END))
+			sample_add_incident(sample, "sched_ext",
+					    "a sched_ext scheduler %s during the sample",
+					    name->values[END] ? "was restarted" : "came and went");
+	} else if (name->values[from]) {
+		sample_add_incident(sample, "sched_ext", "the sched_ext scheduler '%s' was %s %s",
+				    name->values[from], name->values[END] ? "replaced" : "ejected",
+				    when(from));
+	} else {
+		sample_add_incident(sample, "sched_ext",
+				    "the sched_ext scheduler '%s' was attached %s",
+				    name->values[END], when(from));
+	}
+}
+
+static void judge_setting(const struct setting *setting, struct sample *sample)
+{
+	auto_free char *root = NULL, *values = NULL;
+	const char *old, *new;
+	enum moment from;
+
+	if (!find_change(setting, &from))
+		return;
+	root = sysroot_path("/");
+	old = setting->values[from] ? setting->values[from] : "absent";
+	new = setting->values[END] ? setting->values[END] : "absent";
+	if (strlen(old) <= LONGEST_QUOTE && strlen(new) <= LONGEST_QUOTE)
+		values = xasprintf(" from '%s' to '%s'", old, new);
+	sample_add_incident(sample, "conditions", "%s changed%s %s",
+			    setting->path + strlen(root) - 1, values ? values : "", when(from));
+}
+
+void settings_end(struct settings_watch *watch, struct sample *sample)
+{
+	read_all(watch, END);
+	if (watch->has_sched_ext)
+		judge_scheduler(watch, sample);
+	for (size_t i = watch->has_sched_ext ? NR_ATTACHMENTS + 1 : 0; i < watch->count; i++)
+		judge_setting(&watch->items[i], sample);
+}
+
+void settings_close(struct settings_watch *watch)
+{
+	if (!watch)
+		return;
+	for (size_t i = 0; i < watch->count; i++) {
+		free(watch->items[i].path);
+		for (size_t moment = 0; moment < NR_MOMENTS; moment++)
+			free(watch->items[i].values[moment]);
+	}
+	free(watch->items);
+	free(watch);
+}

@@ -1,0 +1,36 @@
+/*
+ * Finds a workload's descendants that crash or are OOM-killed, even if their parent reaps them and
+ * carries on. The kernel's process connector tells of forks and deaths, machine-wide. Unlike a
+ * tracer or an inherited perf event, it adds nothing to a context switch or a wake-up.
+ */
+#pragma once
+
+#include <signal.h>
+#include <sys/types.h>
+
+#include "model/run.h"
+
+struct crash_watch;
+
+/* FAULT_UNABLE, with the cause. The other functions accept NULL, and then do nothing. */
+int crashes_open(struct crash_watch **watch, struct error *err);
+/* Watches what descends from these two, which must be alive. The server may be 0. */
+void crashes_begin(struct crash_watch *watch, pid_t workload, pid_t server);
+/* For poll(), before each call: readable once some process has died of a fault. May be -1. */
+int crashes_fd(const struct crash_watch *watch);
+/* Looks up the ancestors of the dead while they last. */
+void crashes_serve(struct crash_watch *watch);
+/* Adds the incidents. Call it after the workload is reaped, and before the server is stopped. */
+void crashes_end(struct crash_watch *watch, struct sample *sample);
+void crashes_close(struct crash_watch *watch);
+
+/* Whether a signal tells of a fault. SIGTERM, SIGPIPE and SIGKILL are how parents end children. */
+static inline bool signal_is_crash(int number)
+{
+	return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+	       number == SIGABRT || number == SIGTRAP || number == SIGSYS || number == SIGXCPU ||
+	       number == SIGXFSZ;
+}
+
+/* The name may be empty. */
+void crashes_add_incident(struct sample *sample, const char *name, int signal);
