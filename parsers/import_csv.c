@@ -7,23 +7,13 @@
 #include "import_csv.h"
 
 #define UNNAMED_CASE "samples"
-
-static const char *cell_of(const struct csv *csv, const struct sheet_row *row, enum role role)
-{
-	return csv->place[role] ? sheet_cell(row, csv->place[role] - 1) : "";
-}
+#define MOST_NAMED 8
 
 static const char *cell_or_null(const struct csv *csv, const struct sheet_row *row, enum role role)
 {
-	const char *cell = cell_of(csv, row, role);
+	const char *cell = csv_cell(csv, row, role);
 
 	return *cell ? cell : NULL;
-}
-
-static bool holds_values(const struct csv_column *column)
-{
-	return column->role == ROLE_MEASURE || column->role == ROLE_SAMPLE ||
-	       column->role == ROLE_VALUE || column->role == ROLE_COLLECTED;
 }
 
 /* The mark that some number can only be read with. It settles the likes of 1,234. */
@@ -32,13 +22,13 @@ static int find_decimal(struct csv *csv)
 	const struct sheet *sheet = &csv->sheet;
 	const char *witness = NULL;
 
-	for (size_t r = csv->first_row; r < sheet->nr_rows; r++) {
+	for (size_t r = csv->first_row; r < csv->end_row; r++) {
 		for (size_t i = 0; i < sheet->rows[r].cells.count && i < csv->nr_columns; i++) {
 			const char *cell = sheet_cell(&sheet->rows[r], i);
 			double value;
 			bool point = sheet_number(cell, '.', &value);
 
-			if (!holds_values(&csv->columns[i]) ||
+			if (!csv_holds_values(&csv->columns[i]) ||
 			    point == sheet_number(cell, ',', &value))
 				continue;
 			if (witness && point != (csv->decimal == '.'))
@@ -105,7 +95,7 @@ static int read_pairs(struct csv *csv, const char *text, json_t *params)
 
 static int read_status(struct csv *csv, const struct sheet_row *row, struct sample *sample)
 {
-	const char *status = cell_of(csv, row, ROLE_STATUS);
+	const char *status = csv_cell(csv, row, ROLE_STATUS);
 	const char *reason = cell_or_null(csv, row, ROLE_REASON);
 
 	if (!*status || import_word_in(status, "ok pass passed success"))
@@ -149,7 +139,7 @@ static int record_source(struct csv *csv, const struct sheet_row *row, struct ru
 	json_t *first = csv->importer->set->runs[0]->source;
 
 	for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {
-		const char *value = cell_of(csv, row, facts[i].role);
+		const char *value = csv_cell(csv, row, facts[i].role);
 		const char *before = json_get_text(first, facts[i].key);
 		const char *title;
 
@@ -163,9 +153,35 @@ static int record_source(struct csv *csv, const struct sheet_row *row, struct ru
 					   title, before, value, title);
 		json_set_text(run->source, facts[i].key, value);
 	}
-	if (import_word_in(cell_of(csv, row, ROLE_EMULATED), "true"))
+	if (import_word_in(csv_cell(csv, row, ROLE_EMULATED), "true"))
 		json_set_text(run->conditions, "emulation", "says the imported file");
 	return 0;
+}
+
+static const char *first_text(const struct sheet_row *row)
+{
+	size_t column = 0;
+
+	while (!*sheet_cell(row, column))
+		column++;
+	return sheet_cell(row, column);
+}
+
+/* A title says what the rows under it are of, so they are not more of the samples above it. */
+static int check_one_table(struct csv *csv, const struct sheet_row *row, const struct slot *slot)
+{
+	auto_free char *key = xasprintf("%td", slot->series - slot->run->series);
+
+	if (slot->series->nr_samples == 1)
+		json_set_int(csv->first_lines, key, (json_int_t)row->line);
+	if (!csv->title || (size_t)json_get_int(csv->first_lines, key, 0) > csv->title->line)
+		return 0;
+	return import_fail(
+		csv->importer,
+		"'%.100s' on line %zu starts another table, whose samples would be pooled "
+		"with those above; import one table at a time with --header LINE, or "
+		"delete that row",
+		first_text(csv->title), csv->title->line);
 }
 
 static int add_sample(struct csv *csv, const struct sheet_row *row, const char *case_name,
@@ -183,15 +199,17 @@ static int add_sample(struct csv *csv, const struct sheet_row *row, const char *
 		if (csv->columns[i].role == ROLE_PARAM && *sheet_cell(row, i))
 			import_set_param(params, csv->columns[i].name, sheet_cell(row, i));
 	}
-	if (read_pairs(csv, cell_of(csv, row, ROLE_PARAMS), params) ||
-	    read_pairs(csv, cell_of(csv, row, ROLE_MODE_PARAMS), mode_params) ||
+	if (read_pairs(csv, csv_cell(csv, row, ROLE_PARAMS), params) ||
+	    read_pairs(csv, csv_cell(csv, row, ROLE_MODE_PARAMS), mode_params) ||
 	    import_add_sample(csv->importer, &origin, slot))
 		return -1;
 	if (!slot->sample)
 		return 0;
+	if (check_one_table(csv, row, slot))
+		return -1;
 	slot->sample->boot_id = xstrdup_or_null(cell_or_null(csv, row, ROLE_BOOT));
 	slot->sample->kernel_warning = xstrdup_or_null(cell_or_null(csv, row, ROLE_KERNEL_WARNING));
-	if (!text_to_double(cell_of(csv, row, ROLE_STARTED), &slot->sample->started))
+	if (!text_to_double(csv_cell(csv, row, ROLE_STARTED), &slot->sample->started))
 		slot->sample->started = NAN;
 	return read_status(csv, row, slot->sample) ? -1 : record_source(csv, row, slot->run);
 }
@@ -201,7 +219,7 @@ static int add_value(struct csv *csv, const struct sheet_row *row, size_t index,
 {
 	const struct csv_column *column = &csv->columns[index];
 	const char *name = csv->importer->options->metric;
-	const char *unit = *column->unit ? column->unit : cell_of(csv, row, ROLE_UNIT);
+	const char *unit = *column->unit ? column->unit : csv_cell(csv, row, ROLE_UNIT);
 	enum better better;
 	double value = NAN;
 
@@ -227,7 +245,7 @@ static const json_t *find_declared(const json_t *headline, const char *name)
 /* kgauge's CSV has a column for every metric of any case, and says which ones are judged. */
 static int add_own_values(struct csv *csv, const struct sheet_row *row, const struct slot *slot)
 {
-	json_auto_t *headline = json_loads(cell_of(csv, row, ROLE_HEADLINE), 0, NULL);
+	json_auto_t *headline = json_loads(csv_cell(csv, row, ROLE_HEADLINE), 0, NULL);
 
 	if (json_array_size(headline) > IMPORT_MAX_METRICS)
 		return import_over_limit(csv->importer, IMPORT_MAX_METRICS, "metrics of one case");
@@ -239,7 +257,7 @@ static int add_own_values(struct csv *csv, const struct sheet_row *row, const st
 		enum better better;
 		double value;
 
-		if (!holds_values(&csv->columns[i]))
+		if (!csv_holds_values(&csv->columns[i]))
 			continue;
 		if (read_number(csv, row, i, &value) ||
 		    read_better(csv, json_get_text(declared, "better"), &better))
@@ -257,7 +275,8 @@ static int add_own_values(struct csv *csv, const struct sheet_row *row, const st
 
 static int read_row(struct csv *csv, const struct sheet_row *row)
 {
-	const char *case_name = csv->place[ROLE_CASE] ? cell_of(csv, row, ROLE_CASE) : UNNAMED_CASE;
+	const char *case_name =
+		csv->place[ROLE_CASE] ? csv_cell(csv, row, ROLE_CASE) : UNNAMED_CASE;
 	bool column_is_case = csv->importer->options->metric && !csv->place[ROLE_CASE];
 	struct slot slot = { 0 };
 	bool added = false;
@@ -272,7 +291,7 @@ static int read_row(struct csv *csv, const struct sheet_row *row)
 		bool is_case = column_is_case && column->role == ROLE_MEASURE;
 		bool own_sample = is_case || column->role == ROLE_SAMPLE;
 
-		if (!holds_values(column) || (own_sample && !*sheet_cell(row, i)))
+		if (!csv_holds_values(column) || (own_sample && !*sheet_cell(row, i)))
 			continue;
 		if ((own_sample || !added) &&
 		    add_sample(csv, row, is_case ? column->name : case_name, &slot))
@@ -284,42 +303,14 @@ static int read_row(struct csv *csv, const struct sheet_row *row)
 	return 0;
 }
 
-static bool repeats_header(const struct csv *csv, const struct sheet_row *row)
-{
-	for (size_t i = 0; csv->header && i < csv->nr_columns; i++) {
-		if (!text_equal(sheet_cell(row, i), sheet_cell(csv->header, i)))
-			return false;
-	}
-	return csv->header != NULL;
-}
-
 static bool is_wanted(const struct csv *csv, const struct sheet_row *row)
 {
-	bool has_content = *cell_of(csv, row, ROLE_STATUS);
-
 	for (size_t i = 0; i < csv->nr_columns; i++) {
 		if (csv->columns[i].wanted &&
 		    !text_equal(csv->columns[i].wanted, sheet_cell(row, i)))
 			return false;
-		has_content |= holds_values(&csv->columns[i]) && *sheet_cell(row, i);
 	}
-	return has_content && !repeats_header(csv, row);
-}
-
-/* A case may well be called "max", and a parameter anything. --only can ask for a case "total". */
-static bool is_summary(const struct csv *csv, const struct sheet_row *row)
-{
-	const struct csv_column *first = &csv->columns[0];
-	const char *name = cell_of(csv, row, ROLE_CASE);
-
-	if (csv_names_summary(cell_of(csv, row, ROLE_ROUND)) ||
-	    (csv_names_summary(sheet_cell(row, 0)) &&
-	     (first->role == ROLE_IGNORED || holds_values(first))))
-		return true;
-	if (csv->own || !csv_names_summary(name) || strv_has(&csv->importer->options->only, name))
-		return false;
-	return !import_word_in(name, "min max sum") ||
-	       (csv->place[ROLE_ROUND] && !*cell_of(csv, row, ROLE_ROUND));
+	return true;
 }
 
 static int check_lengths(struct csv *csv, const struct sheet_row *row)
@@ -357,7 +348,7 @@ static int check_row(struct csv *csv, const struct sheet_row *row)
 				   "'%.100s' is in column 1, which has no title; call it 'case'",
 				   sheet_cell(row, 0));
 	for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
-		if (csv->place[needed[i]] && !*cell_of(csv, row, needed[i]))
+		if (csv->place[needed[i]] && !*csv_cell(csv, row, needed[i]))
 			return import_fail(
 				csv->importer,
 				"the column '%s' is empty; fill it in, or delete the row "
@@ -367,24 +358,40 @@ static int check_row(struct csv *csv, const struct sheet_row *row)
 	return 0;
 }
 
+static void note_passed_over(struct csv *csv, const struct sheet_row *row, size_t count,
+			     struct buf *names)
+{
+	const char *name = cell_or_null(csv, row, ROLE_ROUND);
+
+	if (count <= MOST_NAMED)
+		buf_printf(names, "%s'%.40s' on line %zu", count > 1 ? ", " : "",
+			   name ? name : first_text(row), row->line);
+	else if (count == MOST_NAMED + 1)
+		buf_puts(names, ", ...");
+}
+
 static int read_rows(struct csv *csv)
 {
-	size_t nr_summaries = 0;
+	auto_buf names = { 0 };
+	size_t nr_passed = 0;
 
-	for (size_t i = csv->first_row; i < csv->sheet.nr_rows; i++) {
+	for (size_t i = csv->first_row; i < csv->end_row; i++) {
 		const struct sheet_row *row = &csv->sheet.rows[i];
+		enum row_kind kind = csv->kinds[i];
 
-		if (!is_wanted(csv, row))
+		if (kind == ROW_TITLE || kind == ROW_UNNUMBERED)
+			csv->title = row;
+		if (kind == ROW_EMPTY || kind == ROW_TITLE || !is_wanted(csv, row))
 			continue;
-		if (is_summary(csv, row))
-			nr_summaries++;
+		if (kind != ROW_SAMPLE)
+			note_passed_over(csv, row, ++nr_passed, &names);
 		else if (check_lengths(csv, row) || check_row(csv, row) || read_row(csv, row))
 			return error_prefix(csv->importer->err, "line %zu: ", row->line);
 	}
-	if (nr_summaries)
+	if (nr_passed)
 		strv_take(csv->importer->notes,
-			  xasprintf("rows such as a mean or a total were passed over: %zu",
-				    nr_summaries));
+			  xasprintf("rows that are no samples were passed over: %zu (%s)",
+				    nr_passed, names.data));
 	return 0;
 }
 
@@ -395,16 +402,20 @@ static void csv_free(struct csv *csv)
 		free(csv->columns[i].unit);
 	}
 	free(csv->columns);
+	free(csv->kinds);
+	json_decref(csv->first_lines);
 	sheet_free(&csv->sheet);
 }
 
 int import_read_csv(struct importer *importer, char *text)
 {
 	CLEANUP(csv_free)
-	struct csv csv = { .importer = importer, .decimal = importer->options->decimal };
+	struct csv csv = { .importer = importer,
+			   .decimal = importer->options->decimal,
+			   .first_lines = json_object() };
 
 	if (sheet_read(text, importer->options->separator, &csv.sheet, importer->err) ||
-	    csv_find_columns(&csv) || (!csv.decimal && find_decimal(&csv)))
+	    csv_find_columns(&csv) || (!csv.decimal && find_decimal(&csv)) || csv_sort_rows(&csv))
 		return -1;
 	return read_rows(&csv);
 }

@@ -42,19 +42,44 @@ struct csv_column {
 	enum role role;
 };
 
+enum row_kind {
+	ROW_EMPTY, /* or the header again */
+	ROW_SAMPLE,
+	ROW_SUMMARY,	/* by its name */
+	ROW_UNNUMBERED, /* a word where the others have a number: a summary, or else a title */
+	ROW_TITLE,
+};
+
 struct csv {
 	struct importer *importer;
 	struct sheet sheet;
 	const struct sheet_row *header; /* NULL for a bare column of numbers */
-	size_t first_row;
+	size_t first_row, end_row;	/* the table's rows, without its header */
 	struct csv_column *columns;
 	size_t nr_columns;
 	size_t place[NR_ROLES]; /* 1 + the index of a column with that role; 0 if none has it */
 	bool own;		/* it comes from `kgauge show --format csv` */
 	char decimal;		/* 0 while nothing tells */
+	enum row_kind *kinds;	/* by row of the sheet */
+	const struct sheet_row *title; /* the last one above the row being read, or NULL */
+	json_t *first_lines;	       /* {index of a series: the line of its first sample} */
 };
+
+static inline const char *csv_cell(const struct csv *csv, const struct sheet_row *row,
+				   enum role role)
+{
+	return csv->place[role] ? sheet_cell(row, csv->place[role] - 1) : "";
+}
+
+static inline bool csv_holds_values(const struct csv_column *column)
+{
+	return column->role == ROLE_MEASURE || column->role == ROLE_SAMPLE ||
+	       column->role == ROLE_VALUE || column->role == ROLE_COLLECTED;
+}
 
 /* Fills in the header, the first row and the columns. */
 int csv_find_columns(struct csv *csv);
 /* "mean", "total" and the like. */
 bool csv_names_summary(const char *text);
+/* Fills in the kinds. Refuses a row that may or may not be a sample. */
+int csv_sort_rows(struct csv *csv);

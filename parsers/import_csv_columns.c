@@ -61,10 +61,14 @@ static const struct heading *find_heading(const char *name, bool own)
 
 bool csv_names_summary(const char *text)
 {
-	auto_free char *word = xstrndup(text, strcspn(text, ":"));
+	auto_buf word = { 0 };
 
-	return import_word_in(word, "mean average avg median geomean stddev stdev sd cv variance "
-				    "total sum min max minimum maximum");
+	for (; *text && *text != ':'; text++)
+		if (!strchr(" .-_", *text))
+			buf_putc(&word, *text);
+	return import_word_in(buf_str(&word),
+			      "mean average avg median geomean stddev stdev sd cv variance total "
+			      "grandtotal subtotal sum min max minimum maximum p50 p90 p95 p99");
 }
 
 /* "3", "run 3", "sample_3". */
@@ -143,6 +147,46 @@ static size_t rate_header(const struct sheet_row *row)
 	return count_filled(row) * (IMPORT_MAX_COLUMNS + 1) + familiar;
 }
 
+static bool is_all_numbers(const struct sheet_row *row)
+{
+	double value;
+
+	for (size_t i = 0; i < row->cells.count; i++) {
+		if (*sheet_cell(row, i) && !sheet_number(sheet_cell(row, i), '.', &value) &&
+		    !sheet_number(sheet_cell(row, i), ',', &value))
+			return false;
+	}
+	return count_filled(row) > 1;
+}
+
+/* Whether a row above the header has the width of the table, or belongs to another. */
+static bool looks_like_data(const struct csv *csv, const struct sheet_row *row)
+{
+	if (sheet_row_has_number(row) && count_filled(row) >= count_filled(csv->header))
+		return true;
+	return is_all_numbers(row) ||
+	       (sheet_row_has_number(row) && sheet_row_has_number(row + 1) &&
+		text_equal(sheet_cell(row, 0), sheet_cell(row + 1, 0)) && *sheet_cell(row, 0));
+}
+
+/* The table that --header names ends at the next title that has a header under it. */
+static void find_end(struct csv *csv)
+{
+	const struct sheet_row *rows = csv->sheet.rows;
+
+	for (size_t i = csv->first_row + 1; i + 1 < csv->sheet.nr_rows; i++) {
+		if ((count_filled(&rows[i]) == 1 || rows[i].line > rows[i - 1].line + 1) &&
+		    rate_header(&rows[i + 1]) &&
+		    text_equal(sheet_cell(&rows[i + 1], 0), sheet_cell(csv->header, 0))) {
+			csv->end_row = i;
+			strv_take(csv->importer->notes,
+				  xasprintf("another table starts at line %zu, and was passed over",
+					    rows[i].line));
+			return;
+		}
+	}
+}
+
 static int find_header(struct csv *csv)
 {
 	const struct sheet *sheet = &csv->sheet;
@@ -164,14 +208,16 @@ static int find_header(struct csv *csv)
 		return import_fail(csv->importer,
 				   "no row names its columns; add one, such as 'case,time (s)'");
 	for (size_t i = 0; !line && i + 1 < csv->first_row; i++) {
-		if (sheet_row_has_number(&sheet->rows[i]) &&
-		    count_filled(&sheet->rows[i]) >= count_filled(csv->header))
+		if (looks_like_data(csv, &sheet->rows[i]))
 			return import_fail(
 				csv->importer,
 				"line %zu looks like data, but line %zu like the header; "
 				"name the header with --header LINE",
 				sheet->rows[i].line, csv->header->line);
 	}
+	csv->end_row = sheet->nr_rows;
+	if (line)
+		find_end(csv);
 	if (csv->first_row > 1)
 		strv_take(csv->importer->notes,
 			  xasprintf("line %zu is the header; what is above it was passed over",

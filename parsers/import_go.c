@@ -10,15 +10,22 @@
 #define PREFIX "Benchmark"
 #define BLANKS " \t"
 #define DIGITS "0123456789"
-#define LONGEST_LINE 65536 /* a longer one is the benchmark's own output */
+#define HEADER_KEYS "goos goarch pkg cpu"
+#define TOOL_KEYS "coverage testing warning" /* messages of the go command */
+#define LONGEST_LINE 65536		     /* a longer one is the benchmark's own output */
 
 struct reader {
 	struct importer *importer;
 	json_t *config;	    /* {key: its latest value} */
 	json_t *directions; /* {unit: enum better}, from Unit lines */
 	char *procs;	    /* the -N of every result; "" if none or several */
+	json_t *printed;    /* {key: true} for each "key: value" that a benchmark printed */
+	bool tabbed;	    /* results have the tabs that Go writes */
 	char *pending;	    /* a name whose result is still to come */
-	char *failed;	    /* the name of the latest failure */
+	char *damaged;	    /* why its line is refused, unless a result does come */
+	char *crash;	    /* a line that tells of a crash, unless a result follows */
+	size_t line;
+	char *failed; /* the name of the latest failure */
 };
 
 static bool is_name(const char *word)
@@ -154,7 +161,15 @@ static int add_sample(struct reader *reader, const char *full_name, struct slot 
 static void set_pending(struct reader *reader, const char *name)
 {
 	free(reader->pending);
+	free(reader->damaged);
 	reader->pending = xstrdup_or_null(name);
+	reader->damaged = NULL;
+}
+
+static void forget_crash(struct reader *reader)
+{
+	free(reader->crash);
+	reader->crash = NULL;
 }
 
 /* Go prints NaN and +Inf for a metric that was divided by zero. */
@@ -164,17 +179,11 @@ static bool read_figure(const char *word, double *value)
 	return import_word_in(word, "NaN +Inf -Inf") || text_to_double(word, value);
 }
 
-static bool is_result(char *const *words, size_t count)
+static bool is_pair(char *const words[2])
 {
 	double value;
 
-	if (count < 3 || count % 2 == 0 || !is_count(words[0]))
-		return false;
-	for (size_t i = 1; i < count; i += 2) {
-		if (!read_figure(words[i], &value) || text_to_double(words[i + 1], &value))
-			return false;
-	}
-	return true;
+	return read_figure(words[0], &value) && !text_to_double(words[1], &value);
 }
 
 /* The words are the count of iterations, then values with their units. */
@@ -185,6 +194,7 @@ static int add_result(struct reader *reader, char *const *words, size_t count)
 	if (add_sample(reader, reader->pending, &slot))
 		return -1;
 	set_pending(reader, NULL);
+	forget_crash(reader);
 	/* As Go prints it just before a panic's message. */
 	if (slot.sample && !words[0][strspn(words[0], "0")])
 		sample_fail(slot.sample, SAMPLE_FAILED, "it finished no iterations");
@@ -224,19 +234,40 @@ static int add_failure(struct reader *reader, const char *name, const char *reas
 				(enum better)json_get_int(reader->directions, "ns/op", 0), NAN);
 }
 
-/* "key: value", where the key starts in lower case and has no capitals or blanks. */
+/* The length of the key of "key: value", which starts in lower case and has no capitals or blanks.
+ */
+static size_t key_length(const char *line)
+{
+	size_t len = strcspn(line, ":\n" BLANKS "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+
+	return islower((unsigned char)*line) && line[len] == ':' &&
+			       strchr(BLANKS "\n", line[len + 1])
+		       ? len
+		       : 0;
+}
+
+static bool is_configuration(const struct reader *reader, const char *key, const char *value)
+{
+	if (names_cases(reader->importer, key) || import_word_in(key, HEADER_KEYS))
+		return true;
+	return !json_object_get(reader->printed, key) && !import_word_in(key, TOOL_KEYS) &&
+	       !(text_equal(key, "go") && text_after(value, "downloading "));
+}
+
 static int read_config(struct reader *reader, char *line)
 {
 	struct importer *importer = reader->importer;
-	size_t len = strcspn(line, ":" BLANKS "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+	size_t len = key_length(line);
 	const char *value;
 
-	if (!islower((unsigned char)*line) || line[len] != ':' || !strchr(BLANKS, line[len + 1]))
+	if (!len)
 		return 0;
 	line[len] = '\0';
 	value = text_trim(line + len + 1);
 	if (!*value || import_listed(importer, &importer->options->ignore, line))
 		json_object_del(reader->config, line);
+	else if (!is_configuration(reader, line, value))
+		return 0;
 	else
 		json_set_text(reader->config, line, value);
 	if (json_object_size(reader->config) > IMPORT_MAX_PARAMS)
@@ -246,53 +277,154 @@ static int read_config(struct reader *reader, char *line)
 	return 0;
 }
 
-static int read_crash(struct reader *reader, const char *message)
+/* No result will come for the pending name. */
+static int end_benchmark(struct reader *reader)
 {
 	static const char note[] = "a test binary crashed, so later benchmarks may be missing";
+	auto_free char *crash = reader->crash;
 
-	if (!strv_has(reader->importer->notes, note))
+	reader->crash = NULL;
+	if (crash && !strv_has(reader->importer->notes, note))
 		strv_add(reader->importer->notes, note);
-	return reader->pending ? add_failure(reader, reader->pending, message) : 0;
+	if (crash && reader->pending)
+		return add_failure(reader, reader->pending, crash);
+	if (reader->damaged)
+		return import_fail(reader->importer, "%s", reader->damaged);
+	set_pending(reader, NULL);
+	return 0;
+}
+
+/*
+ * Go writes a name, blanks and a tab, straight after whatever was printed without a newline. Under
+ * -v it first writes the name alone. Returns the name's start, or NULL.
+ */
+static const char *find_name(const struct reader *reader, const char *line)
+{
+	const char *start = line + strspn(line, BLANKS), *end = strchr(start, '\t');
+	const char *word_end = start + strcspn(start, BLANKS);
+
+	if (is_name(start) &&
+	    (!reader->tabbed || !*word_end || word_end + strspn(word_end, " ") == end ||
+	     (is_result_line(line) && strstr(line, " ns/op"))))
+		return start;
+	if (!end || isblank((unsigned char)*line))
+		return NULL;
+	while (end > start && end[-1] == ' ')
+		end--;
+	for (start = end; start > line && start[-1] != ' ';)
+		start--;
+	start = memmem(start, (size_t)(end - start), PREFIX, strlen(PREFIX));
+	return start && is_name(start) ? start : NULL;
+}
+
+/* A result ends its line. Returns the index of its count, or else the number of words. */
+static size_t find_result(const struct reader *reader, const char *text, const struct strv *words)
+{
+	size_t first = words->count;
+
+	text += strspn(text, BLANKS);
+	while (first >= 3 && is_pair(words->items + first - 2))
+		first -= 2;
+	if (first == words->count ||
+	    !isdigit((unsigned char)strchr(words->items[first - 1], '\0')[-1]))
+		return words->count;
+	/* "100 12 items" may be a benchmark's own words. */
+	if ((strv_has(words, "ns/op") && (first == 1 || !reader->tabbed || strchr(text, '\t'))) ||
+	    (first == 1 && is_count(words->items[0]) &&
+	     (!reader->tabbed || text[strcspn(text, BLANKS)] == '\t')))
+		return first - 1;
+	return words->count;
+}
+
+static int take_name(struct reader *reader, const char *name, bool has_result)
+{
+	/* A benchmark that prints its own name leaves out the -N. */
+	if (reader->pending && !has_result && *find_procs(reader->pending) && !*find_procs(name))
+		return 0;
+	if (reader->damaged && end_benchmark(reader))
+		return -1;
+	set_pending(reader, name);
+	return 0;
+}
+
+static bool ends_package(const char *line)
+{
+	size_t len = strcspn(line, BLANKS "\n");
+
+	return (len == 4 && (text_after(line, "PASS") || text_after(line, "FAIL"))) ||
+	       text_after(line, "ok  ");
+}
+
+/* A line, or the rest of one after a name, that holds no result. */
+static int read_remark(struct reader *reader, const char *text, const struct strv *words)
+{
+	text += strspn(text, BLANKS);
+	if (words->count >= 3 && text_after(text, "--- FAIL:") && is_name(words->items[2]))
+		return add_failure(reader, words->items[2], "go test reported FAIL");
+	if (text_after(text, "--- SKIP"))
+		set_pending(reader, NULL);
+	if (text_equal(text, "PASS"))
+		forget_crash(reader);
+	if (!reader->crash && (text_after(text, "panic: ") || text_after(text, "fatal error: ") ||
+			       text_after(text, "signal: ") || text_after(text, "SIGQUIT: ")))
+		reader->crash = xstrdup(text);
+	if (text_after(text, "goos: ") && reader->crash && reader->pending)
+		return end_benchmark(reader);
+	return 0;
 }
 
 /* What a benchmark prints comes between its name and its figures. */
 static int read_line(struct reader *reader, char *line)
 {
-	auto_strv split = { 0 };
-	const char *rest = line;
-	char **words;
-	size_t count;
+	const char *start = find_name(reader, line);
+	auto_free char *name = start ? xstrndup(start, strcspn(start, BLANKS)) : NULL;
+	const char *rest = name ? start + strlen(name) : line;
+	auto_strv words = { 0 };
+	size_t first;
 
-	if (strlen(line) > LONGEST_LINE && is_result_line(line))
-		return import_over_limit(reader->importer, LONGEST_LINE, "bytes for a result");
-	if (strlen(line) <= LONGEST_LINE)
-		strv_split(&split, line, BLANKS);
-	words = split.items;
-	count = split.count;
-	if (count && is_name(words[0])) {
-		set_pending(reader, words[0]);
-		rest = strstr(line, words[0]) + strlen(words[0]);
-		rest += strspn(rest, BLANKS);
-		words++;
-		count--;
-	}
-	if (reader->pending && is_result(words, count))
-		return add_result(reader, words, count);
-	if (rest != line && count && is_count(words[0]) &&
-	    (count == 1 || isdigit((unsigned char)words[1][0])))
-		return import_fail(reader->importer,
-				   "'%.200s' is not a count followed by values with their units; "
-				   "mend or delete the line",
-				   rest);
-	if (count >= 3 && text_equal(words[0], "---") && text_equal(words[1], "FAIL:") &&
-	    is_name(words[2]))
-		return add_failure(reader, words[2], "go test reported FAIL");
-	if (text_after(rest, "panic: ") || text_after(rest, "fatal error: ") ||
-	    text_after(rest, "signal: ") || text_after(rest, "SIGQUIT: "))
-		return read_crash(reader, rest);
-	if (text_equal(line, "PASS") || text_equal(line, "FAIL") || text_after(rest, "--- SKIP"))
-		set_pending(reader, NULL);
+	if (strlen(line) > LONGEST_LINE)
+		return is_result_line(line) ? import_over_limit(reader->importer, LONGEST_LINE,
+								"bytes for a result")
+					    : 0;
+	strv_split(&words, rest, BLANKS);
+	first = find_result(reader, rest, &words);
+	if (name && take_name(reader, name, first < words.count))
+		return -1;
+	/* What b.Log() wrote is indented. */
+	if (reader->pending && first < words.count && (!first || !isblank((unsigned char)*line)))
+		return add_result(reader, words.items + first, words.count - first);
+	if (name && text_equal(name, reader->pending) && words.count && is_count(words.items[0]) &&
+	    (words.count == 1 || isdigit((unsigned char)words.items[1][0])))
+		reader->damaged =
+			xasprintf("'%.200s' on line %zu is not a count followed by values "
+				  "with their units; mend or delete the line",
+				  rest + strspn(rest, BLANKS), reader->line);
+	if (read_remark(reader, rest, &words))
+		return -1;
+	if (ends_package(line) && (words.count == 1 || strchr(line, '\t')))
+		return end_benchmark(reader);
 	return read_config(reader, line);
+}
+
+/* Between its header and its verdict, `go test` writes no configuration. */
+static void find_printed_keys(struct reader *reader, const char *text)
+{
+	json_auto_t *keys = NULL;
+
+	for (const char *at = text; *at; at = next_line(at)) {
+		auto_free char *key = xstrndup(at, key_length(at));
+
+		if (text_equal(key, "goos")) {
+			json_decref(keys);
+			keys = json_object();
+		} else if (keys && *key) {
+			json_object_set_new(keys, key, json_true());
+		} else if (keys && ends_package(at)) {
+			json_object_update(reader->printed, keys);
+			json_decref(keys);
+			keys = NULL;
+		}
+	}
 }
 
 /* A Unit line holds for the whole file, and a failure can come before any result. */
@@ -310,6 +442,7 @@ static void survey(struct reader *reader, const char *text)
 		if (is_name(words.items[0])) {
 			const char *procs = find_procs(words.items[0]);
 
+			reader->tabbed |= strchr(line, '\t') != NULL;
 			if (!reader->procs)
 				reader->procs = xstrdup(procs);
 			else if (!text_equal(reader->procs, procs))
@@ -326,17 +459,26 @@ int import_read_go(struct importer *importer, char *text)
 {
 	json_auto_t *config = json_object();
 	json_auto_t *directions = json_object();
-	struct reader reader = { .importer = importer, .config = config, .directions = directions };
+	json_auto_t *printed = json_object();
+	struct reader reader = {
+		.importer = importer, .config = config, .directions = directions, .printed = printed
+	};
 	int ret = 0;
 
 	if (importer->options->metric)
 		return import_fail(importer,
 				   "Go's metrics are named by their units; drop --metric");
 	survey(&reader, text);
-	for (size_t number = 1; text && !ret; number++) {
+	find_printed_keys(&reader, text);
+	while (text && !ret) {
+		reader.line++;
 		if (read_line(&reader, strsep(&text, "\n")))
-			ret = error_prefix(importer->err, "line %zu: ", number);
+			ret = error_prefix(importer->err, "line %zu: ", reader.line);
 	}
+	if (!ret)
+		ret = end_benchmark(&reader);
+	free(reader.damaged);
+	free(reader.crash);
 	free(reader.procs);
 	free(reader.pending);
 	free(reader.failed);

@@ -4,34 +4,17 @@
 
 #include "base/text.h"
 #include "import_private.h"
-
-static const struct time_unit {
-	const char *name, *spellings;
-	double per_second;
-} time_units[] = {
-	{ "ns", "ns nsec nsecs nanoseconds", 1e9 },
-	{ "us", "us \u00b5s \u03bcs usec usecs microseconds", 1e6 },
-	{ "ms", "ms msec msecs millis milliseconds", 1e3 },
-	{ "s", "s sec secs second seconds", 1 },
-};
+#include "model/unit.h"
 
 /* Not every rate is good: think of faults/s. */
 #define WORK_DONE                                                                                  \
 	"op ops req reqs requests msg msgs messages trans transactions iterations loops B bytes "  \
 	"KB MB GB KiB MiB GiB bit Kbit Mbit Gbit"
 
-static const struct time_unit *find_time_unit(const char *unit)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(time_units); i++) {
-		if (import_word_in(unit, time_units[i].spellings))
-			return &time_units[i];
-	}
-	return NULL;
-}
-
+/* Not a longer one, since "min" is as often a minimum. */
 bool import_is_time_unit(const char *unit)
 {
-	return find_time_unit(unit) != NULL;
+	return unit_factor(unit, "s") <= 1;
 }
 
 static enum better direction_of_unit(const char *unit)
@@ -40,7 +23,7 @@ static enum better direction_of_unit(const char *unit)
 	const char *bottom = unit[strlen(top)] ? unit + strlen(top) + 1 : "";
 	const char *dash = strrchr(top, '-');
 
-	if (import_is_time_unit(bottom))
+	if (unit_time_symbol(bottom))
 		return import_word_in(top, WORK_DONE) ? BETTER_HIGHER : BETTER_UNKNOWN;
 	if (import_is_time_unit(dash ? dash + 1 : top) || import_word_in(unit, "B/op allocs/op"))
 		return BETTER_LOWER;
@@ -97,7 +80,7 @@ static int declare(struct importer *importer, struct series *series, const char 
 		   const char *unit, enum better better)
 {
 	const char *given = unit_by_option(importer, name);
-	const struct time_unit *time = find_time_unit(unit);
+	const char *time = import_is_time_unit(unit) ? unit_time_symbol(unit) : NULL;
 
 	if (!better)
 		better = import_direction(importer, name, unit);
@@ -105,26 +88,21 @@ static int declare(struct importer *importer, struct series *series, const char 
 		return refuse_direction(importer, name);
 	if (series->nr_headline == IMPORT_MAX_METRICS)
 		return import_over_limit(importer, IMPORT_MAX_METRICS, "metrics of one case");
-	series_add_headline(series, name, given ? given : time ? time->name : unit, better);
+	series_add_headline(series, name, given ? given : time ? time : unit, better);
 	return 0;
 }
 
 static int convert(struct importer *importer, const struct metric *metric, const char *unit,
 		   double *value)
 {
-	const struct time_unit *from = find_time_unit(unit), *to = find_time_unit(metric->unit);
-
-	if (text_equal(unit, metric->unit) || (!*unit && unit_by_option(importer, metric->name)))
+	if (!*unit && unit_by_option(importer, metric->name))
 		return 0;
-	if (!from || !to)
+	*value = unit_convert(*value, unit, metric->unit);
+	if (isnan(*value))
 		return import_fail(importer,
 				   "'%s' is in '%s' here, which cannot be converted to '%s'; give "
 				   "it one unit throughout",
 				   metric->name, unit, metric->unit);
-	if (from->per_second > to->per_second)
-		*value /= from->per_second / to->per_second;
-	else
-		*value *= to->per_second / from->per_second;
 	return isinf(*value) ? import_fail(importer, "'%s' is out of range", metric->name) : 0;
 }
 

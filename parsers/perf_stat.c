@@ -330,7 +330,7 @@ int perf_stat_parse(const char *name, const char *bytes, size_t len, perf_stat_v
 {
 	auto_free struct reader *reader = xcalloc(1, sizeof(*reader));
 	char text[PERF_STAT_MAX_LINE + 1];
-	size_t at = len >= 3 && !memcmp(bytes, "\xef\xbb\xbf", 3) ? 3 : 0;
+	size_t at = 0;
 
 	reader->visit = visit;
 	reader->context = context;

@@ -354,17 +354,10 @@ static int finish(struct parser *p)
 	return 0;
 }
 
-static bool starts_with(const char *bytes, size_t len, const char *prefix)
-{
-	return len >= strlen(prefix) && !memcmp(bytes, prefix, strlen(prefix));
-}
-
 int schedstat_parse(const char *source, const char *bytes, size_t len, struct schedstat *snapshot,
 		    struct error *err)
 {
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
 	struct parser p = { .snapshot = snapshot, .err = err };
-	size_t skip = starts_with(bytes, len, byte_order_mark) ? strlen(byte_order_mark) : 0;
 	int ret;
 
 	*snapshot = (struct schedstat){ 0 };
@@ -373,12 +366,8 @@ int schedstat_parse(const char *source, const char *bytes, size_t len, struct sc
 	if (len > SCHEDSTAT_MAX_BYTES)
 		return error_set(err, FAULT_INPUT, "%s: larger than the limit of %zu MiB", source,
 				 SCHEDSTAT_MAX_BYTES >> 20);
-	if (starts_with(bytes, len, "\xff\xfe") || starts_with(bytes, len, "\xfe\xff"))
-		return error_set(err, FAULT_INPUT,
-				 "%s: the file is UTF-16; convert it with `iconv -f UTF-16`",
-				 source);
 	snapshot->source = xstrdup(source);
-	ret = parse_lines(&p, bytes + skip, bytes + len) ? -1 : finish(&p);
+	ret = parse_lines(&p, bytes, bytes + len) ? -1 : finish(&p);
 	free(p.spans.slots);
 	if (ret)
 		schedstat_free(snapshot);

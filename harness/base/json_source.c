@@ -200,14 +200,16 @@ int json_source_parse(struct json_source *source, const char *name, const char *
 
 	if (len > JSON_SOURCE_MAX_BYTES)
 		return too_large(name, err);
-	encoding_decode(bytes, len, &text);
+	buf_add(&text, bytes, len);
+	encoding_normalise(&text);
 	len = text.len;
 	source->name = xstrdup(name);
 	source->text = buf_steal(&text);
 	while (len && !source->text[len - 1])
 		len--;
 	if (strlen(source->text) < len)
-		return error_set(err, FAULT_INPUT, "%s:%u: a NUL byte, so this is not JSON text",
+		return error_set(err, FAULT_INPUT,
+				 "%s:%u: a NUL byte, so this is not JSON text; save it as UTF-8",
 				 name, line_at(source->text, strchr(source->text, '\0')));
 	if (make_strict(source, err))
 		return -1;

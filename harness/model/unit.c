@@ -8,8 +8,8 @@
 
 #define LONGEST_UNIT 63
 #define PREFIXES "KMGTP" /* each is 1000 or 1024 of the one before */
-#define COUNTED                                                                                    \
-	"op iop flop req request msg message event transaction iteration it loop packet pkt tps "  \
+#define COUNTED                                                                                       \
+	"op ops iop flop req request msg message event transaction iteration it loop packet pkt tps " \
 	"rps qps pps"
 
 enum kind {
@@ -40,12 +40,12 @@ static const struct time_unit {
 	const char *symbol, *words;
 	double ns;
 } time_units[] = {
-	{ "ns", "ns nsec nano nanosec nanosecond", 1 },
-	{ "us", "us \u00b5s \u03bcs usec \u00b5sec \u03bcsec micro microsec microsecond", 1e3 },
-	{ "ms", "ms msec milli millisec millisecond", 1e6 },
-	{ "s", "sec second", 1e9 },
+	{ "ns", "ns nsec nanos nanosec nanosecond", 1 },
+	{ "us", "us \u00b5s \u03bcs usec \u00b5sec \u03bcsec micros microsec microsecond", 1e3 },
+	{ "ms", "ms msec millis millisec millisecond", 1e6 },
+	{ "s", "s sec second", 1e9 },
 	{ "min", "min minute", 60e9 },
-	{ "h", "hr hour", 3600e9 },
+	{ "h", "hr hrs hour", 3600e9 },
 	{ "d", "day", 86400e9 },
 };
 
@@ -59,13 +59,14 @@ static const struct base_unit {
 	{ "W", "watt", KIND_POWER, 1e6 },
 };
 
-/* In either case, and singular or plural. */
+/* In either case, and singular or plural. "MSS" and "USS" are no plurals. */
 static bool is_among(const char *word, const char *words)
 {
 	while (*words) {
 		size_t len = strcspn(words, " ");
 
-		if (!strncasecmp(word, words, len) && (!word[len] || !strcasecmp(word + len, "s")))
+		if (!strncasecmp(word, words, len) &&
+		    (!word[len] || (len > 2 && !strcasecmp(word + len, "s"))))
 			return true;
 		words += len + (words[len] == ' ');
 	}

@@ -1,17 +1,11 @@
-/* Text as editors and shells save it. iconv() would need modules that a bundle lacks. */
+/* Text is UTF-8, unless a byte-order mark says UTF-16 or UTF-32. */
 #pragma once
-
-#include <stdint.h>
 
 #include "base/buf.h"
 
-void encoding_put_utf8(struct buf *out, uint32_t code_point);
-/* Whether it is UTF-16 or UTF-32. Without a byte-order mark, it must start with ASCII. */
-bool encoding_is_wide(const char *bytes, size_t len);
 /*
- * Adds the text as UTF-8 with LF line endings, and without its byte-order mark or the end-of-file
- * mark of DOS. Bytes of a text that is not wide are not checked.
+ * Makes the text UTF-8 with LF line endings, and drops its byte-order mark and the end-of-file mark
+ * of DOS. UTF-8 is not checked. Wide text that cannot be converted keeps its NULs, for which every
+ * reader refuses it. That is so in a bundle, which lacks iconv's modules but holds only UTF-8.
  */
-void encoding_decode(const char *bytes, size_t len, struct buf *out);
-/* The same in place. Text that needs no change is not copied. */
 void encoding_normalise(struct buf *text);

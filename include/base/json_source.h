@@ -1,5 +1,5 @@
 /*
- * JSON as people write and save it: UTF-8, UTF-16 or UTF-32, any line ending, comments and trailing
+ * JSON as people write and save it: as encoding_normalise() takes it, with comments and trailing
  * commas. Errors are FAULT_INPUT and start with "NAME:LINE: ". A repeated key is an error.
  */
 #pragma once

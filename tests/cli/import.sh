@@ -66,6 +66,23 @@ test_go_keeps_units_sub_benchmarks_and_failures() {
 	expect_in stderr 'crashed'
 }
 
+test_go_passes_over_what_benchmarks_print() {
+	local file expected
+	for file in "$FIXTURES"/import/go-1.19-prints{,-v}.txt; do
+		rm -rf results
+		expect_status 0 kgauge import "$file" --label old --ignore hits/op --format json
+		expected=$(grep -aoP '\t *\K[0-9.]+(?= ns/op)' "$file" | jq -cs .)
+		expect_json stdout "[.series[].samples[].metrics[\"ns/op\"]] == $expected"
+		expect_json stdout '[.series[].case] == ["Plain", "Key", "Num", "Nums", "NoNL", "DigitNoNL",
+				"Log", "Self", "Sig", "Bin", "Sub", "Sub"],
+			all(.series[]; (.samples | length) == 2 and .params.gomaxprocs == 2),
+			(.conditions | keys) == ["cpu_model", "go.goarch", "go.goos"]'
+		expect_equal "$(grep -c crashed stderr)" 0
+	done
+	reads '[5, 6]' 'BenchmarkX 1 5 ns/op\ncoverage: 1%\nBenchmarkY 1 6 ns/op\ncoverage: 2%\nBenchmarkY\n'
+	reads '[5, 6]' 'coverage: 1%\nBenchmarkX 1 5 ns/op\ncoverage: 2%\nBenchmarkX 1 6 ns/op\n'
+}
+
 test_go_configuration_is_never_pooled() {
 	local two='commit: a\nBenchmarkX 1 5 hits\ncommit: b\nBenchmarkX 1 6 hits\nUnit hits better=higher\n'
 	refuses "line 4: 'commit' was 'a' and is now 'b'" "$two"
@@ -73,7 +90,7 @@ test_go_configuration_is_never_pooled() {
 	expect_json stdout '.series[0] | .params == {} and .headline[0].better == "higher"'
 	import_text "$two" --param commit
 	expect_json stdout '[.series[].params.commit] == ["a", "b"]'
-	refuses 'line 2: ' 'BenchmarkX 1 5 ns/op\nBenchmarkX 1 51'
+	refuses "'1 51' on line 2" 'BenchmarkX 1 5 ns/op\nBenchmarkX 1 51'
 	refuses "'faults/s'" 'BenchmarkX 1 5 faults/s\n'
 }
 
@@ -85,7 +102,9 @@ test_csv_as_spreadsheets_save_it() {
 	done
 	reads '[2.5]' '\xff\xfe\xb5\0s\0\n\x002\0,\x005\0'
 	reads '[2.5]' '\xfe\xff\0\xb5\0s\0\n\x002\0.\x005'
-	reads '[2.5]' 'case\twait (\xb5s)\na\t2.5\n'
+	refuses 'line 1: byte 0xb5 is not UTF-8' 'case\twait (\xb5s)\na\t2.5\n'
+	refuses 'no byte-order mark' '1\0\n\x002\0'
+	reads '[2.5]' 'case\twait (\xc2\xb5s)\na\t2.5\n'
 	expect_json stdout '.series[0].headline[0].unit == "us"'
 	reads '[1.5, 2.25]' 'case,time\na,"1,5"\na,"2,25"\n'
 	reads '[1.5, 2.25]' 'Results, March\ntime (s)\n1,5\n2,25\n'
@@ -109,6 +128,35 @@ test_csv_layouts() {
 	reads '[1, 2]' 'freq,time\nmin,1\nmax,2\n' --param freq
 	import_text 'time,status\n1,ok\n0,timeout\nn/a,ok\n'
 	expect_json stdout '[.series[0].samples[] | [.status, .metrics.time]] == [["ok", 1], ["timeout", null], ["ok", null]]'
+}
+
+test_a_summary_is_no_sample_in_any_language() {
+	local runs='1,1.1\n2,1.2\n3,1.3\n' cases='a,1.1\na,1.2\na,1.3\n'
+	reads '[1.1, 1.2, 1.3]' "run,time\nwarmup,5\n${runs}Std Dev,0.1\nGrand Total,3.6\n合計,3.6\n"
+	expect_in stderr "4 ('warmup' on line 2, 'Std Dev' on line 6"
+	reads '[1, 2]' 'date,time\n2025-01-30,1\n2025-01-31,2\nKeskiarvo,1.5\n'
+	reads '[1, 2, 4]' 'run,time\nfirst,1\nsecond,2\nthird,4\n'
+	refuses "line 5: 'Q3' is not numbered" "run,time\n${runs}Q3,1.25\n"
+	refuses "line 5: 'Summe' looks like the sum" "case,time\n${cases}Summe,3.6\n"
+	refuses "'Écart type' looks like the standard deviation" "case,time\n${cases}Écart type,0.1\nb,7\n"
+	refuses "'Moyenne' looks like the mean" 'time,note\n1.1\n1.2\n1.6\n1.3,Moyenne\n'
+	refuses "'1.2433333' looks like the mean" 'time\n1.11\n1.25\n1.37\n\n1.2433333\n'
+	refuses "'Gesamt' looks like the sum" 'case,run 1,run 2\na,1.1,1.2\nb,2.1,2.2\nc,3.1,3.3\nGesamt,6.3,6.7\n' --metric time
+	reads '[1.1, 1.3, 1.2, 1.2, 9]' 'case,time\na,1.1\na,1.3\na,1.2\na,1.2\nb,9\n'
+	reads '[1.1, 1.2, 1.3, 3.6]' 'case,run,time\na,1,1.1\na,2,1.2\na,3,1.3\nb,1,3.6\n'
+}
+
+test_titled_tables_are_never_pooled() {
+	local two='6.1,\nrun,time\n1,1\n2,2\n,\npatched,\nrun,time\n1,3\n2,4\n'
+	refuses "'patched' on line 6 starts another table" "base$two"
+	reads '[1, 2]' "base$two" --header 2
+	reads '[3, 4]' "base$two" --header 7
+	refuses "'Kernel' on line 4 starts" 'run,time\n1,1\n2,2\nKernel,6.12\nrun,time\n1,3\n'
+	refuses "'new' on line 4 starts" 'case,time\nold\na,1\nnew\na,3\n'
+	refuses "line 4: 'time (ms)' in the column" 'run,time (s)\n1,1\n2,2\nrun,time (ms)\n1,3\n'
+	refuses 'line 2 looks like data' 'run,time\n1,1\n2,2\nrun,time,latency\n1,3,4\n'
+	reads '[1, 3]' 'Short\ncase,time\na,1\n\nLong\ncase,time\nb,3\n'
+	reads '[1, 3]' 'run,time\n1,1\n2,\n3,3\nMeasured in March\n'
 }
 
 test_ambiguous_csv_is_refused_with_the_remedy() {

@@ -24,7 +24,7 @@ reads_alike() {
 	shift
 	cp stdout expected
 	cp "$file" clean
-	for saving in with_mark with_crlf with_cr from_powershell big_endian from_dos; do
+	for saving in with_mark with_crlf with_cr from_dos ${WIDE-from_powershell big_endian}; do
 		"$saving" <clean >"$file"
 		expect_status 0 "$@"
 		cmp -s expected stdout || fail "$saving: $(diff expected stdout | head -c 2000)"
@@ -85,7 +85,10 @@ test_counts_however_they_are_saved() {
 test_a_scene_however_it_is_saved() {
 	printf '%s\n' '# été Ċ' 's 0 0 0 3 1 0.5 0 50 0' 'l 9 9 -9' 'c 0 0 -9 45 0 0 0' >scene
 	expect_status 0 "$BUILD/workloads/c-ray" -s 16x12 -i scene
-	reads_alike scene "$BUILD/workloads/c-ray" -s 16x12 -i scene
+	WIDE='' reads_alike scene "$BUILD/workloads/c-ray" -s 16x12 -i scene
+	from_powershell <clean >scene
+	expect_status 2 "$BUILD/workloads/c-ray" -s 16x12 -i scene
+	expect_in stderr 'save the scene as ASCII or UTF-8'
 }
 
 statuses_of_suite() {

@@ -36,7 +36,7 @@ static void ordinary_files_read_like_clean_ones(void **state)
 		"# top\r{\"a\": /* \" */\xc2\xa0[1, // one\r\n\"x, // \xc3\xa9\xf0\x9f\x98\x80 ]\", /**/],}",
 	};
 	static const uint16_t utf16[] = u"\ufeff{\"a\":\r\n[1,\"x, // \u00e9\U0001f600 ]\"]}";
-	static const uint32_t utf32[] = U"{\"a\":[1,\"x, // \u00e9\U0001f600 ]\"]}";
+	static const uint32_t utf32[] = U"\ufeff{\"a\":[1,\"x, // \u00e9\U0001f600 ]\"]}";
 	uint16_t swapped[ARRAY_SIZE(utf16)];
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
@@ -44,7 +44,6 @@ static void ordinary_files_read_like_clean_ones(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(utf16); i++)
 		swapped[i] = __builtin_bswap16(utf16[i]);
 	assert_reads_clean(utf16, sizeof(utf16) - 2);
-	assert_reads_clean(utf16 + 1, sizeof(utf16) - 4);
 	assert_reads_clean(swapped, sizeof(swapped) - 2);
 	assert_reads_clean(utf32, sizeof(utf32) - 4);
 }

@@ -285,7 +285,7 @@ static void pasted_text_reads_the_same(void **state)
 	(void)state;
 	fixture_read("schedstat/v17-7.3-8cpu/after.txt", &text);
 	strv_split(&lines, text.data, "\n");
-	buf_puts(&pasted, "\xef\xbb\xbf> cpu1:~$ cat /proc/schedstat\r\n");
+	buf_puts(&pasted, "> cpu1:~$ cat /proc/schedstat\r\n");
 	for (size_t i = 0; i < lines.count; i++)
 		buf_printf(&pasted, "> > %s  \r\n>\r\n\n", lines.items[i]);
 	buf_puts(&pasted, "> cpu1:~$");

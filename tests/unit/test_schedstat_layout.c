@@ -178,7 +178,6 @@ static void bad_input_is_refused_with_line_and_cause(void **state)
 	static const char *const cases[][2] = {
 		{ "", "test: the file is empty" },
 		{ "hello\n", "test: not a schedstat snapshot" },
-		{ "\xff\xfev", "UTF-16" },
 		{ "cpu0" NINE, "test:1: no 'version' line" },
 		{ "version 15\ncpu0" NINE, "test:2: no 'timestamp' line" },
 		{ HEAD, "cut off before the first CPU" },

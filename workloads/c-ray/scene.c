@@ -14,8 +14,6 @@ struct reader {
 	const char *name;
 	unsigned long line_number;
 	size_t nr_bytes;
-	bool wide; /* UTF-16, by its byte-order mark */
-	bool big_endian;
 	bool after_return;
 	char line[MAX_LINE_BYTES + 1];
 	char *rest; /* strtok_r()'s place in the line */
@@ -31,32 +29,13 @@ static int read_byte(struct reader *reader)
 	return getc(reader->input);
 }
 
-/* Only comments have a use for more than ASCII, so the rest of UTF-16 need not be decoded. */
-static int read_unit(struct reader *reader)
-{
-	int first = read_byte(reader), second, unit;
-
-	if (reader->nr_bytes == 1 && first >= 0xfe) {
-		reader->big_endian = first == 0xfe;
-		reader->wide = read_byte(reader) == (first ^ 1);
-		return reader->wide ? ' ' : '?';
-	}
-	if (!reader->wide || first == EOF)
-		return first;
-	second = read_byte(reader);
-	if (second == EOF)
-		return '?';
-	unit = reader->big_endian ? first << 8 | second : second << 8 | first;
-	return unit < 0x80 ? unit : '?';
-}
-
 /* CR and CRLF come as LF. */
 static int read_character(struct reader *reader)
 {
-	int c = read_unit(reader);
+	int c = read_byte(reader);
 
 	if (c == '\n' && reader->after_return)
-		c = read_unit(reader);
+		c = read_byte(reader);
 	reader->after_return = c == '\r';
 	return c == '\r' ? '\n' : c;
 }
