@@ -1,6 +1,8 @@
 /*
  * A line is: [time] [place [CPUs]] value unit event [cgroup] [variance] running percent [metric].
- * Which of these it has shows only in their shape.
+ * Which of these it has shows only in their shape. A default metric group has no counts:
+ * after the place come an empty field, the running time and the group's name, and its metrics
+ * follow on lines of their own. With -j each line is an object with the same parts.
  */
 #include "parsers/perf_stat.h"
 
@@ -14,6 +16,7 @@
 
 #define DIGITS "0123456789"
 #define MAX_FIELDS 64
+#define JSON '{' /* in place of a separator */
 #define REMEDY "save the counts with 'LC_ALL=C perf stat -x, -o FILE'"
 
 struct line {
@@ -27,6 +30,8 @@ struct line {
 	char spelling[PERF_STAT_MAX_LINE + 1];
 	char event[PERF_STAT_MAX_LINE + 1];
 	struct perf_stat_count count; /* its event is NULL on a line with only a metric */
+	/* On such a line: the metric's value and its unit, or "" and the name of a group. */
+	const char *metric_value, *metric_unit;
 };
 
 struct reader {
@@ -34,6 +39,11 @@ struct reader {
 	char separator; /* NUL before the first count */
 	bool has_intervals;
 	bool timed;
+	bool after_warning;
+	bool in_group; /* of default metrics; the next two are the group's */
+	bool multiplexed;
+	char pmu[32];
+	char modifiers[16]; /* of the latest count, since metrics do not tell theirs */
 	perf_stat_visitor *visit;
 	void *context;
 };
@@ -234,17 +244,116 @@ static void read_suffix(struct line *line)
 	line->count.multiplexed = to_number(take(line)) < 100;
 }
 
+static bool read_metric(struct line *line)
+{
+	if (isdigit((unsigned char)*peek(line, 1)))
+		read_suffix(line);
+	else if (*peek(line, 1) || *peek(line, 2))
+		return false;
+	while (line->nr_fields > 2 && !*line->fields[line->nr_fields - 1])
+		line->nr_fields--; /* a spreadsheet pads its rows */
+	line->metric_value = line->fields[line->nr_fields - 2];
+	line->metric_unit = line->fields[line->nr_fields - 1];
+	return true;
+}
+
+/*
+ * A member's text, or "". No JSON library takes these lines: perf writes -nan and decimal commas
+ * bare, and escapes no backslash in a name.
+ */
+static const char *json_member(struct line *line, const char *text, const char *key)
+{
+	char *copy = line->text + line->next;
+	const char *at = text;
+	size_t len = strlen(key);
+
+	while ((at = strchr(at, '"')) && (strncmp(at + 1, key, len) != 0 || at[len + 1] != '"' ||
+					  at[len + 2 + strspn(at + len + 2, " ")] != ':'))
+		at++;
+	if (!at)
+		return "";
+	at += len + 2;
+	at += strspn(at, " :");
+	if (*at == '"') {
+		len = strcspn(++at, "\"");
+		if (!at[len])
+			return "";
+	} else {
+		len = strcspn(at, " \"}");
+		len -= len && at[len - 1] == ',';
+	}
+	if (line->next + len >= sizeof(line->text))
+		return "";
+	memcpy(copy, at, len);
+	copy[len] = '\0';
+	line->next += len + 1;
+	return copy;
+}
+
+static void read_json_place(struct line *line, const char *text)
+{
+	static const char *const keys[] = { "cpu",    "core", "cluster", "cache", "die",
+					    "socket", "node", "thread",	 "cgroup" };
+	auto_buf place = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		const char *part = json_member(line, text, keys[i]);
+
+		if (*part)
+			buf_printf(&place, "%s%s%s", place.len ? " " : "",
+				   !i && is_digits(part) ? "CPU" : "", part);
+	}
+	snprintf(line->place, sizeof(line->place), "%s", buf_str(&place));
+}
+
+/* NaN unless it is a plain number that a counter can hold. */
+static double plain_number(const char *text)
+{
+	return count_decimals(text) >= 0 && to_number(text) <= 0x1p64 ? to_number(text) : NAN;
+}
+
+static bool read_json(struct line *line, const char *text)
+{
+	struct perf_stat_count *count = &line->count;
+	const char *value;
+	double running_ns, percent;
+
+	line->separator = JSON;
+	line->next = 0;
+	count->seconds = plain_number(json_member(line, text, "interval"));
+	read_json_place(line, text);
+	running_ns = plain_number(json_member(line, text, "event-runtime"));
+	percent = plain_number(json_member(line, text, "pcnt-running"));
+	line->timed = !isnan(running_ns + percent);
+	count->running_ns = line->timed ? running_ns : 0;
+	count->multiplexed = percent < 100;
+	value = json_member(line, text, "counter-value");
+	if (!*value) {
+		line->metric_value = json_member(line, text, "metric-value");
+		line->metric_unit = json_member(
+			line, text, *line->metric_value ? "metric-unit" : "metricgroup");
+		return !strstr(text, "\"counter-value\"");
+	}
+	count->value = plain_number(value);
+	snprintf(line->spelling, sizeof(line->spelling), "%s", json_member(line, text, "event"));
+	split_spelling(line);
+	return *line->spelling && (!isnan(count->value) || text_after(value, "<not "));
+}
+
 static bool read_line(struct line *line, const char *text, char separator)
 {
 	line->count = (struct perf_stat_count){
 		.seconds = NAN, .value = NAN, .place = line->place, .spelling = line->spelling
 	};
+	line->timed = false;
+	if (separator == JSON)
+		return text[strspn(text, " ")] == '{' && read_json(line, text);
 	split_fields(line, text, separator);
 	read_prefix(line);
 	if (line->next + 3 > line->nr_fields)
 		return false;
-	if (!*peek(line, 0) && !*peek(line, 1) && !*peek(line, 2))
-		return true;
+	if (!*peek(line, 0))
+		return read_metric(line);
 	if (!read_value(line) || count_decimals(take(line)) >= 0 || !read_spelling(line))
 		return false;
 	split_spelling(line);
@@ -260,7 +369,7 @@ static bool read_with_any_separator(struct reader *reader, const char *text)
 	 * A comma may be a decimal mark, so its turn comes late. Prose and perf's tables are full
 	 * of colons and spaces, so those must give a whole line.
 	 */
-	for (const char *separator = ";\t|,: "; *separator; separator++)
+	for (const char *separator = "{;\t|,: "; *separator; separator++)
 		if (read_line(&reader->line, text, *separator) &&
 		    (!strchr(": ", *separator) || (reader->line.count.event && reader->line.timed)))
 			return true;
@@ -298,26 +407,63 @@ static int refuse_line(const char *text, const char *cause, struct error *err)
 	return error_set(err, FAULT_INPUT, "'%s' %s; " REMEDY, shown, cause);
 }
 
+/* Makes a count of a default group's percentage, as in "45.0" and "%  tma_retiring". */
+static bool read_percentage(struct reader *reader)
+{
+	struct line *line = &reader->line;
+	const char *unit = line->metric_unit, *name = strrchr(unit, ' ');
+	const char *pmu = strchr(unit, '(');
+
+	if (line->timed) {
+		reader->in_group = true;
+		reader->multiplexed = line->count.multiplexed;
+	}
+	if (!reader->in_group)
+		return false;
+	if (!name || !(*unit == '%' || text_after(unit, "percent"))) {
+		if (line->timed && pmu) /* "TopdownL1 (cpu_core)" */
+			snprintf(reader->pmu, sizeof(reader->pmu), "%.*s",
+				 (int)strcspn(pmu + 1, ")"), pmu + 1);
+		return false;
+	}
+	line->count.is_percentage = true;
+	line->count.event = line->count.spelling = name + 1;
+	line->count.pmu = reader->pmu;
+	line->count.modifiers = reader->modifiers;
+	line->count.value = plain_number(line->metric_value);
+	line->count.multiplexed = reader->multiplexed;
+	return true;
+}
+
 static int handle_line(struct reader *reader, const char *text, size_t number, bool last,
 		       struct error *err)
 {
 	struct line *line = &reader->line;
+	bool after_warning = reader->after_warning;
 
+	reader->after_warning = text_equal(text, "Warning:");
 	if (reader->separator && text_after(text, "# started on"))
 		return refuse_line(text, "starts a second run, and a file may hold only one", err);
 	if (is_remark(text))
 		return 0;
 	if (!read_with_any_separator(reader, text))
-		return refuse_line(
-			text, "is not a count, a unit and an event, with the count in plain digits",
-			err);
-	if (!line->count.event)
+		return after_warning
+			       ? 0
+			       : refuse_line(
+					 text,
+					 "is not a count, a unit and an event, with the count in plain digits",
+					 err);
+	if (line->count.event) {
+		/* Cut short, an event's name may be that of another event. */
+		if (last && reader->timed && !line->timed)
+			return refuse_line(text, "is cut off", err);
+		reader->timed = line->timed;
+		reader->in_group = false;
+		snprintf(reader->modifiers, sizeof(reader->modifiers), "%s", line->count.modifiers);
+	} else if (!read_percentage(reader)) {
 		return 0;
-	/* Cut short, an event's name may be that of another event. */
-	if (last && reader->timed && !line->timed)
-		return refuse_line(text, "is cut off", err);
+	}
 	reader->separator = line->separator;
-	reader->timed = line->timed;
 	reader->has_intervals |= !isnan(line->count.seconds);
 	if (reader->has_intervals && isnan(line->count.seconds))
 		return 0;

@@ -10,9 +10,10 @@ static const struct option_group topdown_options = {
 	(const struct option_spec[]){
 		{ "per-core", 0, NULL, "count all that runs on each core, not just the command" },
 		{ "interval", 0, "TIME", "add a timeline with steps of TIME, from 10ms" },
-		{ "counts", 0, "FILE", "compute from the output of `perf stat -x,`" },
+		{ "level", 0, "N", "2 also counts level 2 where that makes level 1 an estimate" },
+		{ "counts", 0, "FILE", "compute from the output of `perf stat -x,` or `-j`" },
 		{ "cpuid", 0, "ID",
-		  "the CPU of that file, such as GenuineIntel-6-55-7\n(default: this machine's)" },
+		  "the CPU of that file, such as GenuineIntel-6-55-7\n(default: this machine's, or one that fits the events)" },
 		{ "all", 0, NULL, "list every core and interval in text" },
 		{ 0 },
 	},
@@ -20,7 +21,7 @@ static const struct option_group topdown_options = {
 
 static int check_usage(const struct cli *cli, struct error *err)
 {
-	static const char *const measuring[] = { "per-core", "interval" };
+	static const char *const measuring[] = { "per-core", "interval", "level" };
 	const struct args *args = &cli->args;
 	const char *file = args_text(args, "counts");
 
@@ -44,14 +45,18 @@ static int check_usage(const struct cli *cli, struct error *err)
 static int read_params(const struct args *args, json_t *params, struct error *err)
 {
 	double seconds = NAN;
+	unsigned int level = 1;
 
-	if (args_seconds(args, "interval", &seconds, err))
+	if (args_seconds(args, "interval", &seconds, err) ||
+	    args_count(args, "level", 1, 2, &level, err))
 		return -1;
 	if (seconds < TOPDOWN_LEAST_INTERVAL_SECONDS || seconds > TOPDOWN_MOST_INTERVAL_SECONDS)
 		return error_set(err, FAULT_INPUT, "--interval: '%s' is not from 10ms to 1d",
 				 args_text(args, "interval"));
 	if (args_text(args, "per-core"))
 		json_object_set_new(params, TOPDOWN_PARAM_PER_CORE, json_true());
+	if (level == 2)
+		json_set_int(params, TOPDOWN_PARAM_LEVEL, 2);
 	if (!isnan(seconds))
 		json_set_number(params, TOPDOWN_PARAM_INTERVAL, seconds);
 	return 0;
@@ -131,7 +136,7 @@ const struct command topdown_command = {
 		 "topdown --counts FILE [--cpuid ID] [OPTIONS]",
 	.description =
 		"Splits the CPU's issue slots into retiring, bad speculation, front end and back\n"
-		"end, and each of those once more where the CPU can. RUN has the topdown mode. A\n"
+		"end, and each of those once more with --level 2. RUN has the topdown mode. A\n"
 		"command is run once and stored. JSON and CSV hold every core and interval.",
 	.examples = "kgauge topdown -- ./bench --threads 4\n"
 		    "kgauge topdown --per-core --interval 1s -- make -j64\n"

@@ -45,16 +45,21 @@ static int probe(struct buf *limits, struct error *err)
 {
 	CLEANUP(topdown_events_free) struct topdown_events events = { 0 };
 
-	if (topdown_events_plan(&events, TOPDOWN_SCOPE_TASK, err))
+	if (topdown_events_plan(&events, TOPDOWN_SCOPE_TASK, 1, err))
 		return -1;
 	if (events.limits.len)
 		buf_join(limits, "; ", events.limits.data);
 	return 0;
 }
 
-static int open_cores(struct counting *counting, struct error *err)
+static unsigned int level_of(const json_t *params)
 {
-	if (topdown_events_plan(&counting->events, TOPDOWN_SCOPE_CORE, err))
+	return json_get_number(params, TOPDOWN_PARAM_LEVEL) == 2 ? 2 : 1;
+}
+
+static int open_cores(struct counting *counting, unsigned int level, struct error *err)
+{
+	if (topdown_events_plan(&counting->events, TOPDOWN_SCOPE_CORE, level, err))
 		return -1;
 	host_online_cpus(&counting->cpus);
 	cpumask_for_each(cpu, &counting->cpus) {
@@ -72,7 +77,9 @@ static int check(const json_t *params, struct error *err)
 {
 	CLEANUP(counting_free) struct counting counting = { 0 };
 
-	return json_get_bool(params, TOPDOWN_PARAM_PER_CORE) ? open_cores(&counting, err) : 0;
+	return json_get_bool(params, TOPDOWN_PARAM_PER_CORE)
+		       ? open_cores(&counting, level_of(params), err)
+		       : 0;
 }
 
 static void plan_ticks(struct collection *collection, struct counting *counting)
@@ -95,13 +102,15 @@ static int start(struct collection *collection, struct error *err)
 {
 	struct counting *counting = xcalloc(1, sizeof(*counting));
 	const struct event_plan *plan = &counting->events.plan;
+	unsigned int level = level_of(collection->params);
 
 	collection->state = counting;
 	counting->per_core = json_get_bool(collection->params, TOPDOWN_PARAM_PER_CORE);
-	if (counting->per_core ? open_cores(counting, err)
-			       : topdown_events_plan(&counting->events, TOPDOWN_SCOPE_TASK, err) ||
-					 counters_open_task(&counting->counters, plan,
-							    collection->workload, err))
+	if (counting->per_core
+		    ? open_cores(counting, level, err)
+		    : topdown_events_plan(&counting->events, TOPDOWN_SCOPE_TASK, level, err) ||
+			      counters_open_task(&counting->counters, plan, collection->workload,
+						 err))
 		return -1;
 	for (size_t i = 0; i < plan->count; i++) {
 		counting->first_event[i] = counting->nr_events;
@@ -308,6 +317,7 @@ static int finish(struct collection *collection, struct sample *sample, struct a
 			   counting->per_core, "smt", events->setting.smt, "user_only",
 			   events->plan.user_only, "core_types", describe_types(events), "counts",
 			   sum_counts(counting, NULL));
+	json_set_int(record, TOPDOWN_PARAM_LEVEL, events->level);
 	json_object_set_new(sample->raw, TOPDOWN_MODE, record);
 	topdown_derive_metrics(sample);
 	add_multiplexing(sample, record);

@@ -10,7 +10,7 @@
 #include "model/topdown_mode.h"
 #include "suite_parts.h"
 
-#define TOPDOWN_KEYS TOPDOWN_PARAM_PER_CORE " " TOPDOWN_PARAM_INTERVAL
+#define TOPDOWN_KEYS TOPDOWN_PARAM_PER_CORE " " TOPDOWN_PARAM_INTERVAL " " TOPDOWN_PARAM_LEVEL
 
 void mode_name_parts(const char *name, struct strv *parts)
 {
@@ -180,32 +180,40 @@ static int read_events(const struct node *item, struct suite_mode *mode)
 static bool sets_topdown(const struct node *item)
 {
 	return node_member(item, TOPDOWN_PARAM_PER_CORE).json ||
-	       node_member(item, TOPDOWN_PARAM_INTERVAL).json;
+	       node_member(item, TOPDOWN_PARAM_INTERVAL).json ||
+	       node_member(item, TOPDOWN_PARAM_LEVEL).json;
 }
 
 static int read_topdown(const struct node *item, struct suite_mode *mode)
 {
 	struct node interval = node_member(item, TOPDOWN_PARAM_INTERVAL);
+	struct node depth = node_member(item, TOPDOWN_PARAM_LEVEL);
 	auto_strv parts = { 0 };
-	double seconds = NAN;
+	double seconds = NAN, level = 1;
 	bool per_core = false;
 
 	if (!sets_topdown(item))
 		return 0;
 	mode_name_parts(mode->name, &parts);
 	if (!strv_has(&parts, TOPDOWN_MODE))
-		return node_fail(item,
-				 "'%s' has no per_core or interval; name the mode " TOPDOWN_MODE,
-				 mode->name);
+		return node_fail(
+			item,
+			"'%s' has no per_core, interval or level; name the mode " TOPDOWN_MODE,
+			mode->name);
 	if (member_flag(item, TOPDOWN_PARAM_PER_CORE, &per_core) ||
-	    member_number(item, TOPDOWN_PARAM_INTERVAL, &seconds))
+	    member_number(item, TOPDOWN_PARAM_INTERVAL, &seconds) ||
+	    member_number(item, TOPDOWN_PARAM_LEVEL, &level))
 		return -1;
+	if (level != 1 && level != 2)
+		return node_fail(&depth, "%g is not 1 or 2", level);
 	if (seconds < TOPDOWN_LEAST_INTERVAL_SECONDS || seconds > TOPDOWN_MOST_INTERVAL_SECONDS)
 		return node_fail(&interval, "%g is not from %g to %g seconds", seconds,
 				 TOPDOWN_LEAST_INTERVAL_SECONDS, TOPDOWN_MOST_INTERVAL_SECONDS);
 	mode->topdown = json_object();
 	if (per_core)
 		json_object_set_new(mode->topdown, TOPDOWN_PARAM_PER_CORE, json_true());
+	if (level == 2)
+		json_set_int(mode->topdown, TOPDOWN_PARAM_LEVEL, 2);
 	if (interval.json)
 		json_set_number(mode->topdown, TOPDOWN_PARAM_INTERVAL, seconds);
 	return 0;

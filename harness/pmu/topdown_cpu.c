@@ -26,16 +26,19 @@ CORE(granite_rapids, "Granite Rapids", NULL, 2, 6, &topdown_intel_slots, CORE_GO
 CORE(golden_cove, "Golden Cove", NULL, 2, 6, &topdown_intel_slots, CORE_GOLDEN_COVE);
 CORE(redwood_cove, "Redwood Cove", NULL, 2, 6, &topdown_intel_slots, CORE_GOLDEN_COVE);
 CORE(lion_cove, "Lion Cove", NULL, 2, 8, &topdown_intel_slots, CORE_LION_COVE);
+CORE(cougar_cove, "Cougar Cove", NULL, 2, 0, &topdown_intel_slots, CORE_LION_COVE);
+CORE(coyote_cove, "Coyote Cove", NULL, 2, 0, &topdown_intel_slots, CORE_LION_COVE);
 CORE(gracemont, "Gracemont", NULL, 2, 5, &topdown_intel_atom, CORE_GRACEMONT);
 CORE(crestmont, "Crestmont", NULL, 2, 6, &topdown_intel_atom, CORE_CRESTMONT);
 CORE(skymont, "Skymont", NULL, 1, 8, &topdown_intel_atom, CORE_SKYMONT);
-CORE(darkmont, "Darkmont", NULL, 1, 8, &topdown_intel_atom, CORE_DARKMONT);
+CORE(darkmont, "Darkmont", NULL, 1, 0, &topdown_intel_atom, CORE_DARKMONT);
+CORE(arctic_wolf, "Arctic Wolf", NULL, 1, 0, &topdown_intel_atom, CORE_DARKMONT);
 CORE(zen1, "Zen 1", "amd64_fam17h_zen1", 0, 0, &topdown_basic, CORE_ZEN1);
 CORE(zen2, "Zen 2", "amd64_fam17h_zen2", 0, 0, &topdown_basic, CORE_ZEN2);
 CORE(zen3, "Zen 3", "amd64_fam19h_zen3", 0, 0, &topdown_basic, CORE_ZEN3);
 CORE(zen4, "Zen 4", "amd64_fam19h_zen4", 2, 6, &topdown_amd, CORE_ZEN4);
 CORE(zen5, "Zen 5", NULL, 2, 8, &topdown_amd, CORE_ZEN5);
-CORE(zen6, "Zen 6", NULL, 2, 8, &topdown_amd, CORE_ZEN5);
+CORE(zen6, "Zen 6", NULL, 2, 8, &topdown_amd, CORE_ZEN6);
 CORE(n1, "Neoverse N1", "arm_n1", 0, 0, &topdown_basic, CORE_N1);
 CORE(n2_early, "Neoverse N2", "arm_n2", 1, 5, &topdown_arm, CORE_N2_ERRATUM);
 CORE(n2, "Neoverse N2", "arm_n2", 1, 5, &topdown_arm, CORE_N2);
@@ -71,6 +74,8 @@ static const struct model {
 	{ INTEL("AA|AC|B5"), { &redwood_cove, &crestmont } },
 	{ INTEL("BD|C6"), { &lion_cove, &skymont } },
 	{ INTEL("C5"), { &lion_cove, &skymont, &crestmont } },
+	{ INTEL("CC|D5|E5"), { &cougar_cove, &darkmont } },
+	{ "^GenuineIntel-18-[13](-|$)", { &coyote_cove, &arctic_wolf } },
 	{ INTEL("AF|B6"), { &crestmont } },
 	{ INTEL("DD"), { &darkmont } },
 	{ AMD("23", "[12]?[0-9A-F]"), { &zen1 } },

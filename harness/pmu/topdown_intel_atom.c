@@ -4,6 +4,7 @@
 #define NARROW (CORE_GRACEMONT | CORE_CRESTMONT)
 #define WIDE (CORE_SKYMONT | CORE_DARKMONT)
 
+#define LEAST_WIDTH 5 /* Gracemont's */
 #define PART(cores, symbol, code, name, alias)                                                     \
 	EVENT(cores, symbol, code, name ".ALL", NULL, name ".ALL_P " alias)
 
@@ -45,9 +46,20 @@ static const struct group_row groups[] = {
 	{ 2, IF_SMALL, 0, { SYM_CYCLES, SYM_MISPREDICTS, SYM_MACHINE_CLEARS, SYM_CORE } },
 };
 
+/* perf has no formula from Darkmont on, and so no width. But every slot is in one of four parts. */
+static double slots_per_cycle(struct sheet *sheet)
+{
+	if (sheet->core->width)
+		return sheet->core->width;
+	return sheet_ratio(sheet, SYM_RETIRED, SYM_CYCLES) +
+	       sheet_ratio(sheet, SYM_BAD_SPECULATION, SYM_CYCLES) +
+	       sheet_ratio(sheet, SYM_FRONTEND, SYM_CYCLES) +
+	       sheet_ratio(sheet, SYM_BACKEND, SYM_CYCLES);
+}
+
 static double per_slot(struct sheet *sheet, enum symbol symbol)
 {
-	return sheet_ratio(sheet, symbol, SYM_CYCLES) / sheet->core->width;
+	return sheet_ratio(sheet, symbol, SYM_CYCLES) / slots_per_cycle(sheet);
 }
 
 static void level_1(struct sheet *sheet)
@@ -58,8 +70,11 @@ static void level_1(struct sheet *sheet)
 	double backend = per_slot(sheet, SYM_BACKEND);
 
 	sheet->result->formula = "intel-e-core";
-	if (sheet->core->kind == CORE_DARKMONT)
-		sheet->result->estimate = "this core's width of 8 slots is assumed";
+	if (slots_per_cycle(sheet) < LEAST_WIDTH)
+		sheet_invalid(
+			sheet,
+			"the parts add up to %.1f slots a cycle; a hypervisor may hide some events",
+			slots_per_cycle(sheet));
 	values[TOPDOWN_RETIRING] = retiring;
 	values[TOPDOWN_FRONTEND_BOUND] = frontend;
 	values[TOPDOWN_BACKEND_BOUND] = backend;

@@ -69,6 +69,15 @@ static void adopt(struct topdown_events *events, const struct event_plan *trial)
 	}
 }
 
+static bool has_level_2_group(const struct topdown_plan *plan)
+{
+	for (size_t i = 0; i < plan->nr_groups; i++) {
+		if (plan->groups[i].level == 2)
+			return true;
+	}
+	return false;
+}
+
 static int try_attempt(const struct planner *planner, const struct topdown_core *core,
 		       const struct attempt *attempt, struct error *err)
 {
@@ -81,6 +90,11 @@ static int try_attempt(const struct planner *planner, const struct topdown_core 
 	bool lacks_level_2 = false;
 
 	topdown_plan(core, &request, &wanted);
+	/* Further groups would take turns with level 1 on the counters. */
+	if (planner->events->level == 1 && has_level_2_group(&wanted)) {
+		request.level = 1;
+		topdown_plan(core, &request, &wanted);
+	}
 	for (size_t i = 0; i < wanted.nr_groups; i++) {
 		if (!add_group(planner, &wanted.groups[i], &trial, err))
 			continue;
@@ -102,8 +116,13 @@ static int plan_core(const struct planner *planner, const struct topdown_core *c
 		     struct error *err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(attempts); i++) {
-		if (!try_attempt(planner, core, &attempts[i], err))
-			return 0;
+		struct error previous = i ? *err : (struct error){ 0 };
+
+		if (try_attempt(planner, core, &attempts[i], err))
+			continue;
+		if (attempts[i].small_groups && !attempts[i].level_1_suffices)
+			add_limit(planner, "smaller groups", previous.text);
+		return 0;
 	}
 	return -1;
 }
@@ -158,12 +177,14 @@ static int plan_pmu(const struct planner *planner, struct error *err)
 	return 0;
 }
 
-int topdown_events_plan(struct topdown_events *events, enum topdown_scope scope, struct error *err)
+int topdown_events_plan(struct topdown_events *events, enum topdown_scope scope, unsigned int level,
+			struct error *err)
 {
 	CLEANUP(core_pmus_free) struct core_pmus pmus = { 0 };
 	auto_free char *smt = sysroot_read("/sys/devices/system/cpu/smt/active");
 
 	topdown_cpu_detect(&events->cpu);
+	events->level = level;
 	events->setting = (struct topdown_setting){ .scope = scope, .smt = text_equal(smt, "1") };
 	core_pmus_read(&pmus);
 	if (!pmus.count)

@@ -11,11 +11,11 @@ enum core_kind {
 	CORE_SKYLAKE = 1 << 3,
 	CORE_ICE_LAKE = 1 << 4,
 	CORE_GOLDEN_COVE = 1 << 5, /* and Redwood Cove */
-	CORE_LION_COVE = 1 << 6,
+	CORE_LION_COVE = 1 << 6,   /* and later */
 	CORE_GRACEMONT = 1 << 7,
 	CORE_CRESTMONT = 1 << 8,
 	CORE_SKYMONT = 1 << 9,
-	CORE_DARKMONT = 1 << 10,
+	CORE_DARKMONT = 1 << 10, /* and later */
 	CORE_ZEN1 = 1 << 11,
 	CORE_ZEN2 = 1 << 12,
 	CORE_ZEN3 = 1 << 13,
@@ -26,6 +26,7 @@ enum core_kind {
 	CORE_N2 = 1 << 18, /* and V2 */
 	CORE_V1 = 1 << 19,
 	CORE_UNKNOWN = 1 << 20,
+	CORE_ZEN6 = 1 << 21,
 };
 
 /* What an event stands for in a formula. */
@@ -125,6 +126,8 @@ struct topdown_method {
 
 extern const struct topdown_method topdown_intel_cycles, topdown_intel_slots, topdown_intel_atom,
 	topdown_amd, topdown_arm, topdown_basic;
+/* Stands in for any core where perf has done the arithmetic. Its counts are percentages. */
+extern const struct topdown_core topdown_printed;
 
 /* Gives a CPU without a row the core types of a hybrid one. Leaves others alone. */
 void topdown_cpu_make_hybrid(struct topdown_cpu *cpu);

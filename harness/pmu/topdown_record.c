@@ -160,6 +160,15 @@ static const char *why_not_counted(const json_t *record, const struct type_count
 	return "the events never got a counter; run for longer, or stop other users of the PMU";
 }
 
+static bool has_level_2(const struct topdown_result *result)
+{
+	for (size_t i = 0; i < TOPDOWN_NR_METRICS; i++) {
+		if (topdown_metrics[i].level == 2 && !isnan(result->values[i]))
+			return true;
+	}
+	return false;
+}
+
 static void compute_row(const json_t *record, const json_t *type, const struct type_counts *counts,
 			struct topdown_row *row)
 {
@@ -185,6 +194,10 @@ static void compute_row(const json_t *record, const json_t *type, const struct t
 	row->coverage = counts->coverage;
 	if (!(counts->running_ns > 0))
 		fallback = why_not_counted(record, counts);
+	else if (row->result.status == TOPDOWN_OK && !*row->result.reason && core->levels > 1 &&
+		 !has_level_2(&row->result) && json_get_int(record, TOPDOWN_PARAM_LEVEL, 2) == 1)
+		fallback = "not counted, as it would take turns with level 1 on the counters; use "
+			   "--level 2, or \"level\": 2 in a suite's mode";
 	if (fallback)
 		snprintf(row->result.reason, sizeof(row->result.reason), "%s", fallback);
 }

@@ -1,4 +1,4 @@
-/* Top-down from a saved `perf stat -x` file. */
+/* Top-down from a saved `perf stat` file. */
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
@@ -12,6 +12,11 @@
 #include "base/text.h"
 #include "parsers/perf_stat.h"
 #include "topdown_private.h"
+
+#define REMEDY "count with `perf stat -x, -M TopdownL1`"
+/* Enough for every event on hundreds of CPUs, and quick to read once for each candidate. */
+#define GUESS_BYTES ((size_t)2 << 20)
+#define SAME_FRACTION 0.001
 
 /* A count of an event that some formula uses. */
 struct entry {
@@ -113,6 +118,8 @@ static int add_count(const struct perf_stat_count *count, void *context, struct 
 			       .running_ns = count->running_ns,
 			       .multiplexed = count->multiplexed };
 
+	if (count->is_percentage != (table->cpu->types[0].core == &topdown_printed))
+		return 0;
 	if (identify(table->cpu, count, &entry, err))
 		return -1;
 	if (!entry.event)
@@ -246,6 +253,15 @@ static enum topdown_scope scope_of(const char *place)
 	return sums_cores ? TOPDOWN_SCOPE_CORE : TOPDOWN_SCOPE_UNKNOWN;
 }
 
+static bool repeats_an_event(const struct entry *first, const struct entry *end)
+{
+	bool seen[NR_SYMBOLS] = { false };
+
+	for (; first < end && !seen[first->event->symbol]; first++)
+		seen[first->event->symbol] = true;
+	return first < end;
+}
+
 static void compute_row(const struct table *table, struct entry *first, struct entry *end,
 			struct topdown_saved_row *row)
 {
@@ -265,6 +281,11 @@ static void compute_row(const struct table *table, struct entry *first, struct e
 	if (left_out && row->result.status == TOPDOWN_OK)
 		row->result.estimate =
 			"intervals or places that lack some of the counts are left out";
+	if (row->type.core == &topdown_printed && repeats_an_event(first, end)) {
+		topdown_compute(row->type.core, &setting, NULL, 0, &row->result);
+		snprintf(row->result.reason, sizeof(row->result.reason),
+			 "perf's percentages cannot be added up; " REMEDY);
+	}
 	if (!nr_columns)
 		snprintf(row->result.reason, sizeof(row->result.reason),
 			 "the file repeats its events in more than %d counts", SHEET_MAX_COUNTS);
@@ -317,11 +338,172 @@ static void table_free(struct table *table)
 	json_decref(table->place_numbers);
 }
 
+/* The file's text, as if it came from one CPU. */
+struct reading {
+	struct topdown_saved saved;
+	bool has_entries;
+	size_t nr_valid;       /* totals that have level 1 */
+	unsigned int evidence; /* that the events are this CPU's */
+};
+
+static void reading_free(struct reading *reading)
+{
+	topdown_saved_free(&reading->saved);
+}
+
+/*
+ * Every PMU has the generic events, so they tell nothing alone. Beside others, the cycles or slots
+ * that a formula divides by count most, since P-cores and E-cores name their parts alike.
+ */
+static unsigned int weigh_evidence(const struct table *table)
+{
+	bool seen[TOPDOWN_MAX_CORE_TYPES][NR_SYMBOLS] = { 0 };
+	unsigned int own = 0, cycles = 0;
+
+	for (size_t i = 0; i < table->nr_entries; i++) {
+		const struct entry *entry = &table->entries[i];
+		enum symbol symbol = entry->event->symbol;
+
+		if (seen[entry->type][symbol])
+			continue;
+		seen[entry->type][symbol] = true;
+		if (symbol == SYM_CYCLES || symbol == SYM_SLOTS)
+			cycles += symbol == SYM_SLOTS ? 5 : 3;
+		else if (symbol != SYM_INSTRUCTIONS && symbol != SYM_MISPREDICTS)
+			own += 2;
+	}
+	return own ? own + cycles : 0;
+}
+
+/* The reading has its CPU. */
+static int read_as(struct reading *reading, const char *path, const char *text, size_t len,
+		   struct error *err)
+{
+	struct topdown_saved *saved = &reading->saved;
+	CLEANUP(table_free)
+	struct table table = { .cpu = &saved->cpu, .place_numbers = json_object() };
+
+	if (perf_stat_parse(path, text, len, add_count, &table, err))
+		return -1;
+	compute_rows(&table, saved);
+	reading->has_entries = table.nr_entries > 0;
+	reading->evidence = weigh_evidence(&table);
+	for (size_t i = 0; i < saved->nr_totals; i++)
+		reading->nr_valid += saved->totals[i].result.status <= TOPDOWN_PARTIAL;
+	return 0;
+}
+
+static int compare_fits(const struct reading *a, const struct reading *b)
+{
+	int order = compare_sizes(a->nr_valid, b->nr_valid);
+
+	return order ? order : compare_sizes(a->evidence, b->evidence);
+}
+
+static bool level_1_agrees(const struct topdown_saved *a, const struct topdown_saved *b)
+{
+	for (size_t i = 0; i < a->nr_totals && i < b->nr_totals; i++) {
+		for (size_t m = 0; m <= TOPDOWN_BACKEND_BOUND; m++) {
+			if (fabs(a->totals[i].result.values[m] - b->totals[i].result.values[m]) >
+			    SAME_FRACTION)
+				return false;
+		}
+	}
+	return true;
+}
+
+/*
+ * Replaces this machine's CPU with one whose formula makes sense of more of the file. The events
+ * tell the vendor and often the generation, and a wrong width makes the parts miss 100%.
+ */
+static int infer_cpu(struct topdown_saved *saved, const char *path, const struct buf *file,
+		     struct error *err)
+{
+	/* One for each formula and width. */
+	static const char *const ids[] = {
+		"GenuineIntel-6-55",  "GenuineIntel-6-4F",  "GenuineIntel-6-8F",
+		"GenuineIntel-6-6A",  "GenuineIntel-6-BE",  "GenuineIntel-6-AF",
+		"GenuineIntel-6-97",  "GenuineIntel-6-AA",  "GenuineIntel-6-BD",
+		"GenuineIntel-6-C5",  "AuthenticAMD-25-11", "AuthenticAMD-26-2",
+		"AuthenticAMD-26-50", "0x410fd490",	    "0x410fd493",
+		"0x411fd401",	      "0x410fd4f0",
+	};
+	const char *text = buf_str(file);
+	const char *cut = file->len > GUESS_BYTES ? memrchr(text, '\n', GUESS_BYTES) : NULL;
+	size_t len = cut ? (size_t)(cut + 1 - text) : file->len;
+	CLEANUP(reading_free) struct reading best = { .saved.cpu = saved->cpu };
+	auto_buf rivals = { 0 };
+	struct error ignored;
+
+	(void)read_as(&best, path, text, len, &ignored);
+	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
+		CLEANUP(reading_free) struct reading other = { .saved.inferred = true };
+		struct reading beaten = best;
+
+		if (topdown_cpu_parse(ids[i], &other.saved.cpu, &ignored) ||
+		    read_as(&other, path, text, len, &ignored))
+			continue;
+		if (compare_fits(&other, &best) > 0) {
+			best = other;
+			other = beaten;
+			buf_free(&rivals);
+		} else if (best.saved.inferred && !compare_fits(&other, &best) &&
+			   !level_1_agrees(&other.saved, &best.saved)) {
+			buf_printf(&rivals, ", %s (%s)", other.saved.cpu.id,
+				   other.saved.totals->type.core->name);
+		}
+	}
+	if (rivals.len)
+		return error_set(
+			err, FAULT_INPUT,
+			"%s: the events fit several CPUs, whose formulas differ; give the --cpuid of the machine that counted, such as %s (%s)%s",
+			path, best.saved.cpu.id, best.saved.totals->type.core->name, rivals.data);
+	saved->cpu = best.saved.cpu;
+	saved->inferred = best.saved.inferred;
+	return 0;
+}
+
+static bool lacks_counts(const struct topdown_saved *saved)
+{
+	for (size_t i = 0; i < saved->nr_totals; i++) {
+		if (saved->totals[i].result.status != TOPDOWN_UNAVAILABLE)
+			return false;
+	}
+	return true;
+}
+
+/* Takes perf's own percentages if the file has any, or else says how to get the counts. */
+static int do_without_counts(struct topdown_saved *saved, bool knows_cpu, const char *path,
+			     const struct buf *file, struct error *err)
+{
+	CLEANUP(reading_free) struct reading printed = { .saved.cpu = saved->cpu };
+	struct topdown_saved counted = *saved;
+
+	if (!knows_cpu)
+		snprintf(printed.saved.cpu.id, sizeof(printed.saved.cpu.id), "unknown");
+	for (size_t i = 0; i < saved->cpu.nr_types; i++)
+		printed.saved.cpu.types[i].core = &topdown_printed;
+	if (read_as(&printed, path, buf_str(file), file->len, err))
+		return -1;
+	if (printed.has_entries) {
+		*saved = printed.saved;
+		printed.saved = counted;
+		return 0;
+	}
+	for (size_t i = 0; i < saved->nr_totals; i++) {
+		struct topdown_result *result = &saved->totals[i].result;
+		size_t used = strlen(result->reason);
+
+		if (saved->totals[i].type.core->levels)
+			snprintf(result->reason + used, sizeof(result->reason) - used, "; " REMEDY);
+	}
+	return 0;
+}
+
 int topdown_saved_read(const char *path, const char *id, struct topdown_saved *saved,
 		       struct error *err)
 {
-	CLEANUP(table_free)
-	struct table table = { .cpu = &saved->cpu, .place_numbers = json_object() };
+	struct reading reading = { 0 };
 	auto_buf file = { 0 };
 	int status;
 
@@ -339,12 +521,21 @@ int topdown_saved_read(const char *path, const char *id, struct topdown_saved *s
 		return error_set(err, FAULT_INPUT, "cannot read '%s': %s", path,
 				 input_strerror(-status));
 	encoding_normalise(&file);
-	if (strcasestr(buf_str(&file), "cpu_core") || strcasestr(buf_str(&file), "cpu_atom"))
+	if (strcasestr(buf_str(&file), "cpu_core") || strcasestr(buf_str(&file), "cpu_atom")) {
+		/* Without an id, this machine's is no ground to refuse a hybrid CPU's file. */
+		if (!id && saved->cpu.nr_types == 1 &&
+		    topdown_cpu_parse("unknown", &saved->cpu, err))
+			return -1;
 		topdown_cpu_make_hybrid(&saved->cpu);
-	if (perf_stat_parse(path, buf_str(&file), file.len, add_count, &table, err))
+	}
+	if (!id && infer_cpu(saved, path, &file, err))
 		return -1;
-	compute_rows(&table, saved);
-	return 0;
+	reading.saved = *saved;
+	status = read_as(&reading, path, buf_str(&file), file.len, err);
+	*saved = reading.saved;
+	return status || !lacks_counts(saved)
+		       ? status
+		       : do_without_counts(saved, id != NULL, path, &file, err);
 }
 
 void topdown_saved_free(struct topdown_saved *saved)

@@ -185,6 +185,7 @@ int topdown_source_from_file(const char *path, const char *cpuid, struct topdown
 	out->title = xstrdup(path);
 	out->cpuid = xstrdup(saved.cpu.id);
 	out->user_only = saved.user_only;
+	out->cpu_inferred = saved.inferred;
 	copy_rows(saved.totals, saved.nr_totals, &out->totals);
 	copy_rows(saved.places, saved.nr_places, &out->cores);
 	copy_rows(saved.intervals, saved.nr_intervals, &out->intervals);

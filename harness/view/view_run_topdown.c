@@ -1,4 +1,6 @@
 /* Level 1 of top-down in a run's report: a table for each core type and way of counting. */
+#include <math.h>
+
 #include "base/text.h"
 #include "describe.h"
 #include "model/catalogue.h"
@@ -64,6 +66,29 @@ static double typical_value(const struct run *run, const struct series *series, 
 	return value;
 }
 
+/* Why some sample's fractions in that scope are an estimate; NULL if none are. */
+static const char *why_estimate(const struct series *series, const char *scope)
+{
+	for (size_t i = 0; i < series->nr_samples; i++) {
+		const json_t *record = json_object_get(series->samples[i].raw, TOPDOWN_MODE);
+		CLEANUP(topdown_rows_free) struct topdown_rows rows = { 0 };
+		struct error damaged;
+
+		if (series->samples[i].status != SAMPLE_OK ||
+		    topdown_record_check(record, &damaged))
+			continue;
+		topdown_record_rows(record, json_object_get(record, "counts"), NULL, NAN, &rows);
+		for (size_t r = 0; r < rows.count; r++) {
+			const struct topdown_row *row = &rows.items[r];
+
+			if (row->result.estimate &&
+			    (rows.count == 1 || text_after(scope, row->type)))
+				return row->result.estimate;
+		}
+	}
+	return NULL;
+}
+
 static void add_bars(struct document *doc, const struct run *run, const char *scope,
 		     const struct outline *outline)
 {
@@ -82,7 +107,8 @@ static void add_bars(struct document *doc, const struct run *run, const char *sc
 	}
 }
 
-static void add_scope(struct document *doc, const struct run *run, const char *scope)
+static void add_scope(struct document *doc, const struct run *run, const char *scope,
+		      struct strv *estimates)
 {
 	bool present[TOPDOWN_NR_METRICS] = { 0 };
 	auto_outline outline = { 0 };
@@ -104,28 +130,32 @@ static void add_scope(struct document *doc, const struct run *run, const char *s
 			table_column(table, topdown_view_column(metric), ALIGN_RIGHT);
 	}
 	for (size_t e = 0; e < outline.count; e++) {
+		const struct series *series = outline.entries[e].series;
+		const char *estimate = why_estimate(series, scope);
+
+		if (estimate)
+			add_once(estimates, estimate);
 		outline_start_row(table, &outline.entries[e]);
 		for (enum topdown_metric metric = 0; metric < TOPDOWN_NR_METRICS; metric++) {
+			double value =
+				present[metric] ? typical_value(run, series, scope, metric) : NAN;
+			auto_free char *text = topdown_view_value(metric, value);
+
 			if (present[metric])
-				table_take_cell(
-					table, topdown_view_value(
-						       metric,
-						       typical_value(run, outline.entries[e].series,
-								     scope, metric)));
+				table_cell(table, "%s%s", estimate && isfinite(value) ? "~" : "",
+					   text);
 		}
 	}
 }
 
 void run_view_topdown(struct document *doc, const struct run *run)
 {
-	auto_strv scopes = { 0 };
+	auto_strv scopes = { 0 }, estimates = { 0 };
 
 	for (size_t i = 0; i < run->nr_series; i++)
 		list_scopes(&run->series[i], &scopes);
 	for (size_t i = 0; i < scopes.count; i++)
-		add_scope(doc, run, scopes.items[i]);
-	if (scopes.count)
-		document_note(
-			doc,
-			"Estimates are not marked here; `kgauge topdown` marks them, and has more.");
+		add_scope(doc, run, scopes.items[i], &estimates);
+	for (size_t i = 0; i < estimates.count; i++)
+		document_note(doc, "~ is an estimate: %s", estimates.items[i]);
 }

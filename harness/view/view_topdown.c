@@ -82,7 +82,8 @@ static void add_setup(struct document *doc, const struct topdown_measurement *it
 		[TOPDOWN_SCOPE_CORE] = "everything that ran on each core",
 	};
 
-	document_field(doc, "CPU", "%s", item->cpuid);
+	document_field(doc, "CPU", "%s%s", item->cpuid,
+		       item->cpu_inferred ? " or similar, going by the events" : "");
 	for (size_t i = 0; i < item->totals.count; i++) {
 		const struct topdown_row *row = &item->totals.items[i];
 		bool hybrid = item->totals.count > 1;

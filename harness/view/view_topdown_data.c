@@ -94,6 +94,7 @@ static json_t *measurement_to_json(const struct topdown_measurement *item)
 	else
 		json = no_fractions(topdown_status_name(TOPDOWN_UNAVAILABLE), item->reason);
 	json_set_text(json, "cpuid", item->cpuid);
+	json_object_set_new(json, "cpuid_inferred", json_boolean(item->cpu_inferred));
 	json_set_text(json, "scope", scope_name(item->scope));
 	json_object_set_new(json, "user_only", json_boolean(item->user_only));
 	if (item->series) {

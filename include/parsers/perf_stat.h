@@ -1,6 +1,6 @@
 /*
- * The output of `perf stat -x SEPARATOR`, with any of -r, -I, -A, -G and --per-core and its like.
- * The separator is found from the first count: a comma, semicolon, tab, bar, colon or space.
+ * The output of `perf stat -x SEPARATOR` or `-j`, with any of -r, -I, -A, -G and --per-core and its
+ * like. The separator is found from the first count: a comma, semicolon, tab, bar, colon or space.
  */
 #pragma once
 
@@ -23,6 +23,8 @@ struct perf_stat_count {
 	double value;	       /* as perf scaled it; NaN for <not counted> and <not supported> */
 	double running_ns;     /* equal within a group; 0 if the line lacks it */
 	bool multiplexed;
+	/* No count, but a metric of one of perf's default groups, such as "tma_retiring". */
+	bool is_percentage;
 };
 
 typedef int perf_stat_visitor(const struct perf_stat_count *count, void *context,

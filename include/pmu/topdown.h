@@ -21,7 +21,7 @@ struct topdown_core {
 	const char *name;    /* "Skylake", "Gracemont"; "unknown" if it has no row */
 	const char *pfm_pmu; /* libpfm4's table for it, or NULL */
 	unsigned int levels; /* 0 if it has no top-down, else 1 or 2 */
-	unsigned int width;  /* slots per cycle */
+	unsigned int width;  /* slots per cycle; 0 if its formula needs none */
 	const struct topdown_method *method; /* private */
 	unsigned int kind;		     /* private */
 };
@@ -178,6 +178,7 @@ struct topdown_saved_row {
 
 struct topdown_saved {
 	struct topdown_cpu cpu;
+	bool inferred;			  /* the CPU is only one that fits the events */
 	bool user_only;			  /* the events had :u */
 	struct topdown_saved_row *totals; /* at least one: each core type that has counts */
 	size_t nr_totals;
@@ -190,9 +191,10 @@ struct topdown_saved {
 #define TOPDOWN_SAVED_MAX_BYTES ((size_t)256 << 20)
 
 /*
- * `topdown --counts PATH --cpuid ID`: reads the output of `perf stat -x`. A NULL id means this
- * machine. Errors are FAULT_INPUT and name the line. Counts that give no top-down are no error:
- * see each result's status. Free the outcome even after an error.
+ * `topdown --counts PATH --cpuid ID`: reads the output of `perf stat -x` or `-j`. A NULL id means
+ * this machine, unless the events fit another CPU better. Errors are FAULT_INPUT and name the line.
+ * Counts that give no top-down are no error: see each result's status. Free the outcome even after
+ * an error.
  */
 int topdown_saved_read(const char *path, const char *id, struct topdown_saved *saved,
 		       struct error *err);

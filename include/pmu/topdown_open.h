@@ -14,6 +14,7 @@ struct topdown_opened_type {
 struct topdown_events {
 	struct topdown_cpu cpu;
 	struct topdown_setting setting;
+	unsigned int level; /* as asked for */
 	struct event_plan plan;
 	struct topdown_opened_type types[TOPDOWN_MAX_CORE_TYPES];
 	size_t nr_types;
@@ -21,8 +22,12 @@ struct topdown_events {
 	struct buf limits;   /* what is missing, and how to get it */
 };
 
-/* Fails with FAULT_UNABLE, the cause and the remedy, only if nothing at all can be counted. */
-int topdown_events_plan(struct topdown_events *events, enum topdown_scope scope, struct error *err);
+/*
+ * Level 1 includes level 2 where that takes no further group. Fails with FAULT_UNABLE, the cause
+ * and the remedy, only if nothing at all can be counted.
+ */
+int topdown_events_plan(struct topdown_events *events, enum topdown_scope scope, unsigned int level,
+			struct error *err);
 void topdown_events_free(struct topdown_events *events);
 
 struct event topdown_event_on(const struct core_pmus *pmus, const struct core_pmu *pmu,

@@ -12,6 +12,7 @@ struct topdown_measurement {
 	char *reason;		     /* why there are none; else NULL */
 	enum topdown_scope scope;
 	bool user_only;
+	bool cpu_inferred; /* from a file's events */
 	size_t nr_samples;
 	size_t nr_unlike; /* left out: they counted other events, or on another kind of CPU */
 	struct topdown_rows totals; /* one for each core type */
@@ -28,7 +29,7 @@ struct topdown_source {
 /* Each gives at least one measurement, or fails. The set must outlive the source. */
 int topdown_source_from_runs(const struct run_set *set, struct topdown_source *source,
 			     struct error *err);
-/* A NULL id stands for this machine. */
+/* As topdown_saved_read(). */
 int topdown_source_from_file(const char *path, const char *cpuid, struct topdown_source *source,
 			     struct error *err);
 void topdown_source_free(struct topdown_source *source);

@@ -52,16 +52,19 @@ test_no_pmu() {
 }
 
 test_suite_sets_scope_and_interval() {
-	echo '{"modes": ["none", {"name": "topdown", "per_core": true, "interval": 0.5}, {"name": "topdown#2",
-		"per_core": false}], "cases": [{"name": "a", "command": ["true"]}]}' >suite.json
+	echo '{"modes": ["none", {"name": "topdown", "per_core": true, "interval": 0.5, "level": 2}, {"name": "topdown#2",
+		"per_core": false, "level": 1}], "cases": [{"name": "a", "command": ["true"]}]}' >suite.json
 	expect_status 0 kgauge run suite.json -n 1 --format json
-	expect_json stdout '[.series[].mode_params] == [{}, {per_core: true, interval: 0.5}, {}]'
+	expect_json stdout '[.series[].mode_params] == [{}, {per_core: true, interval: 0.5, level: 2}, {}]'
 	sed 's/0\.5/0.001/' suite.json >short.json
 	expect_status 2 kgauge run short.json
 	expect_in stderr 'interval: 0.001 is not from 0.01 to 86400 seconds'
+	sed 's/"level": 2/"level": 3/' suite.json >deep.json
+	expect_status 2 kgauge run deep.json
+	expect_in stderr 'level: 3 is not 1 or 2'
 	sed 's/topdown#2/tree/' suite.json >tree.json
 	expect_status 2 kgauge run tree.json
-	expect_in stderr "'tree' has no per_core or interval"
+	expect_in stderr "'tree' has no per_core, interval or level"
 }
 
 test_agrees_with_perf_stat() {

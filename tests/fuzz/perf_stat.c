@@ -1,4 +1,7 @@
-/* The output of `perf stat -x`, as `topdown --counts` reads it. A first line "# ID" is --cpuid. */
+/*
+ * The output of `perf stat -x` or `-j`, as `topdown --counts` reads it. A first line "# ID" is
+ * --cpuid; without one, the CPU is told from the events.
+ */
 #include "parsers/perf_stat.h"
 
 #include <math.h>
@@ -8,15 +11,14 @@
 #include "store/topdown_source.h"
 #include "view/views.h"
 
-#define DEFAULT_CPUID "GenuineIntel-6-5E-3"
-
 static int check_count(const struct perf_stat_count *count, void *context, struct error *err)
 {
 	fuzz_require(count->line && !isinf(count->value) && !(count->value < 0), count->spelling);
 	fuzz_require(!isinf(count->seconds) && isfinite(count->running_ns), count->spelling);
-	fuzz_require(strlen(count->place) + strlen(count->pmu) + strlen(count->event) +
-				     strlen(count->modifiers) <=
-			     PERF_STAT_MAX_LINE,
+	fuzz_require(count->is_percentage || strlen(count->place) + strlen(count->pmu) +
+							     strlen(count->event) +
+							     strlen(count->modifiers) <=
+						     PERF_STAT_MAX_LINE,
 		     count->spelling);
 	return 0;
 }
@@ -25,7 +27,7 @@ static char *read_cpuid(const char *bytes, size_t len)
 {
 	const char *end = len > 2 && !memcmp(bytes, "# ", 2) ? memchr(bytes, '\n', len) : NULL;
 
-	return end ? xstrndup(bytes + 2, (size_t)(end - bytes) - 2) : xstrdup(DEFAULT_CPUID);
+	return end ? xstrndup(bytes + 2, (size_t)(end - bytes) - 2) : NULL;
 }
 
 bool fuzz_perf_stat(const char *bytes, size_t len)

@@ -123,7 +123,8 @@ static void test_skylake_multiplexed(void **state)
 	assert_near(json_get_number(out.doc->json, "activity"), 5364230382, 4);
 	assert_contains(out.text, "ran 25.0% of the time");
 	assert_true(out.tick_seconds == 0);
-	assert_shown(&out, "47.5%");
+	assert_shown(&out, "~47.5%");
+	assert_shown(&out, "~ is an estimate: the events were multiplexed");
 }
 
 static void test_a_task_beside_a_sibling_is_an_estimate(void **state)
@@ -273,10 +274,49 @@ static void test_zen4_beside_the_watchdog(void **state)
 	play_amd(0x11, zen4);
 	fake_pmu.nr_counters = 6;
 	fake_pmu.nr_pinned = 1;
-	measure("{}", 0, &out);
+	measure("{\"level\": 2}", 0, &out);
 	assert_level_1(out.doc->json, "topdown", 0.0015, 0.635, 0.055, 0.186, 0.123);
 	assert_near(sample_metric(out.sample, "topdown.smt_contention"), 0.003, 0.0015);
 	assert_near(sample_metric(out.sample, "topdown.memory_bound"), 0.078, 0.0015);
+	assert_contains(buf_str(&out.limits), "never gets counters");
+}
+
+static size_t groups_opened(const struct outcome_of_run *out)
+{
+	const json_t *types =
+		json_object_get(json_object_get(out->sample->raw, "topdown"), "core_types");
+
+	return json_array_size(json_object_get(json_array_get(types, 0), "groups"));
+}
+
+/* One group has the counters to itself. */
+static void check_level_1_is_alone(const char *params, bool has_level_2)
+{
+	auto_outcome out = { 0 };
+
+	measure(params, 0, &out);
+	assert_int_equal(groups_opened(&out), 1);
+	assert_string_equal(json_get_text(out.doc->json, "status"), "ok");
+	assert_null(json_get_text(out.doc->json, "estimate"));
+	assert_int_equal(isfinite(sample_metric(out.sample, "topdown.memory_bound")), has_level_2);
+	if (!has_level_2)
+		assert_contains(json_get_text(out.sample->absent, "topdown.level_2"), "--level 2");
+}
+
+static void test_level_1_is_not_multiplexed_by_default(void **state)
+{
+	play_amd(0x11, zen4);
+	fake_pmu.nr_counters = 6;
+	check_level_1_is_alone("{}", false);
+	play_intel(0x5e, skylake, false);
+	check_level_1_is_alone("{}", false);
+	play_intel(0x8c, tiger_lake, true);
+	check_level_1_is_alone("{}", false);
+	play_intel(0x8f, sapphire_rapids, true);
+	check_level_1_is_alone("{}", true);
+	play_intel(0x55, skylake_cores, false);
+	write_cores(2);
+	check_level_1_is_alone("{\"per_core\": true}", false);
 }
 
 static void test_neoverse(void **state)
@@ -422,6 +462,7 @@ int main(void)
 		fake_pmu_test(test_hybrid_by_core_type),
 		fake_pmu_test(test_a_sample_that_kept_off_a_core_type_spoils_no_sum),
 		fake_pmu_test(test_zen4_beside_the_watchdog),
+		fake_pmu_test(test_level_1_is_not_multiplexed_by_default),
 		fake_pmu_test(test_neoverse),
 		fake_pmu_test(test_a_pmu_without_topdown_counts_what_it_can),
 		fake_pmu_test(test_a_guest_without_slots_counts_generic_events),

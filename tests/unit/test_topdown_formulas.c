@@ -16,7 +16,8 @@ static const char *const ids[] = {
 	"GenuineIntel-6-8F-8",	"GenuineIntel-6-97-2",	"GenuineIntel-6-C5-2",
 	"AuthenticAMD-23-1-1",	"AuthenticAMD-23-31-0", "AuthenticAMD-25-21-0",
 	"AuthenticAMD-25-11-1", "AuthenticAMD-26-2-1",	"0x410fd0c0",
-	"0x410fd490",		"0x411fd401",		"unknown"
+	"0x410fd490",		"0x411fd401",		"unknown",
+	"GenuineIntel-6-CC-2",	"GenuineIntel-18-1-0",	"AuthenticAMD-26-50-0"
 };
 
 static struct topdown_cpu parse(const char *id)
