@@ -1,4 +1,5 @@
 /* Tells a file's format, has it read, and checks that every option applied to something. */
+#include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -126,6 +127,51 @@ static void give_default_headlines(const struct run_set *set)
 	}
 }
 
+/* Without capitals, accents, full-width forms or a final full stop. */
+static char *fold_name(const char *name)
+{
+	size_t len = strlen(name) - text_ends_with(name, ".");
+	struct buf folded = { 0 };
+
+	for (size_t at = 0, size; at < len; at += size ? size : 1) {
+		uint32_t c = 0;
+
+		size = text_utf8_next(name + at, len - at, &c);
+		if (c >= 0xff01 && c <= 0xff5e)
+			c -= 0xff01 - '!';
+		if (c >= 0x300 && c <= 0x36f && folded.len) /* it accents the letter before it */
+			folded.data[folded.len - 1] = '?';
+		else if (c < 0x180)
+			buf_putc(&folded, (char)(c < 0x80 ? tolower((int)c) : '?'));
+		else
+			buf_add(&folded, name + at, size);
+	}
+	return buf_steal(&folded);
+}
+
+/* "ls -r" and "ls -R" are two cases, while "Pipe" and "pipe" may be one. */
+static void note_like_names(struct importer *importer, const struct run *run)
+{
+	json_auto_t *names = json_object();
+
+	for (size_t i = 0; i < run->nr_series; i++) {
+		const char *name = run->series[i].case_name;
+		auto_free char *key = fold_name(name);
+		const char *like = json_get_text(names, key);
+
+		if (like && !text_equal(like, name)) {
+			strv_take(
+				importer->notes,
+				xasprintf(
+					"'%.100s' and '%.100s' are taken for two cases; if they are one, "
+					"spell them alike and import with --replace",
+					like, name));
+			return;
+		}
+		json_set_text(names, key, name);
+	}
+}
+
 static int read_text(struct importer *importer, char *text)
 {
 	const char *from = importer->options->from;
@@ -138,6 +184,8 @@ static int read_text(struct importer *importer, char *text)
 		if (check_options(importer) || readers[i].read(importer, text))
 			return -1;
 		give_default_headlines(importer->set);
+		if (importer->set->count)
+			note_like_names(importer, importer->set->runs[0]);
 		return check_all_applied(importer);
 	}
 	return import_fail(importer, "--from: '%s' is not hyperfine, go or csv%s", from, hint);

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "import_csv.h"
+#include "model/unit.h"
 
 #define UNNAMED_CASE "samples"
 #define MOST_NAMED 8
@@ -26,10 +27,10 @@ static int find_decimal(struct csv *csv)
 		for (size_t i = 0; i < sheet->rows[r].cells.count && i < csv->nr_columns; i++) {
 			const char *cell = sheet_cell(&sheet->rows[r], i);
 			double value;
-			bool point = sheet_number(cell, '.', &value);
+			bool point = sheet_quantity(cell, '.', &value) != NULL;
 
 			if (!csv_holds_values(&csv->columns[i]) ||
-			    point == sheet_number(cell, ',', &value))
+			    point == (sheet_quantity(cell, ',', &value) != NULL))
 				continue;
 			if (witness && point != (csv->decimal == '.'))
 				return import_fail(csv->importer,
@@ -52,16 +53,15 @@ static int read_number(struct csv *csv, const struct sheet_row *row, size_t inde
 	*value = NAN;
 	if (!*cell || import_word_in(cell, "- \u2013 \u2014 n/a na #n/a nan null"))
 		return 0;
-	if (!sheet_number(cell, csv->decimal ? csv->decimal : '.', value))
+	if (!sheet_quantity(cell, csv->decimal ? csv->decimal : '.', value))
 		return import_fail(
 			csv->importer,
-			"'%.100s' in the column '%s' is not a number%s; mend it (a unit "
-			"belongs in the header), or name the column with --param or --ignore",
+			"'%.100s' in the column '%s' is not a number%s; mend it, or name the column with --param or --ignore",
 			cell, csv->columns[index].name,
 			csv->importer->options->decimal ? " with that --decimal" : "");
 	/* Where commas separate the cells, a point is a decimal point. */
 	if (csv->decimal || (csv->sheet.separator == ',' && !strchr(cell, ',')) ||
-	    !sheet_number(cell, ',', &other) || other == *value)
+	    !sheet_quantity(cell, ',', &other) || other == *value)
 		return 0;
 	return import_fail(csv->importer,
 			   "'%s' could be %.15g or %.15g; add --decimal point for the first, or "
@@ -230,6 +230,24 @@ static int add_value(struct csv *csv, const struct sheet_row *row, size_t index,
 	if (read_better(csv, cell_or_null(csv, row, ROLE_BETTER), &better) ||
 	    (slot->sample->status == SAMPLE_OK && read_number(csv, row, index, &value)))
 		return -1;
+	if (!isnan(value)) {
+		const char *own = sheet_quantity(sheet_cell(row, index),
+						 csv->decimal ? csv->decimal : '.', &value);
+
+		if (!*own && column->unit_in_cells)
+			return import_fail(csv->importer,
+					   "'%s' lacks the unit that the cells above have; add it",
+					   sheet_cell(row, index));
+		if (*own && *unit && isnan(unit_factor(own, unit)))
+			return import_fail(
+				csv->importer,
+				"'%s' cannot be converted to '%s'; give the column one unit",
+				sheet_cell(row, index), unit);
+		if (*own && *unit)
+			value = unit_convert(value, own, unit);
+		else if (*own)
+			unit = own;
+	}
 	return import_add_value(csv->importer, slot, name, unit, better, value);
 }
 

@@ -40,6 +40,7 @@ struct csv_column {
 	char *name, *unit;  /* "time (ms)" has both; the unit may be "" */
 	const char *wanted; /* by --where, or NULL */
 	enum role role;
+	bool unit_in_cells; /* the unit is that of its first value, as in "1.5 ms" */
 };
 
 enum row_kind {

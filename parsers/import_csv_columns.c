@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "import_csv.h"
 #include "model/catalogue.h"
+#include "model/unit.h"
 
 #define MOST_TITLE_ROWS 50
 #define COUNTERS "run round sample iteration iter trial rep repetition repeat no no. nr # index"
@@ -90,15 +91,22 @@ static bool names_sample(const char *name)
 /* "time (ms)" and "time [ms]" are called time; "time_ms" and "seconds" keep their names. */
 static struct csv_column split_title(const char *title)
 {
-	const char *open = text_ends_with(title, ")")	? strrchr(title, '(')
-			   : text_ends_with(title, "]") ? strrchr(title, '[')
-							: NULL;
+	static const char *const brackets[][2] = { { "(", ")" },
+						   { "[", "]" },
+						   { "\uff08", "\uff09" } };
 	const char *last = title + strlen(title);
 	struct csv_column column = { 0 };
 
-	if (open && open > title) {
+	for (size_t i = 0; i < ARRAY_SIZE(brackets); i++) {
+		const char *open = NULL;
+		size_t len = strlen(brackets[i][0]);
+
+		for (const char *at = title; (at = strstr(at, brackets[i][0])); at++)
+			open = at;
+		if (!open || open == title || !text_ends_with(title, brackets[i][1]))
+			continue;
 		column.name = xstrndup(title, (size_t)(open - title));
-		column.unit = xstrndup(open + 1, strlen(open) - 2);
+		column.unit = xstrndup(open + len, strlen(open) - 2 * len);
 		text_trim(column.name);
 		return column;
 	}
@@ -371,6 +379,47 @@ static int check_columns(struct csv *csv)
 	return 0;
 }
 
+static void set_unit(struct csv_column *column, const char *unit)
+{
+	size_t len = strlen(unit);
+	size_t brackets = len > 1 && strchr("([", *unit) && strchr(")]", unit[len - 1]);
+
+	free(column->unit);
+	column->unit = xstrndup(unit + brackets, len - 2 * brackets);
+}
+
+/* Units may have a row of their own under the titles, or follow each value. */
+static void find_units(struct csv *csv)
+{
+	const struct sheet_row *row = &csv->sheet.rows[csv->first_row];
+	bool is_unit_row = false;
+	double value;
+
+	for (size_t i = 0; i < csv->nr_columns && !sheet_row_has_number(row); i++) {
+		const char *cell = sheet_cell(row, i) + strspn(sheet_cell(row, i), "([");
+		auto_free char *unit = xstrndup(cell, strcspn(cell, ")]"));
+
+		/* At odds with its title, it is refused as a value. */
+		if (*csv->columns[i].unit && unit_is_known(unit) &&
+		    unit_factor(unit, csv->columns[i].unit) != 1)
+			return;
+		is_unit_row |= csv_holds_values(&csv->columns[i]) && unit_is_known(unit) &&
+			       !import_word_in(unit, "min n/a");
+	}
+	for (size_t i = 0; i < csv->nr_columns; i++) {
+		struct csv_column *column = &csv->columns[i];
+		const char *cell = sheet_cell(row, i), *own = sheet_quantity(cell, '.', &value);
+
+		if (!csv_holds_values(column) || *column->unit || !*cell || text_equal(cell, "-"))
+			continue;
+		own = own ? own : sheet_quantity(cell, ',', &value);
+		column->unit_in_cells = own && *own && !csv->place[ROLE_METRIC];
+		if (is_unit_row || column->unit_in_cells)
+			set_unit(column, is_unit_row ? cell : own);
+	}
+	csv->first_row += is_unit_row;
+}
+
 int csv_find_columns(struct csv *csv)
 {
 	if (find_header(csv))
@@ -390,6 +439,7 @@ int csv_find_columns(struct csv *csv)
 	/* Rows that end early count in full: each is looked at under every title. */
 	if ((csv->sheet.nr_rows - csv->first_row) * csv->nr_columns > 10 * (size_t)IMPORT_MAX_CELLS)
 		return import_over_limit(csv->importer, IMPORT_MAX_CELLS, "cells");
+	find_units(csv);
 	if (check_columns(csv))
 		return error_prefix(csv->importer->err, "line %zu: ", csv->header->line);
 	return 0;

@@ -145,7 +145,7 @@ static double value_at(const struct csv *csv, const struct sheet_row *row, size_
 	double value;
 
 	if (!csv_holds_values(&csv->columns[column]) ||
-	    !sheet_number(sheet_cell(row, column), csv->decimal ? csv->decimal : '.', &value))
+	    !sheet_quantity(sheet_cell(row, column), csv->decimal ? csv->decimal : '.', &value))
 		return NAN;
 	return value;
 }

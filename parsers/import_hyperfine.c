@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/json_source.h"
 #include "base/text.h"
 #include "import_private.h"
 
@@ -102,6 +103,10 @@ int import_read_hyperfine(struct importer *importer, char *text)
 
 	if (count_values(text) > IMPORT_MAX_CELLS)
 		return import_over_limit(importer, IMPORT_MAX_CELLS, "JSON values");
+	if (json_source_make_strict(
+		    &(struct json_source){ .name = (char[]){ "JSON" }, .text = text },
+		    importer->err))
+		return -1;
 	json = json_loads(text, JSON_REJECT_DUPLICATES, &syntax);
 	if (!json && text_after(text, "{\"Time\":"))
 		return import_fail(importer, "it comes from go test -json; leave out -json");

@@ -27,8 +27,10 @@ static int refuse_binary(struct importer *importer, const char *bytes, size_t le
 	if (len >= 2 && !memcmp(bytes, "\x1f\x8b", 2))
 		return import_fail(importer,
 				   "it is compressed; pipe it through zcat, and import -");
-	return import_fail(importer, "it is not text, or is UTF-16 that is cut short or has no "
-				     "byte-order mark; save it as UTF-8");
+	return import_fail(
+		importer,
+		"it has NUL bytes, so it is no text, or UTF-16 that is cut short or has no "
+		"byte-order mark; save it as UTF-8");
 }
 
 int import_decode(struct importer *importer, const char *bytes, size_t len, struct buf *text)

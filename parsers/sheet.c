@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/unit.h"
 #include "parsers/import.h"
 
 #define DIGITS "0123456789"
@@ -59,6 +60,26 @@ bool sheet_number(const char *cell, char decimal, double *value)
 	return text_to_double(plain, value);
 }
 
+const char *sheet_quantity(const char *cell, char decimal, double *value)
+{
+	char number[LONGEST_NUMBER + 1];
+	size_t len = strlen(cell), unit_at;
+
+	if (sheet_number(cell, decimal, value))
+		return cell + len;
+	while (len && !isdigit((unsigned char)cell[len - 1]))
+		len--;
+	if (len > LONGEST_NUMBER)
+		return NULL;
+	*(char *)mempcpy(number, cell, len) = '\0';
+	unit_at = len + (text_after(cell + len, NO_BREAK_SPACE) ? strlen(NO_BREAK_SPACE)
+								: strspn(cell + len, " "));
+	/* "1.5k" and "2M" do not say of what. */
+	if (!unit_is_known(cell + unit_at) || (!cell[unit_at + 1] && strchr("kKMG", cell[unit_at])))
+		return NULL;
+	return sheet_number(number, decimal, value) ? cell + unit_at : NULL;
+}
+
 const char *sheet_cell(const struct sheet_row *row, size_t column)
 {
 	return column < row->cells.count ? row->cells.items[column] : "";
@@ -69,8 +90,8 @@ bool sheet_row_has_number(const struct sheet_row *row)
 	double value;
 
 	for (size_t i = 0; i < row->cells.count; i++) {
-		if (sheet_number(row->cells.items[i], '.', &value) ||
-		    sheet_number(row->cells.items[i], ',', &value))
+		if (sheet_quantity(row->cells.items[i], '.', &value) ||
+		    sheet_quantity(row->cells.items[i], ',', &value))
 			return true;
 	}
 	return false;
@@ -207,7 +228,10 @@ static int read_rows(struct cursor cursor, size_t most, struct sheet *sheet, str
 			strv_free(&row.cells);
 			return -1;
 		}
-		if (row.cells.count)
+		/* A table pasted from Markdown has fences. */
+		if (row.cells.count == 1 && text_after(row.cells.items[0], "```"))
+			strv_free(&row.cells);
+		else if (row.cells.count)
 			*array_push(sheet->rows, sheet->nr_rows) = row;
 	}
 	return 0;

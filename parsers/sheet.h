@@ -25,3 +25,5 @@ void sheet_free(struct sheet *sheet);
 
 /* Reads the cell with that decimal mark, '.' or ','. The other one may group thousands. */
 bool sheet_number(const char *cell, char decimal, double *value);
+/* The same for "1.5 ms" too. Returns the unit, which may be "", or else NULL. */
+const char *sheet_quantity(const char *cell, char decimal, double *value);

@@ -47,8 +47,7 @@ static size_t ignored_length(const char *text)
 	return 0;
 }
 
-/* Overwrites with spaces what strict JSON lacks, so that every line keeps its number. */
-static int make_strict(const struct json_source *source, struct error *err)
+int json_source_make_strict(const struct json_source *source, struct error *err)
 {
 	char *at = source->text, *comma = NULL, previous = '[';
 	int depth = 0;
@@ -211,7 +210,7 @@ int json_source_parse(struct json_source *source, const char *name, const char *
 		return error_set(err, FAULT_INPUT,
 				 "%s:%u: a NUL byte, so this is not JSON text; save it as UTF-8",
 				 name, line_at(source->text, strchr(source->text, '\0')));
-	if (make_strict(source, err))
+	if (json_source_make_strict(source, err))
 		return -1;
 	if (!source->text[strspn(source->text, " \t\n")])
 		return error_set(err, FAULT_INPUT, "%s:1: the file is empty; it should hold JSON",

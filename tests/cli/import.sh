@@ -113,7 +113,19 @@ test_csv_as_spreadsheets_save_it() {
 	reads '[1, 2]' ',time\n0,1\n,time\n1,2\n'
 }
 
+test_units_wherever_a_sheet_has_them() {
+	local sheet
+	for sheet in 'case;wait\na;900 ms\na;1,2 s\n' 'case,wait\n,[ms]\na,900\na,1200\n' \
+		'case,wait （ms）\na,900\na,1.2s\n' '```csv\nwait (ms)\n900\n1200\n```\n'; do
+		reads '[900, 1200]' "$sheet"
+		expect_json stdout '.series[0].headline == [{name: "wait", unit: "ms", better: "lower"}]'
+	done
+	reads '[2048]' 'rate (GiB/s)\n2\n' --unit MiB/s
+}
+
 test_csv_layouts() {
+	reads '[1, 2]' 'case,time\nPipe,1\npipe,2\n'
+	expect_in stderr "'Pipe' and 'pipe' are taken for two cases"
 	import_text 'case,threads,metric,value,unit\na,4,wait,2,ms\na,4,rate,7,ops/s\na,4,wait,0.003,s\n' --param threads
 	expect_json stdout "$VALUES"' == [2, 7, 3], .series[0].params == {threads: 4},
 		[.series[0].headline[].better] == ["lower", "higher"]'
@@ -175,7 +187,10 @@ test_ambiguous_csv_is_refused_with_the_remedy() {
 	refuses 'one column holds their values' 'metric,base,new\ntime,2,3\n'
 	refuses 'looks like a summary' 'command,mean,stddev\na,1,2\n'
 	refuses "line 3: the column 'run' is empty" 'run,time\n1,5\n,5\n'
-	refuses "line 3: '2 s' in the column 'time' is not a number" 'case,time\na,1\na,2 s\n'
+	refuses "line 3: 'ca. 2' in the column 'time' is not a number" 'case,time\na,1\na,ca. 2\n'
+	refuses "line 3: 'time' is in 's' here" 'case,time\na,1\na,2 s\n'
+	refuses "line 3: '2' lacks the unit" 'case,time\na,1 s\na,2\n'
+	refuses "'2 MB' cannot be converted to 's'" 'case,time (s)\na,2 MB\n'
 	refuses 'with --where kernel=VALUE' 'kernel,time\n6.1,1\n6.10,2\n'
 	reads '[2]' 'kernel,time\n6.1,1\n6.10,2\n' --where kernel=6.10
 	refuses "--lower 'tiem' matches no metric" 'time\n1\n' --lower tiem
