@@ -44,6 +44,7 @@ static void evidence_free(struct evidence *evidence)
 static void add_step(struct evidence *evidence, const struct bisect *bisect,
 		     const struct bisect_step *step)
 {
+	evidence->values.untrimmed = bisect->row.by_means;
 	if (step->nr_changes && (!evidence->values.count || step->min_error < evidence->min_error))
 		evidence->min_error = step->min_error;
 	for (size_t i = 0; i < step->nr_changes; i++)
@@ -83,10 +84,14 @@ static struct estimate estimate_step(const struct bisect *bisect, const struct b
 /* Of one pair's change, from the gaps between neighbours in all steps, without the wild ones. */
 static double unit_variance(const struct bisect *bisect)
 {
+	const struct bisect_step *ends = bisect_ends(bisect);
 	auto_free double *gaps = NULL;
 	size_t count = 0, kept = 0;
 	double sum = 0, floor = 0;
 
+	/* A commit whose slow samples have not come yet looks quiet, so the ends' noise holds. */
+	if (bisect->row.by_means && ends && ends->nr_changes > 1)
+		return squares_of(ends->changes, ends->nr_changes) / (double)(ends->nr_changes - 1);
 	for (const struct bisect_step *step = bisect->steps;
 	     step && step < bisect->steps + bisect->nr_steps; step++) {
 		floor = fmax(floor, square(step->min_error) * (double)step->nr_changes);
@@ -115,6 +120,11 @@ static struct level measure_level(struct evidence *evidence, double noise_varian
 	size_t count = evidence->values.count, first = 0, end = count;
 	double median, kept, variance;
 
+	if (evidence->values.untrimmed)
+		return (struct level){ mean_of(values, count),
+				       fmax(noise_variance,
+					    squares_of(values, count) / (double)count) /
+					       (double)count };
 	sort_numbers(values, count);
 	median = sorted_median(values, count);
 	while (first < end && values[first] < median - reach)
@@ -167,7 +177,8 @@ struct bisect_levels levels_of_ends(const struct bisect *bisect)
 
 double mean_without_wild(const struct bisect *bisect, double *values, size_t count)
 {
-	struct evidence evidence = { .values = { values, count } };
+	struct evidence evidence = { .values = { values, count,
+						 .untrimmed = bisect->row.by_means } };
 
 	return measure_level(&evidence, unit_variance(bisect)).center;
 }
@@ -217,7 +228,7 @@ static void borrow_reference(const struct bisect *bisect, const char *commit, do
 			return;
 		step = &bisect->steps[i];
 	}
-	if (!step || isnan(overall))
+	if (!step || isnan(overall) || bisect->row.by_means)
 		return;
 	own_units = (double)step->nr_changes;
 	others = (overall * all_units - step->reference * own_units) / (all_units - own_units);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "bisect_level.h"
 #include "describe.h"
+#include "incidents.h"
 #include "model/catalogue.h"
 
 /* The ends set the levels for every later step, so they are measured well past "differs". */
@@ -112,9 +113,9 @@ static enum step_verdict judge_ends(const struct bisect *bisect, const struct ro
 	bool all_settled = true;
 
 	for (const struct row *row = rows->items; row && row < rows->items + rows->count; row++)
-		all_settled &=
-			!is_usable(row) || differs(row) ||
-			(row->verdict == VERDICT_SAME && row->nr_units >= SEQUENTIAL_MIN_UNITS);
+		all_settled &= !is_usable(row) || differs(row) ||
+
+			       (row->verdict == VERDICT_SAME && row_settled(row, 0));
 	if (!differs(best))
 		return last || all_settled ? STEP_GOOD : STEP_OPEN;
 	/* An improvement is followed only once no row can turn out to be a regression. */
@@ -128,7 +129,8 @@ static void follow_row(struct bisect_row *followed, const struct row *row, size_
 	series_free(&followed->series);
 	*followed = (struct bisect_row){
 		.series = series_copy_key(row->series),
-		.relative = row->relative,
+		.relative = row->relative && !row->by_means,
+		.by_means = row->by_means,
 		.direction = row->estimate.center < 0 ? -1 : 1,
 		.baseline = row->baseline,
 		.nr_rows = nr_rows,
@@ -170,6 +172,11 @@ static int choose_row(struct bisect *bisect, const struct run *const runs[2], bo
 		return error_set(err, FAULT_UNABLE,
 				 "the ends have no case in common, as they see different numbers "
 				 "of CPUs; give parameters as numbers, not as percentages");
+	/* They would keep every row from settling. skip_if_in_doubt() weighs them afterwards. */
+	for (size_t i = 0; i < rows.count; i++) {
+		free(rows.items[i].incidents);
+		rows.items[i].incidents = NULL;
+	}
 	rows_judge(rows.items, rows.count, &options);
 	best = clearest_row(bisect, &rows);
 	follow_row(&bisect->row, best, rows.count);
@@ -199,7 +206,9 @@ static char *read_run(const struct bisect_row *row, const struct run *run,
 static void pair_up(const struct bisect *bisect, struct bisect_step *step,
 		    const struct readings *base, const struct readings *side)
 {
-	struct scale scale = { .relative = bisect->row.relative, .reference = 1 };
+	struct scale scale = { .relative = bisect->row.relative,
+			       .reference = 1,
+			       .untrimmed = bisect->row.by_means };
 	enum grouping grouping = base->by_boot ? BY_VISIT : BY_ROUND;
 	auto_free double *references = xcalloc(base->count, sizeof(*references));
 	double resolution = readings_step(base, side);
@@ -260,6 +269,26 @@ static void take_changes(struct bisect *bisect, struct bisect_step *step,
 		bisect_step_skip(step, step->commit, "no round gave a score on both sides");
 }
 
+/* Less work passes for the faster level, or cancels a slowdown. It cannot pass for one. */
+static void skip_if_in_doubt(const struct bisect *bisect, struct bisect_step *step,
+			     const struct run *const runs[2])
+{
+	const struct bisect_row *row = &bisect->row;
+	struct series_ref base = { runs[0], run_find_series(runs[0], &row->series) };
+	struct series_ref side = { runs[1], run_find_series(runs[1], &row->series) };
+	bool bad_is_slower =
+		(row->direction > 0) != (row->series.headline->better == BETTER_HIGHER);
+	auto_free char *incidents = NULL;
+
+	if (step->verdict == STEP_GOOD || (step->verdict == STEP_BAD && !bad_is_slower))
+		incidents = incidents_in_excess(&(struct series_list){ &base, 1 },
+						&(struct series_list){ &side, 1 });
+	if (!incidents)
+		return;
+	step->nr_changes = 0;
+	bisect_step_skip(step, step->commit, incidents);
+}
+
 int bisect_observe(struct bisect *bisect, struct bisect_step *step, const struct run *base,
 		   const struct run *run, bool last, struct error *err)
 {
@@ -288,5 +317,6 @@ int bisect_observe(struct bisect *bisect, struct bisect_step *step, const struct
 	}
 	step->verdict = verdict;
 	step->out_of_budget = last;
+	skip_if_in_doubt(bisect, step, runs);
 	return 0;
 }

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "check_private.h"
+#include "incidents.h"
 
 void check_give_up(struct check *check, const char *format, ...)
 {
@@ -53,6 +54,18 @@ static const char *why_failed(const struct series *series)
 	return NULL;
 }
 
+/* Less work passes for the faster reference. It cannot pass for the slower one. */
+static void doubt_incidents(struct check *check, const struct series_list *list)
+{
+	bool good = check->verdict == CHECK_GOOD;
+	auto_free char *incidents = NULL;
+
+	if (good || (check->verdict == CHECK_BAD && check->improvement))
+		incidents = incidents_in_excess(good ? &check->good.list : &check->bad.list, list);
+	if (incidents)
+		check_give_up(check, "%s", incidents);
+}
+
 int check_look(struct check *check, const struct run *run, struct error *err)
 {
 	struct series_ref ref = { run, find_series(check, run) };
@@ -63,6 +76,7 @@ int check_look(struct check *check, const struct run *run, struct error *err)
 	check->reason = NULL;
 	check->verdict = CHECK_UNKNOWN;
 	check->settled = false;
+	check->mean = NAN;
 	if (check_same_host(&check->question, run, err))
 		return -1;
 	if (!ref.series)
@@ -80,6 +94,7 @@ int check_look(struct check *check, const struct run *run, struct error *err)
 		check_give_up(check, "'%s' was not measured: %s", metric, now.why_none);
 	else if (ref.series->nr_samples)
 		return refuse_metric(metric, run, err);
+	doubt_incidents(check, &(struct series_list){ &ref, 1 });
 	return 0;
 }
 

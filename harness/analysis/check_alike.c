@@ -15,18 +15,16 @@ static const char *or_else(const char *text, const char *fallback)
 
 static int compare_hosts(const struct run *reference, const struct run *run, struct error *err)
 {
-	const char *then = json_get_text(reference->host, "id");
-	const char *now = json_get_text(run->host, "id");
+	const struct run *pair[] = { reference, run };
 
-	if (!text_equal(then, now))
-		return error_set(
-			err, FAULT_INPUT,
-			"run %s is from host '%s' (id %s), and run %s from '%s' (id %s)" REMEDY,
-			run_name(reference),
-			or_else(json_get_text(reference->host, "name"), "unknown"),
-			or_else(then, "unknown"), run_name(run),
-			or_else(json_get_text(run->host, "name"), "unknown"),
-			or_else(now, "unknown"));
+	if (!run_same_host(reference, run)) {
+		auto_free char *then = run_machine_name(reference, pair, ARRAY_SIZE(pair));
+		auto_free char *now = run_machine_name(run, pair, ARRAY_SIZE(pair));
+
+		return error_set(err, FAULT_INPUT,
+				 "run %s is from host '%s', and run %s from '%s'" REMEDY,
+				 run_name(reference), then, run_name(run), now);
+	}
 	if (!text_equal(json_get_text(reference->conditions, "emulation"),
 			json_get_text(run->conditions, "emulation")))
 		return error_set(err, FAULT_INPUT, "only one of runs %s and %s was emulated" REMEDY,
@@ -39,12 +37,12 @@ int check_same_host(const struct check_question *question, const struct run *run
 	const struct run_set *sets[] = { question->good, question->bad };
 
 	for (size_t set = 0; set < ARRAY_SIZE(sets) && sets[set]; set++) {
+		if (run_set_check_one_machine(sets[set], err))
+			return -1;
 		for (size_t i = 0; i < sets[set]->count; i++) {
 			if (compare_hosts(sets[set]->runs[i], run, err))
 				return -1;
 		}
-		if (run_set_check_one_machine(sets[set], err))
-			return -1;
 	}
 	return 0;
 }

@@ -3,6 +3,8 @@
 
 #include "check_private.h"
 #include "distribution.h"
+#include "repeats.h"
+#include "tail.h"
 
 /* How much likelier one reference must make the result than the other does. */
 #define ODDS 500
@@ -20,6 +22,7 @@ struct distance {
 };
 
 struct look {
+	const struct readings *readings;
 	struct scale scale;
 	struct estimate now;
 	enum stat_unit unit;
@@ -39,13 +42,24 @@ static double total_error(const struct distance *distance)
 	return hypot(distance->own_error, distance->fixed_error);
 }
 
-/* Welch's. */
 static double total_df(const struct distance *distance)
 {
-	double total = total_error(distance);
-	double own = total > 0 ? pow(distance->own_error / total, 2) : 0.5;
+	return welch_df(distance->own_error, distance->own_df, distance->fixed_error,
+			distance->fixed_df);
+}
 
-	return 1 / (own * own / distance->own_df + (1 - own) * (1 - own) / distance->fixed_df);
+/*
+ * How far a reference that is a single run may have strayed; 0 if it has several, which show that.
+ * The user vouches for a change, so no more than the default margin is assumed.
+ */
+static double single_run_spread(const struct readings *reference, const struct readings *other,
+				const struct scale *scale)
+{
+	double most = DEFAULT_MARGIN * (scale->relative ? 1 : fabs(scale->reference));
+
+	if (readings_span_several(reference, BY_RUN) || readings_span_several(reference, BY_BOOT))
+		return 0;
+	return fmin(most, spread_between_runs(reference, other, scale, NULL).deviation);
 }
 
 /* How much less likely a gap is than none, as the log of a ratio of t densities. */
@@ -61,7 +75,10 @@ double check_separation(const struct readings *good, const struct readings *bad,
 	enum stat_unit unit;
 	struct estimate from = readings_estimate(good, &scale, &unit);
 	struct estimate to = readings_estimate(bad, &scale, &unit);
-	struct distance apart = { to.center - from.center, to.error, to.df, from.error, from.df };
+	double from_runs = single_run_spread(good, bad, &scale);
+	double to_runs = single_run_spread(bad, good, &scale);
+	struct distance apart = { to.center - from.center, hypot(to.error, to_runs), to.df,
+				  hypot(from.error, from_runs), from.df };
 	double gap = fabs(apart.size), t = gap > 0 ? apart.size / total_error(&apart) : 0;
 
 	/* A result exactly like one reference must be able to rule out the other. */
@@ -69,6 +86,20 @@ double check_separation(const struct readings *good, const struct readings *bad,
 		  surprise(gap, to.error, to.df) >= log(ODDS) &&
 		  t_p_value(t, total_df(&apart)) <= LIMIT_ALPHA / (double)nr_rows;
 	return t;
+}
+
+/* Of the samples in the quietest third of the runs or boots, as the others may hold wild ones. */
+static double variance_within(const struct readings *readings, const struct scale *scale,
+			      enum grouping grouping)
+{
+	auto_free double *variances = xcalloc(readings->count, sizeof(*variances));
+	auto_units units = { 0 };
+
+	units_make(&units, readings, scale, grouping);
+	for (size_t i = 0; i < units.count; i++)
+		variances[i] = units.items[i].squares / fmax(1, (double)units.items[i].nr_samples - 1);
+	sort_numbers(variances, units.count);
+	return variances[units.count / 3];
 }
 
 static struct distance distance_from(const struct readings *reference, const struct look *look)
@@ -83,10 +114,12 @@ static struct distance distance_from(const struct readings *reference, const str
 	if (unit == look->unit)
 		distance.own_error = fmax(look->now.error, sqrt(unit_variance / look->now.units));
 	/* One boot or run, however many samples it has, strays as far as the reference's do. */
-	if (unit != UNIT_SAMPLE && look->unit == UNIT_SAMPLE &&
-	    look->now.error * look->now.error < unit_variance) {
-		distance.own_error = 0;
-		distance.fixed_error = sqrt(at.error * at.error + unit_variance);
+	if (unit != UNIT_SAMPLE && look->unit == UNIT_SAMPLE) {
+		double within = variance_within(reference, &look->scale, unit == UNIT_BOOT ? BY_BOOT : BY_RUN);
+		double between = unit_variance - within * at.units / (double)reference->count;
+
+		distance.own_error = fmax(look->now.error, sqrt(within / look->now.units));
+		distance.fixed_error = sqrt(at.error * at.error + fmax(0, between));
 	}
 	return distance;
 }
@@ -123,7 +156,7 @@ static void decide_between(struct check *check, const struct look *look,
 	else if (is_spent(vaguer, look))
 		check_give_up(check,
 			      "the result lies between the references, and they are too uncertain "
-			      "to say which it is like; add samples to both");
+			      "to say which it is like; add runs to both");
 }
 
 static double own_half_width(const struct look *look)
@@ -131,29 +164,70 @@ static double own_half_width(const struct look *look)
 	return estimate_half_width(&look->now, LIMIT_ALPHA);
 }
 
-static void decide_by_limit(struct check *check, double beyond, double half_width)
-{
-	if (beyond > half_width || beyond <= -half_width)
-		conclude(check, beyond > 0);
-}
-
 static double scaled(const struct look *look, double value)
 {
 	return look->scale.relative ? log(value) - log(look->scale.reference) : value;
 }
 
-static void decide_by_margin(struct check *check, const struct look *look,
-			     const struct readings *good_readings)
+static double beyond_limit(const struct check *check, const struct look *look)
 {
-	struct distance good = distance_from(good_readings, look);
-	double beyond = (look->now.center - scaled(look, check->limit)) * look->towards_bad;
-	/* The reference is looked at only once, so it needs no allowance for stopping. */
-	double fixed = good.fixed_error * t_critical(LIMIT_ALPHA, good.fixed_df);
+	return (look->now.center - scaled(look, check->limit)) * look->towards_bad;
+}
 
-	decide_by_limit(check, beyond, hypot(own_half_width(look), fixed));
-	if (!check->settled && own_half_width(look) <= SPENT_SHARE * fixed)
+/* The plain mean against the limit, which moves with the reference's mean if there is one. */
+static void decide_by_mean(struct check *check, const struct look *look,
+			   const struct readings *good, double fixed, bool typical_is_good)
+{
+	struct wild wild = wild_find(look->readings);
+	double fence = look->towards_bad > 0 ? wild.high : wild.low, limit = check->limit;
+	size_t nr_slow = count_slow(look->readings, fence, check->metric.better);
+	struct estimate means;
+	enum stat_unit unit;
+
+	if (good->count)
+		limit += wild_find(good).mean - check->good.summary.value;
+	if (nr_slow < 2 || (wild.mean - limit) * look->towards_bad <= 0) {
+		if (typical_is_good && tail_had_its_chance(look->readings->count, nr_slow > 0))
+			conclude(check, false);
+		return;
+	}
+	means = readings_estimate(look->readings, &(struct scale){ .untrimmed = true }, &unit);
+	means.sequential = true;
+	if ((means.center - limit) * look->towards_bad >
+	    hypot(estimate_half_width(&means, LIMIT_ALPHA), fixed * (look->scale.relative ? limit : 1))) {
+		conclude(check, true);
+		check->mean = means.center;
+	}
+}
+
+/* The reference is looked at only once, so it needs no allowance for stopping. */
+static double fixed_half_width(const struct readings *good, const struct look *look, bool for_bad)
+{
+	struct distance distance = distance_from(good, look);
+	/* A spread that is only assumed would put `good` out of reach for most margins. */
+	double runs = for_bad ? M_SQRT2 * single_run_spread(good, look->readings, &look->scale) : 0;
+
+	return hypot(distance.fixed_error, runs) * t_critical(LIMIT_ALPHA, distance.fixed_df);
+}
+
+/* Returns whether the typical sample is within the limit. The reference may be empty. */
+static bool decide_by_limit(struct check *check, const struct look *look,
+			    const struct readings *good)
+{
+	double beyond = beyond_limit(check, look), own = own_half_width(look);
+	double for_bad = good->count ? fixed_half_width(good, look, true) : 0;
+	double for_good = good->count ? fixed_half_width(good, look, false) : 0;
+	bool within = beyond <= -hypot(own, for_good);
+
+	if (beyond > hypot(own, for_bad))
+		conclude(check, true);
+	else
+		decide_by_mean(check, look, good, for_bad, within);
+	if (!check->settled && !within && good->count &&
+	    own <= SPENT_SHARE * (beyond > 0 ? for_bad : for_good))
 		check_give_up(check, "the result is nearer to the limit than the reference is "
-				     "certain; add samples to it, or choose another --margin");
+				     "certain; add runs to it, or choose another --margin");
+	return within;
 }
 
 static bool is_precise(const struct look *look, double precision)
@@ -164,7 +238,8 @@ static bool is_precise(const struct look *look, double precision)
 
 void check_decide(struct check *check, const struct readings *now)
 {
-	struct look look = { .scale = scale_choose(now, NULL),
+	struct look look = { .readings = now,
+			     .scale = scale_choose(now, NULL),
 			     .towards_bad = check->metric.better == BETTER_LOWER ? 1 : -1 };
 	auto_readings good = { 0 };
 	auto_readings bad = { 0 };
@@ -183,12 +258,8 @@ void check_decide(struct check *check, const struct readings *now)
 
 	if (bad.count)
 		decide_between(check, &look, &good, &bad);
-	else if (good.count)
-		decide_by_margin(check, &look, &good);
-	else
-		decide_by_limit(check,
-				(look.now.center - scaled(&look, check->limit)) * look.towards_bad,
-				own_half_width(&look));
+	else if (decide_by_limit(check, &look, &good))
+		return;
 	if (!check->settled && is_precise(&look, check->question.precision))
 		check_give_up(check, "the result is known to --precision, and is still neither "
 				     "good nor bad; ask for a finer one");

@@ -238,15 +238,16 @@ static int refuse_alike(const struct check *check, struct error *err)
 	const struct summary *good = &check->good.summary, *bad = &check->bad.summary;
 	auto_free char *title = series_title(&check->key);
 
-	return error_set(err, FAULT_INPUT,
-			 "'%s' and '%s' cannot be told apart well enough to judge by%s\n"
-			 "  %s, %s: %.4g from %zu %ss, against %.4g from %zu %ss\n"
-			 "Measure both for longer, with -n or --boots.",
-			 check->question.good->name, check->question.bad->name,
-			 check->nr_rows > 1 ? ", even in their clearest row:" : ":", title,
-			 check->metric.name, good->value, good->nr_units,
-			 stat_unit_name(good->stat_unit), bad->value, bad->nr_units,
-			 stat_unit_name(bad->stat_unit));
+	return error_set(
+		err, FAULT_INPUT,
+		"'%s' and '%s' cannot be told apart well enough to judge by%s\n"
+		"  %s, %s: %.4g from %zu %ss, against %.4g from %zu %ss\n"
+		"Runs differ more than their samples do, so give each reference several runs "
+		"under its label, or more --boots.",
+		check->question.good->name, check->question.bad->name,
+		check->nr_rows > 1 ? ", even in their clearest row:" : ":", title,
+		check->metric.name, good->value, good->nr_units, stat_unit_name(good->stat_unit),
+		bad->value, bad->nr_units, stat_unit_name(bad->stat_unit));
 }
 
 static int take_option(struct check *check, const struct option *option, struct request *request,
@@ -304,7 +305,7 @@ static int choose_from_references(struct check *check, struct request *request, 
 int check_prepare(struct check *check, const struct check_question *question,
 		  struct request *request, struct error *err)
 {
-	*check = (struct check){ .question = *question, .limit = NAN };
+	*check = (struct check){ .question = *question, .limit = NAN, .mean = NAN };
 	if (question->good)
 		return choose_from_references(check, request, err);
 	return check_choose_from_suite(check, request, err);

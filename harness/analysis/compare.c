@@ -6,6 +6,7 @@
 #include "describe.h"
 #include "explain.h"
 #include "model/run_machine.h"
+#include "repeats.h"
 
 #define MAX_CASES_NAMED 8
 
@@ -223,6 +224,19 @@ static bool list_declares(const struct series_list *list, const char *metric)
 	return false;
 }
 
+static void measure_row(struct row *row, const struct series_list *base,
+			const struct series_list *side, const struct metric *metric,
+			struct compare_options options)
+{
+	CLEANUP(repeats_free) struct repeats repeats = { 0 };
+
+	if (options.earlier)
+		repeats_find(&repeats, options.earlier,
+			     (struct series_ref[]){ base->items[0], side->items[0] }, metric->name);
+	options.repeats = &repeats;
+	row_measure(row, base, side, metric, &options);
+}
+
 /* A metric that only one of two sides declares gets a row too, if only to say so. */
 static void add_rows(struct comparison *comparison, const struct lineup *lineup,
 		     const struct match *match, const struct compare_options *options)
@@ -245,7 +259,7 @@ static void add_rows(struct comparison *comparison, const struct lineup *lineup,
 					      list_declares(list, metric->name)))
 				continue;
 			row = array_push(comparison->rows, comparison->nr_rows);
-			row_measure(row, base, list, metric, options);
+			measure_row(row, base, list, metric, *options);
 			row->side = side;
 			row->host = lineup->host;
 		}

@@ -101,14 +101,16 @@ static void allow_for_drift(struct location *location, const double *in_order, s
 
 static bool is_small(const struct values *values)
 {
-	return values && values->count >= MIN_TO_TRIM && values->count < TRIM_DIVISOR;
+	return values && !values->untrimmed && values->count >= MIN_TO_TRIM &&
+	       values->count < TRIM_DIVISOR;
 }
 
 /* The trimmed mean, with Yuen's variance from the winsorised values. */
 static struct location locate(const struct values *values, bool trim_small)
 {
 	size_t count = values->count;
-	size_t trim = trim_small && is_small(values) ? 1 : count / TRIM_DIVISOR;
+	size_t tenth = values->untrimmed ? 0 : count / TRIM_DIVISOR;
+	size_t trim = trim_small && is_small(values) ? 1 : tenth;
 	size_t kept = count - 2 * trim;
 	auto_free double *work = xcalloc(count, sizeof(*work));
 	struct location location = { .variance = NAN, .df = (double)kept - 1 };
@@ -129,13 +131,12 @@ static struct location locate(const struct values *values, bool trim_small)
 	return location;
 }
 
-/* Welch's degrees of freedom, from each side's share of the variance. */
-static double joint_df(const struct location *a, const struct location *b)
+double welch_df(double error, double df, double other_error, double other_df)
 {
-	double total = a->variance + b->variance;
-	double share = total > 0 ? a->variance / total : 0.5;
+	double total = hypot(error, other_error);
+	double share = total > 0 ? pow(error / total, 2) : 0.5;
 
-	return 1 / (share * share / a->df + (1 - share) * (1 - share) / b->df);
+	return 1 / (share * share / df + (1 - share) * (1 - share) / other_df);
 }
 
 static struct estimate estimate_once(const struct values *values, const struct values *base,
@@ -153,7 +154,7 @@ static struct estimate estimate_once(const struct values *values, const struct v
 
 		estimate.center -= from.center;
 		estimate.error = sqrt(at.variance + from.variance);
-		estimate.df = joint_df(&at, &from);
+		estimate.df = welch_df(sqrt(at.variance), at.df, sqrt(from.variance), from.df);
 		estimate.units = fmin(estimate.units, (double)base->count);
 	}
 	if (estimate.error < min_error)

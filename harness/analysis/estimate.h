@@ -9,6 +9,7 @@ struct values {
 	double *items;
 	size_t count;
 	bool serial; /* in time order, and neighbours may be alike */
+	bool untrimmed;
 };
 
 void sort_numbers(double *numbers, size_t count);
@@ -29,6 +30,8 @@ double robust_mean(double *numbers, size_t count);
  */
 struct estimate estimate_location(const struct values *values, const struct values *base,
 				  double min_error);
+/* Of the sum of two independent errors (Welch 1947): 1 / df is the sum of share^2 / own df. */
+double welch_df(double error, double df, double other_error, double other_df);
 /* Against a true value of zero. */
 double estimate_p_value(const struct estimate *estimate);
 /* Of the interval that misses with chance alpha. Not finite if there is none. */

@@ -8,11 +8,13 @@
 #include "describe.h"
 #include "history_tracks.h"
 #include "match.h"
+#include "repeats.h"
 
 /* What is known of a line during the walk. */
 struct cursor {
 	char *case_key;
 	struct series_list first, last, here;
+	struct repeats repeats; /* of the builds before the last */
 	size_t nr_scored;
 	bool ran; /* not every build skipped it */
 };
@@ -115,25 +117,25 @@ static void add_series(struct walk *walk, size_t build, struct series_ref ref)
 	}
 }
 
-static const char *program_of(const struct series_list *list)
+static struct series_ref newest(const struct series_list *list)
 {
-	return list->items[list->count - 1].series->binary_hash;
+	return list->items[list->count - 1];
 }
 
 /* Keeps the runs of the program that the build before was measured with, else of the newest. */
 static char *keep_one_program(struct cursor *cursor)
 {
 	struct series_list *list = &cursor->here;
-	const char *program = program_of(list);
+	struct series_ref program = newest(list);
 	size_t all = list->count;
 
 	for (size_t i = 0; cursor->last.count && i < all; i++) {
-		if (text_equal(list->items[i].series->binary_hash, program_of(&cursor->last)))
-			program = program_of(&cursor->last);
+		if (series_same_program(list->items[i], newest(&cursor->last)))
+			program = list->items[i];
 	}
 	list->count = 0;
 	for (size_t i = 0; i < all; i++) {
-		if (text_equal(list->items[i].series->binary_hash, program))
+		if (series_same_program(list->items[i], program))
 			list->items[list->count++] = list->items[i];
 	}
 	if (list->count == all)
@@ -143,17 +145,21 @@ static char *keep_one_program(struct cursor *cursor)
 }
 
 static size_t add_step(struct walk *walk, const struct history_line *line,
-		       const struct series_list *base, const struct series_list *side)
+		       const struct cursor *cursor, const struct series_list *base,
+		       const struct series_list *side)
 {
-	const struct compare_options options = { walk->request->options.margin, true };
+	const struct compare_options options = { .margin = walk->request->options.margin,
+						 .verdicts_only = true,
+						 .repeats = &cursor->repeats };
 	struct row *row = array_push(walk->history->steps, walk->history->nr_steps);
 
 	row_measure(row, base, side, line->series.headline, &options);
 	row->series = NULL;
-	if (!text_equal(program_of(base), program_of(side))) {
+	if (!series_same_program(newest(base), newest(side))) {
 		free(row->provisional);
-		row->provisional = xstrdup("the workload's binary differs too, so its change can "
-					   "pass for the kernel's; measure both with one binary");
+		row->provisional =
+			xstrdup("the workload's binary or files differ too, so its change can pass "
+				"for the kernel's; measure both with one binary");
 	}
 	return walk->history->nr_steps - 1;
 }
@@ -202,6 +208,7 @@ static void release(struct walk *walk, size_t build)
 static void advance(struct walk *walk, struct history_line *line, struct cursor *cursor,
 		    size_t build)
 {
+	repeats_add(&cursor->repeats, &cursor->last, line->series.headline->name);
 	if (cursor->nr_scored == 1) {
 		cursor->first = cursor->last;
 	} else if (cursor->nr_scored) {
@@ -234,7 +241,7 @@ static void add_point(struct walk *walk, struct history_line *line, struct curso
 		return;
 	}
 	if (cursor->nr_scored) {
-		point->step = add_step(walk, line, &cursor->last, &cursor->here);
+		point->step = add_step(walk, line, cursor, &cursor->last, &cursor->here);
 		point->against = line->last;
 		list_changes(cursor, &point->changed);
 	}
@@ -326,7 +333,7 @@ static void finish_lines(struct walk *walk)
 		line->ambiguous = nr_namesakes > 1;
 		/* Steps that are each too small to see can still add up. */
 		if (cursor->nr_scored > 2)
-			line->overall = add_step(walk, line, &cursor->first, &cursor->last);
+			line->overall = add_step(walk, line, cursor, &cursor->first, &cursor->last);
 		explain_gaps(walk, line, cursor->case_key);
 		track->lines[track->nr_lines++] = *line;
 	}
@@ -349,6 +356,7 @@ static void walk_track(struct history *history, const struct history_request *re
 		free(walk.cursors[i].case_key);
 		free(walk.cursors[i].first.items);
 		free(walk.cursors[i].last.items);
+		repeats_free(&walk.cursors[i].repeats);
 	}
 	for (size_t i = 0; i < track->nr_builds; i++)
 		run_set_free(&walk.held[i].runs);

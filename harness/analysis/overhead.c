@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "incidents.h"
 #include "overhead_cost.h"
 
 static bool is_base(const struct series *series)
@@ -32,7 +33,8 @@ bool overhead_can_run(const struct run *run)
 	return false;
 }
 
-/* One failure takes the figure away: the samples that survive a limit are the cheap ones. */
+/* One failure or incident takes the figure away: the samples that survive a limit are the cheap
+ * ones. */
 static void find_status(struct overhead_mode *mode)
 {
 	const struct series *series = mode->series;
@@ -48,8 +50,14 @@ static void find_status(struct overhead_mode *mode)
 		if (sample_failed(&series->samples[i]) && !failed++)
 			first = &series->samples[i];
 	}
-	if (!first)
+	if (!first) {
+		struct series_ref base = { .series = mode->base }, own = { .series = series };
+
+		mode->reason = incidents_in_excess(&(struct series_list){ &base, 1 },
+						   &(struct series_list){ &own, 1 });
+		mode->status = mode->reason ? SAMPLE_FAILED : SAMPLE_OK;
 		return;
+	}
 	mode->status = first->status;
 	mode->reason = xasprintf("%zu of %zu samples failed: %s", failed, series->nr_samples,
 				 first->reason ? first->reason : sample_status_name(first->status));
@@ -123,6 +131,7 @@ static void orient(struct slowdown *slowdown, struct row *row)
 		scale = NAN;
 	}
 	slowdown->value = scale * (row->relative ? row->change : row->delta);
+	slowdown->mean = row->tail.recurs ? scale * row->tail.shift : NAN;
 	slowdown->low = scale * (sign > 0 ? row->low : row->high);
 	slowdown->high = scale * (sign > 0 ? row->high : row->low);
 }
@@ -150,8 +159,8 @@ static void read_against_floor(struct slowdown *slowdown, const struct slowdown 
 	} else {
 		slowdown->kind = SLOWDOWN_BOUND;
 		/* A mode that read fast by luck must not get a bound finer than was measured. */
-		slowdown->bound =
-			fmax(fmax(slowdown->high, (slowdown->high - slowdown->low) / 2), stray);
+		slowdown->bound = fmax(fmax(slowdown->high, (slowdown->high - slowdown->low) / 2),
+				       fmax(stray, slowdown->mean));
 	}
 }
 
@@ -166,6 +175,8 @@ static enum limit_result read_against_limit(const struct slowdown *slowdown, dou
 		return LIMIT_NO_FIGURE;
 	if (slowdown->kind == SLOWDOWN_FIGURE && slowdown->low > reach)
 		return LIMIT_OVER;
+	if (slowdown->mean > reach)
+		return LIMIT_UNDECIDED;
 	return fmax(slowdown->high, slowdown->bound) <= reach ? LIMIT_WITHIN : LIMIT_UNDECIDED;
 }
 
@@ -200,7 +211,8 @@ static bool repeats_earlier(const struct run *run, size_t index)
 static void measure(const struct run *run, bool verdicts_only, struct overhead *overhead)
 {
 	double margin = json_get_number(run->campaign.request, "margin");
-	struct compare_options options = { isnan(margin) ? DEFAULT_MARGIN : margin, verdicts_only };
+	struct compare_options options = { .margin = isnan(margin) ? DEFAULT_MARGIN : margin,
+					   .verdicts_only = verdicts_only };
 
 	*overhead = (struct overhead){
 		.run = run,
@@ -261,8 +273,8 @@ static bool is_settled(const struct slowdown *slowdown, double precision)
 
 	if (row->blocked)
 		return true;
-	return row->nr_units >= SEQUENTIAL_MIN_UNITS && slowdown->limit != LIMIT_UNDECIDED &&
-	       (row->high - row->low) / 2 <= precision * size;
+	return row->nr_units >= SEQUENTIAL_MIN_UNITS && row_rules_out_tail(row) &&
+	       slowdown->limit != LIMIT_UNDECIDED && (row->high - row->low) / 2 <= precision * size;
 }
 
 bool overhead_settled(const struct run *run, double precision)

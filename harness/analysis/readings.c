@@ -156,7 +156,9 @@ static struct unit unit_of(const struct readings *readings, size_t index, enum g
 {
 	const struct run *run = readings->items[index].run;
 	const struct sample *sample = readings->items[index].sample;
-	struct unit unit = { .group = run->id, .started = sample->started };
+	struct unit unit = { .member = &readings->items[index],
+			     .group = run->id,
+			     .started = sample->started };
 
 	if (unit.started == 0)
 		unit.started = run->started;
@@ -207,7 +209,9 @@ void units_make(struct units *units, const struct readings *readings, const stru
 		all[i].value = scale_apply(scale, readings->items[i].value);
 	}
 	qsort(all, readings->count, sizeof(*all), by_unit);
-	*units = (struct units){ .items = all, .serial = grouping == BY_SAMPLE };
+	*units = (struct units){ .items = all,
+				 .serial = grouping == BY_SAMPLE,
+				 .untrimmed = scale->untrimmed };
 	for (size_t i = 0; i < readings->count;) {
 		struct unit unit = all[i];
 
@@ -215,7 +219,8 @@ void units_make(struct units *units, const struct readings *readings, const stru
 			members[unit.nr_samples++] = all[i].value;
 			unit.started = fmin(unit.started, all[i].started);
 		} while (++i < readings->count && unit_order(&unit, &all[i]) == 0);
-		unit.value = robust_mean(members, unit.nr_samples);
+		unit.value = scale->untrimmed ? mean_of(members, unit.nr_samples)
+					      : robust_mean(members, unit.nr_samples);
 		unit.squares = squares_of(members, unit.nr_samples);
 		all[units->count++] = unit;
 	}
@@ -259,8 +264,8 @@ bool readings_span_several(const struct readings *readings, enum grouping groupi
 
 static struct values values_of(const struct units *units)
 {
-	struct values values = { xcalloc(units->count, sizeof(double)), units->count,
-				 units->serial };
+	struct values values = { xcalloc(units->count, sizeof(double)), units->count, units->serial,
+				 units->untrimmed };
 
 	for (size_t i = 0; i < units->count; i++)
 		values.items[i] = units->items[i].value;

@@ -38,6 +38,7 @@ double readings_step(const struct readings *a, const struct readings *b);
 struct scale {
 	bool relative;
 	double reference;
+	bool untrimmed; /* units and estimates are plain means */
 };
 
 /* Neither list is empty; side may be NULL. */
@@ -55,6 +56,7 @@ enum grouping {
 };
 
 struct unit {
+	const struct reading *member; /* any one */
 	const char *group;
 	size_t visit, index;
 	double value; /* scaled */
@@ -66,7 +68,7 @@ struct unit {
 struct units {
 	struct unit *items; /* by group, visit and index */
 	size_t count;
-	bool serial;
+	bool serial, untrimmed;
 };
 
 #define auto_units CLEANUP(units_free) struct units

@@ -6,10 +6,15 @@
 
 #include "base/text.h"
 #include "describe.h"
+#include "incidents.h"
 #include "match.h"
+#include "repeats.h"
+#include "tail.h"
 
 /* Sides are mixed in time unless one comes first in more than this share of all pairs. */
 #define MAX_SHARE_FIRST 0.8
+/* The plain means get a look only where they contradict the trimmed ones, so a cautious one. */
+#define MEANS_SHARE 0.25
 
 /* The series that a row is made from. */
 struct selection {
@@ -185,13 +190,6 @@ static bool mixed_in_time(const struct units *a, const struct units *b)
 	       MAX_SHARE_FIRST * (double)a->count * (double)b->count;
 }
 
-static bool share_one_boot(const struct inputs *in)
-{
-	return !readings_span_several(in->base, BY_BOOT) &&
-	       !readings_span_several(in->side, BY_BOOT) &&
-	       text_equal(in->base->items[0].sample->boot_id, in->side->items[0].sample->boot_id);
-}
-
 static bool both_span_several(const struct inputs *in, enum grouping grouping)
 {
 	return readings_span_several(in->base, grouping) &&
@@ -220,7 +218,7 @@ static void estimate_unpaired(struct row *row, const struct inputs *in)
 			"imported samples were not interleaved with the other side as far as kgauge "
 			"knows, so drift, a reboot or another machine can pass for a change; "
 			"confirm with `ab`");
-	else if (grouping != BY_BOOT && !share_one_boot(in))
+	else if (grouping != BY_BOOT && !readings_share_one_boot(in->base, in->side))
 		row->provisional = xstrdup(
 			"a side was measured in only one boot, so variation "
 			"between boots can pass for a change; boot the sides in turn (A B A B) "
@@ -271,30 +269,106 @@ static void set_figures(struct row *row, const struct inputs *in)
 		row->change = expm1(row->estimate.center);
 }
 
-static void estimate_change(struct row *row, const struct readings *base,
-			    const struct readings *side, const struct selection *chosen)
+static void estimate_on_scale(struct row *row, struct inputs *in, const struct selection *chosen)
 {
-	struct inputs in = { base, side, scale_choose(base, side), 0 };
-	bool by_visit = base->by_boot || side->by_boot;
-	double step = readings_step(base, side);
+	bool by_visit = in->base->by_boot || in->side->by_boot;
+	double step = readings_step(in->base, in->side);
 
-	in.min_error = sqrt(rounding_variance(base, &in.scale, step) +
-			    rounding_variance(side, &in.scale, step));
+	in->min_error = sqrt(rounding_variance(in->base, &in->scale, step) +
+			     rounding_variance(in->side, &in->scale, step));
 	if (chosen->paired)
-		estimate_paired(row, &in, by_visit ? BY_VISIT : BY_ROUND);
+		estimate_paired(row, in, by_visit ? BY_VISIT : BY_ROUND);
 	/* Two modes of one run shared their only boot, so its rounds still pair. */
 	if (!row->paired && by_visit && chosen->one_run)
-		estimate_paired(row, &in, BY_ROUND);
+		estimate_paired(row, in, BY_ROUND);
 	if (!row->paired)
-		estimate_unpaired(row, &in);
+		estimate_unpaired(row, in);
 	else if (chosen->identical)
 		row->provisional = xstrdup("both sides are the same run");
-	row->estimate.sequential = base->sequential || side->sequential;
+	row->estimate.sequential = in->base->sequential || in->side->sequential;
+}
+
+static double count_units(const struct readings *readings, enum grouping grouping)
+{
+	auto_units units = { 0 };
+
+	units_make(&units, readings, &(struct scale){ 0 }, grouping);
+	return (double)units.count;
+}
+
+/* A side has only one of what varies, be that the run or the boot. Returns the error from that. */
+static double allow_for_single_run(struct row *row, const struct inputs *in,
+				   const struct repeats *earlier)
+{
+	enum grouping varies = readings_share_one_boot(in->base, in->side) ? BY_RUN : BY_BOOT;
+	struct estimate *estimate = &row->estimate;
+	struct spread spread;
+	double error;
+
+	if (row->paired || isnan(estimate->error) || both_span_several(in, varies))
+		return 0;
+	spread = spread_between_runs(in->base, in->side, &in->scale, earlier);
+	error = spread.deviation *
+		sqrt(1 / count_units(in->base, varies) + 1 / count_units(in->side, varies));
+	/* A spread that was seen holds the noise of its runs' samples already. */
+	if (spread.nr_repeats && error > estimate->error) {
+		estimate->df = spread.df;
+		estimate->error = error;
+	} else if (!spread.nr_repeats && error > 0) {
+		estimate->df =
+			fmin(spread.df, welch_df(error, spread.df, estimate->error, estimate->df));
+		estimate->error = hypot(error, estimate->error);
+	}
+	row->run_spread = spread.deviation;
+	if (error > 0)
+		add_note(row, spread.nr_repeats
+				      ? "the interval includes the spread between repeated runs"
+				      : "no run was repeated, so the interval assumes that runs "
+					"differ by twice as much as the samples of one");
+	return error;
+}
+
+/* The same comparison of the values as they are, with nothing trimmed. */
+static void estimate_means(struct row *row, const struct inputs *typical,
+			   const struct selection *chosen, double between_runs)
+{
+	struct inputs in = { typical->base, typical->side, { .untrimmed = true }, 0 };
+	struct estimate *means = &row->tail.means;
+	struct row plain = { 0 };
+
+	estimate_on_scale(&plain, &in, chosen);
+	free(plain.provisional);
+	*means = plain.estimate;
+	means->alpha_share = MEANS_SHARE;
+	row->tail.base_mean = mean_of(in.base->sorted, in.base->count);
+	if (row->relative) {
+		double change = means->center / row->tail.base_mean;
+
+		/* As a log ratio, with its t unchanged. */
+		means->center = log1p(change);
+		means->error *= (change == 0 ? 1 : means->center / change) / row->tail.base_mean;
+	}
+	means->error = hypot(means->error, between_runs);
+}
+
+static void estimate_change(struct row *row, const struct readings *base,
+			    const struct readings *side, const struct selection *chosen,
+			    const struct repeats *earlier)
+{
+	struct inputs in = { base, side, scale_choose(base, side), 0 };
+	double between_runs;
+
+	estimate_on_scale(row, &in, chosen);
 	if (row->estimate.error == 0 &&
 	    (base->count < MIN_CONSTANT_SAMPLES || side->count < MIN_CONSTANT_SAMPLES))
 		row->estimate.error = NAN;
+	between_runs = allow_for_single_run(row, &in, earlier);
 	row->nr_units = (size_t)row->estimate.units;
 	set_figures(row, &in);
+	if (row->better != BETTER_UNKNOWN)
+		tail_measure(row, base, side);
+	if (row->tail.recurs)
+		estimate_means(row, &in, chosen, between_runs);
 }
 
 static double value_alone(const struct readings *readings)
@@ -380,10 +454,11 @@ void row_measure(struct row *row, const struct series_list *base_list,
 	check_declarations(row, &chosen.side);
 	if (!row->blocked) {
 		if (base.count && side.count)
-			estimate_change(row, &base, &side, &chosen);
+			estimate_change(row, &base, &side, &chosen, options->repeats);
 		else
 			explain_no_figure(row, &base, &side, &chosen);
 	}
+	row->incidents = incidents_in_excess(&chosen.base, &chosen.side);
 	row->base_series = chosen.base;
 	row->side_series = chosen.side;
 }
@@ -397,4 +472,6 @@ void row_free(struct row *row)
 	free(row->reason);
 	free(row->provisional);
 	free(row->note);
+	free(row->incidents);
+	free(row->tail_note);
 }

@@ -5,10 +5,7 @@
 
 #include "base/text.h"
 #include "describe.h"
-
-#define OUTLIER_DEVIATIONS 5
-#define OUTLIER_MIN_FRACTION 0.05
-#define OUTLIER_MIN_SAMPLES 5
+#include "tail.h"
 
 const char *stat_unit_name(enum stat_unit unit)
 {
@@ -130,14 +127,12 @@ static void set_boot_spread(struct summary *summary, const struct readings *read
 
 static void flag_outliers(struct summary *summary, const struct readings *readings)
 {
-	double limit = OUTLIER_DEVIATIONS * robust_deviation(readings->sorted, readings->count);
+	struct wild wild = wild_find(readings);
 
-	limit = fmax(limit, OUTLIER_MIN_FRACTION * fabs(summary->median));
-	limit = fmax(limit, 2.5 * readings_step(readings, NULL));
 	for (size_t i = 0; i < readings->count; i++) {
 		const struct reading *reading = &readings->items[i];
 
-		if (fabs(reading->value - summary->median) > limit)
+		if (reading->value < wild.low || reading->value > wild.high)
 			*array_push(summary->outliers, summary->nr_outliers) =
 				(struct outlier){ reading->run, reading->sample, reading->value };
 	}
@@ -158,8 +153,7 @@ void summary_complete(struct summary *summary, const struct readings *readings, 
 	summary->max = readings->sorted[count - 1];
 	summary->cv = variation(squares_of(readings->sorted, count), count - 1, summary->mean);
 	set_boot_spread(summary, readings);
-	if (count >= OUTLIER_MIN_SAMPLES)
-		flag_outliers(summary, readings);
+	flag_outliers(summary, readings);
 	summary_diagnose(summary, readings, better);
 }
 

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "estimate.h"
+#include "tail.h"
 
 /*
  * Whole scores can land exactly on the margin, or tie with another row. The last bits of such
@@ -64,6 +64,76 @@ static enum verdict read_interval(const struct row *row, double margin)
 	return (row->low > 0) == (row->better == BETTER_HIGHER) ? VERDICT_BETTER : VERDICT_WORSE;
 }
 
+static bool means_contradict(const struct row *row, double margin)
+{
+	double shift = row->tail.shift;
+
+	if (row->verdict == VERDICT_SAME)
+		return fabs(shift) > margin;
+	if (row->verdict == VERDICT_BETTER)
+		return shift * row->estimate.center <= 0;
+	return row->verdict == VERDICT_UNDECIDED && fabs(shift) > margin &&
+	       (shift < row->low || shift > row->high);
+}
+
+/* The row with the figures and the verdict of its plain means. */
+static struct row by_means(const struct row *row, double alpha, double margin)
+{
+	struct row plain = *row;
+
+	plain.by_means = true;
+	plain.estimate = row->tail.means;
+	plain.baseline = row->tail.base_mean;
+	plain.change = row->relative ? expm1(plain.estimate.center) : NAN;
+	plain.delta = row->relative ? plain.baseline * plain.change : plain.estimate.center;
+	plain.value = plain.baseline + plain.delta;
+	plain.low = plain.high = NAN;
+	row_set_interval(&plain, alpha);
+	plain.verdict = read_interval(&plain, margin);
+	if (plain.verdict == VERDICT_SAME || plain.delta * row->tail.shift <= 0)
+		plain.verdict = VERDICT_UNDECIDED;
+	return plain;
+}
+
+static char *describe_tail(const struct row *typical, const struct row *plain)
+{
+	double scale = typical->relative ? 100 : 1;
+	const char *unit = typical->relative ? "%" : typical->unit;
+
+	return xasprintf(
+		"%zu of %zu samples are slow, against %zu of %zu in the baseline; the mean "
+		"moved by %+.*f%s, and the typical sample by %+.*f%s",
+		typical->tail.side_slow, typical->side_summary.n, typical->tail.base_slow,
+		typical->base_summary.n, typical->relative ? 1 : 3,
+		scale * (plain->relative ? plain->change : plain->delta), unit,
+		typical->relative ? 1 : 3,
+		scale * (typical->relative ? typical->change : typical->delta), unit);
+}
+
+/*
+ * Trimming keeps one wild sample from deciding. It must not hide many: where they overrule the
+ * verdict, or make a loss clearly larger, the row gives the plain means.
+ */
+static void weigh_tail(struct row *row, double alpha, double margin)
+{
+	struct row plain = by_means(row, alpha, margin);
+	bool shares_differ = row->tail.tested && row->tail.p < alpha;
+	double gap = row->tail.shift - (row->relative ? row->change : row->delta);
+	bool overruled = means_contradict(row, margin);
+
+	if (row->verdict == VERDICT_WORSE) {
+		overruled = plain.verdict == VERDICT_WORSE && fabs(gap) > margin &&
+			    gap * row->delta > 0;
+	} else if (shares_differ && (row->tail.larger || row->verdict == VERDICT_SAME)) {
+		overruled = true;
+		plain.verdict = row->tail.larger ? VERDICT_WORSE : VERDICT_BETTER;
+	}
+	if (overruled || (fabs(gap) > margin && row->verdict != VERDICT_UNDECIDED))
+		plain.tail_note = row->tail_note = describe_tail(row, &plain);
+	if (overruled)
+		*row = plain;
+}
+
 /* Sides that were made separately need not have had as many chances to fail. */
 static bool fails_more(const struct row *row)
 {
@@ -86,21 +156,35 @@ static void withhold_for_failures(struct row *row)
 
 static void judge(struct row *row, double alpha, const struct compare_options *options)
 {
-	double margin = options->margin * interval_unit(row), size = fabs(row->estimate.center);
+	double margin = options->margin * interval_unit(row), size;
 
 	row_set_interval(row, alpha);
 	row->verdict = read_interval(row, margin * ROUNDING_SLACK);
+	if (row->tail.recurs && !isnan(row->low))
+		weigh_tail(row, alpha, margin * ROUNDING_SLACK);
 	if (row->verdict != VERDICT_WORSE && fails_more(row)) {
 		withhold_for_failures(row);
 		return;
 	}
+	if (row->verdict != VERDICT_WORSE && row->incidents) {
+		row->verdict = VERDICT_UNDECIDED;
+		row->blocked = true;
+		row->reason = xstrdup(row->incidents);
+		return;
+	}
+	size = fabs(row->estimate.center);
 	if (isnan(row->low))
 		row->reason =
 			xasprintf("too few %ss for an interval", stat_unit_name(row->stat_unit));
 	if (row->verdict == VERDICT_UNDECIDED && row->better != BETTER_UNKNOWN &&
-	    isfinite(row->estimate.error) && !options->verdicts_only)
+	    isfinite(row->estimate.error) && row->run_spread == 0 && !options->verdicts_only)
 		row->more_units =
 			estimate_more_units(&row->estimate, alpha, fmax(size, margin - size));
+}
+
+static double p_of_row(const struct row *row)
+{
+	return fmin(estimate_p_value(&row->estimate), row->tail.tested ? row->tail.p : 1);
 }
 
 /*
@@ -115,8 +199,7 @@ void rows_judge(struct row *rows, size_t count, const struct compare_options *op
 
 	for (struct row *row = rows; row && row < rows + count; row++) {
 		if (isfinite(row->estimate.error))
-			ranked[tests++] =
-				(struct ranked_row){ row, estimate_p_value(&row->estimate) };
+			ranked[tests++] = (struct ranked_row){ row, p_of_row(row) };
 		else if (!row->reason)
 			judge(row, ALPHA, options);
 	}
@@ -129,12 +212,19 @@ void rows_judge(struct row *rows, size_t count, const struct compare_options *op
 	}
 }
 
+bool row_rules_out_tail(const struct row *row)
+{
+	return tail_had_its_chance(row->side_summary.n, row->tail.side_slow > row->tail.base_slow);
+}
+
 bool row_settled(const struct row *row, double precision)
 {
 	if (row->blocked)
 		return true;
 	/* After one visit there are samples enough, but nothing yet about boots. */
 	if (row->nr_units < SEQUENTIAL_MIN_UNITS || (!row->paired && row->stat_unit == UNIT_SAMPLE))
+		return false;
+	if (row->verdict != VERDICT_WORSE && !row_rules_out_tail(row))
 		return false;
 	return row->verdict != VERDICT_UNDECIDED ||
 	       (row->high - row->low) / 2 <= precision * interval_unit(row);

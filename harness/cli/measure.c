@@ -6,17 +6,20 @@
 #include "cli.h"
 #include "model/expect.h"
 
-/* What could not be judged must not pass either. */
-static bool has_regression(const struct comparison *comparison)
-{
-	for (size_t i = 0; i < comparison->nr_rows; i++) {
-		const struct row *row = &comparison->rows[i];
+#define MOST_OBJECTIONS 5
 
-		if (row->verdict == VERDICT_WORSE || !row->side_summary.n ||
-		    row->side_summary.failed > row->base_summary.failed)
-			return true;
-	}
-	return comparison->nr_rows == 0;
+static void apply_gate(struct cli *cli, const struct comparison *comparison)
+{
+	bool undecided_fails = args_text(&cli->args, "fail-on-undecided");
+	auto_strv objections = { 0 };
+
+	if (undecided_fails || args_text(&cli->args, "fail-on-regression"))
+		comparison_gate(comparison, undecided_fails, &objections);
+	for (size_t i = 0; i < objections.count && i < MOST_OBJECTIONS; i++)
+		cli_say("the gate fails: %s", objections.items[i]);
+	if (objections.count > MOST_OBJECTIONS)
+		cli_say("the gate fails for %zu more", objections.count - MOST_OBJECTIONS);
+	cli->failed |= objections.count > 0;
 }
 
 int cli_compare(const struct run_set *sides, size_t nr_sides, const struct compare_options *options,
@@ -35,16 +38,17 @@ int cli_compare(const struct run_set *sides, size_t nr_sides, const struct compa
 int cli_print_comparison(struct cli *cli, const struct run_set *sides, size_t nr_sides,
 			 double margin, struct error *err)
 {
-	struct compare_options options = { .margin = margin };
+	CLEANUP(run_set_free) struct run_set earlier = { 0 };
+	struct compare_options options = { .margin = margin, .earlier = &earlier };
 	struct comparison comparison;
 	int ret;
 
+	store_load_earlier(&cli->store, sides, nr_sides, &earlier);
 	if (args_percent(&cli->args, "margin", &options.margin, err) ||
 	    cli_compare(sides, nr_sides, &options, &comparison, err))
 		return -1;
-	if (args_text(&cli->args, "fail-on-regression") && has_regression(&comparison))
-		cli->failed = true;
 	ret = cli_print(cli, view_compare(&comparison), err);
+	apply_gate(cli, &comparison);
 	comparison_free(&comparison);
 	return ret;
 }

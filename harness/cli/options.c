@@ -74,7 +74,8 @@ const struct option_group verdict_options = {
 	(const struct option_spec[]){
 		{ "margin", 0, "PCT", "a change within PCT counts as the same (default: 2)" },
 		{ "fail-on-regression", 0, NULL,
-		  "exit 1 if a row is worse, fails more or has no score" },
+		  "exit 1 if a row is worse or could not be judged" },
+		{ "fail-on-undecided", 0, NULL, "the same, and also if a row is undecided" },
 		{ 0 },
 	},
 };

@@ -52,6 +52,7 @@ static json_t *row_to_json(const struct bisect_row *row)
 	json = json_object();
 	json_object_set_new(json, "series", series_to_json(&row->series));
 	set_flag(json, "relative", row->relative);
+	set_flag(json, "by_means", row->by_means);
 	json_set_int(json, "direction", row->direction);
 	json_set_number(json, "baseline", row->baseline);
 	json_set_int(json, "rows", (json_int_t)row->nr_rows);
@@ -188,6 +189,7 @@ static int read_row(const json_t *json, struct bisect_row *row, struct error *er
 	if (!json_is_object(json))
 		return 0;
 	row->relative = json_get_bool(json, "relative");
+	row->by_means = json_get_bool(json, "by_means");
 	row->direction = json_get_int(json, "direction", 1) < 0 ? -1 : 1;
 	row->baseline = json_get_number(json, "baseline");
 	row->nr_rows = read_count(json, "rows");

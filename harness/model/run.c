@@ -81,9 +81,10 @@ void sample_add_incident(struct sample *sample, const char *kind, const char *fo
 
 const char *sample_incident(const struct sample *sample)
 {
-	if (sample->kernel_warning)
-		return sample->kernel_warning;
-	return json_string_value(json_object_iter_value(json_object_iter(sample->incidents)));
+	const char *text =
+		json_string_value(json_object_iter_value(json_object_iter(sample->incidents)));
+
+	return text ? text : sample->kernel_warning;
 }
 
 double sample_metric(const struct sample *sample, const char *name)

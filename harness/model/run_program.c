@@ -45,42 +45,74 @@ char *trait_value(const struct series *series, enum program_trait trait)
 	return series->binary_hash ? xstrndup(series->binary_hash, HASH_DIGITS) : NULL;
 }
 
-static bool trait_varies(const struct series_list *list, enum program_trait trait)
+bool trait_equal(struct series_ref a, struct series_ref b, enum program_trait trait)
 {
-	auto_free char *first = trait_value(list->items[0].series, trait);
+	auto_free char *one = trait_value(a.series, trait);
+	auto_free char *other = trait_value(b.series, trait);
 
-	for (size_t i = 1; i < list->count; i++) {
-		auto_free char *value = trait_value(list->items[i].series, trait);
-
-		if (!text_equal(first, value))
-			return true;
-	}
-	return false;
+	return text_equal(one, other);
 }
 
+const char *run_changed_file(const struct run *a, const struct run *b)
+{
+	const char *key;
+	json_t *hash;
+
+	json_object_foreach(a->conditions, key, hash) {
+		const json_t *other =
+			text_after(key, "file.") ? json_object_get(b->conditions, key) : NULL;
+
+		if (other && !json_equal(hash, other))
+			return key;
+	}
+	return NULL;
+}
+
+bool series_same_program(struct series_ref a, struct series_ref b)
+{
+	for (enum program_trait trait = 0; trait < NR_TRAITS; trait++) {
+		if (!trait_equal(a, b, trait))
+			return false;
+	}
+	return !run_changed_file(a.run, b.run);
+}
+
+/* They differ in the file, or if that is NULL, in the trait. */
 static int refuse_to_pool(const struct series_list *list, enum program_trait trait,
-			  const char *name, struct error *err)
+			  const char *file, const char *name, struct error *err)
 {
 	auto_free char *title = series_title(list->items[0].series);
 	auto_buf runs = { 0 };
 
-	for (size_t i = 0; i < list->count; i++) {
-		auto_free char *value = trait_value(list->items[i].series, trait);
+	for (const struct series_ref *ref = list->items; ref < list->items + list->count; ref++) {
+		auto_free char *value =
+			file ? xstrdup_or_null(json_get_text(ref->run->conditions, file))
+			     : trait_value(ref->series, trait);
 
-		buf_printf(&runs, "\n  %s  %s", list->items[i].run->id, value ? value : "unknown");
+		buf_printf(&runs, "\n  %s  %s", ref->run->id, value ? value : "unknown");
 	}
 	return error_set(err, FAULT_INPUT,
 			 "the runs of '%s' differ in the %s of '%s', so they cannot be pooled; "
 			 "name one by its id:%s",
-			 name, trait_name(trait), title, buf_str(&runs));
+			 name, file ? "contents" : trait_name(trait),
+			 file ? text_after(file, "file.") : title, buf_str(&runs));
 }
 
 int series_list_check_one_program(const struct series_list *list, const char *name,
 				  struct error *err)
 {
-	for (enum program_trait trait = 0; list->count > 1 && trait < NR_TRAITS; trait++) {
-		if (trait_varies(list, trait))
-			return refuse_to_pool(list, trait, name, err);
+	for (size_t i = 1; i < list->count; i++) {
+		const char *file = run_changed_file(list->items[0].run, list->items[i].run);
+
+		for (enum program_trait trait = 0; trait < NR_TRAITS; trait++) {
+			if (!trait_equal(list->items[0], list->items[i], trait))
+				return refuse_to_pool(list, trait, NULL, name, err);
+		}
+		/* The first run may not have recorded that file. */
+		if (!file)
+			file = run_changed_file(list->items[i - 1].run, list->items[i].run);
+		if (file)
+			return refuse_to_pool(list, NR_TRAITS, file, name, err);
 	}
 	return 0;
 }

@@ -16,34 +16,54 @@ static void put_file(struct buf *text, const char *what, const struct run *run, 
 			   run->directory ? run->directory : "the run's directory");
 }
 
-static void warn_kernel(struct document *doc, const struct run *run, const char *name)
+/* The earliest of a run's samples with a kernel warning, or with another incident. */
+struct struck {
+	const struct series *series;
+	const struct sample *sample;
+	size_t count;
+};
+
+static struct struck find_struck(const struct run *run, bool by_kernel)
 {
-	const struct series *first_series = NULL;
-	const struct sample *first = NULL;
-	auto_free char *title = NULL;
-	auto_buf text = { 0 };
-	size_t count = 0;
+	struct struck first = { 0 };
 
 	for (size_t i = 0; i < run->nr_series; i++) {
 		for (size_t j = 0; j < run->series[i].nr_samples; j++) {
 			const struct sample *sample = &run->series[i].samples[j];
 
-			if (!sample->kernel_warning)
+			if (by_kernel ? !sample->kernel_warning
+				      : !json_object_size(sample->incidents))
 				continue;
-			count++;
-			if (!first || sample->started < first->started) {
-				first = sample;
-				first_series = &run->series[i];
+			if (!first.count++ || sample->started < first.sample->started) {
+				first.sample = sample;
+				first.series = &run->series[i];
 			}
 		}
 	}
-	if (!first)
+	return first;
+}
+
+static void warn_samples(struct document *doc, const struct run *run, const char *name,
+			 bool by_kernel)
+{
+	struct struck first = find_struck(run, by_kernel);
+	auto_free char *title = NULL;
+	auto_buf text = { 0 };
+
+	if (!first.count)
 		return;
-	title = series_title(first_series);
-	buf_printf(&text, "Kernel warning on %s, with %zu sample%s (%s%s, round %u): \"%s\".", name,
-		   count, plural(count), count > 1 ? "first: " : "", title, first->round,
-		   first->kernel_warning);
-	put_file(&text, "The text is", run, json_get_text(first->artifacts, KERNEL_LOG_ARTIFACT));
+	title = series_title(first.series);
+	buf_printf(&text, "%s on %s, with %zu sample%s (%s%s, round %u): ",
+		   by_kernel ? "Kernel warning" : "Incident", name, first.count,
+		   plural(first.count), first.count > 1 ? "first: " : "", title,
+		   first.sample->round);
+	if (by_kernel) {
+		buf_printf(&text, "\"%s\".", first.sample->kernel_warning);
+		put_file(&text, "The text is", run,
+			 json_get_text(first.sample->artifacts, KERNEL_LOG_ARTIFACT));
+	} else {
+		buf_printf(&text, "%s.", sample_incident(first.sample));
+	}
 	add_once(&doc->caveats, text.data);
 }
 
@@ -117,7 +137,8 @@ void warn_incidents(struct document *doc, const struct run_set *set, const char 
 		auto_free char *subject =
 			set->count > 1 ? xasprintf("%s (run %s)", side, run->id) : xstrdup(side);
 
-		warn_kernel(doc, run, subject);
+		warn_samples(doc, run, subject, true);
+		warn_samples(doc, run, subject, false);
 		warn_faults(doc, run, subject);
 		warn_changes(doc, run, subject);
 	}

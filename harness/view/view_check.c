@@ -27,6 +27,7 @@ static void add_verdict(struct document *doc, const struct check *check)
 	bool bad = check->verdict == CHECK_BAD;
 	const char *beyond = check->metric.better == BETTER_LOWER ? "above" : "below";
 	auto_free char *limit = number_with_unit(check->limit, check->metric.unit);
+	auto_free char *mean = number_with_unit(check->mean, check->metric.unit);
 	auto_free char *margin = number_percent(question->margin);
 
 	if (check->verdict == CHECK_UNKNOWN)
@@ -40,6 +41,11 @@ static void add_verdict(struct document *doc, const struct check *check)
 	else
 		document_paragraph(doc, "%s %s the threshold of %s.", bad ? "Bad:" : "Good: not",
 				   beyond, limit);
+	if (!isnan(check->mean))
+		document_paragraph(
+			doc,
+			"Slow samples bring the mean to %s.",
+			mean);
 }
 
 static void add_level(struct table *table, const struct check *check, const char *name,

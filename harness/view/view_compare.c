@@ -49,6 +49,10 @@ static void add_row(struct table *table, const struct section *section, size_t p
 	table_take_cell(table, describe_verdict(row));
 	if (*failures)
 		table_note(table, "%s", failures);
+	if (row->incidents)
+		table_note(table, "%s", row->incidents);
+	if (row->tail_note)
+		table_note(table, "%s", row->tail_note);
 	describe_explanations(section->comparison, row, &explanations);
 	for (size_t i = 0; i < explanations.count; i++)
 		table_note(table, "%s", explanations.items[i]);
@@ -205,8 +209,9 @@ static void add_notes(struct document *doc, const struct section *section)
 			xasprintf("%s on %s", name, side_name(comparison, row->side));
 
 		remarks_add(&provisional, name, row->provisional);
-		/* Failures are told under their row already. */
-		if (!row->blocked || !row->side_summary.failed)
+		/* Failures and incidents are told under their row already. */
+		if ((!row->blocked || !row->side_summary.failed) &&
+		    !text_equal(row->reason, row->incidents))
 			remarks_add(&remarks, name, row->reason);
 		remarks_add(&remarks, name, row->note);
 		doubts_add(&doubts, on_base, &row->base_summary, row->unit);

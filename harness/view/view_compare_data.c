@@ -35,6 +35,10 @@ static void set_row(json_t *json, const struct comparison *comparison, const str
 	json_object_set_new(json, "provisional", json_boolean(row->provisional));
 	json_set_text(json, "provisional_reason", row->provisional);
 	json_set_text(json, "note", row->note);
+	json_set_text(json, "incidents", row->incidents);
+	json_set_text(json, "tail", row->tail_note);
+	json_set_text(json, "figures_of", row->by_means ? "mean" : "typical");
+	json_set_number(json, "run_spread", row->run_spread > 0 ? row->run_spread : NAN);
 	json_set_text(json, "stat_unit", stat_unit_name(row->stat_unit));
 	json_object_set_new(json, "paired", json_boolean(row->paired));
 	json_set_int(json, "units", (json_int_t)row->nr_units);
@@ -193,10 +197,10 @@ static void add_row_test(struct document *doc, const struct comparison *comparis
 	auto_free char *change = describe_change(row);
 	auto_free char *interval = describe_change_interval(row);
 	auto_free char *failures = describe_failures(comparison, row);
-	enum outcome outcome = isnan(row->delta) ? OUTCOME_ERROR : OUTCOME_PASS;
+	enum outcome outcome = isnan(row->low) ? OUTCOME_ERROR : OUTCOME_PASS;
 	auto_buf message = { 0 };
 
-	if (row->verdict == VERDICT_WORSE || *failures)
+	if (row->verdict == VERDICT_WORSE || *failures || row->incidents)
 		outcome = OUTCOME_FAIL;
 	buf_printf(&message, "%s%s", verdict_name(row->verdict),
 		   row->provisional ? " (provisional)" : "");
@@ -206,6 +210,8 @@ static void add_row_test(struct document *doc, const struct comparison *comparis
 		buf_printf(&message, " over %zu boots a side", row->nr_units);
 	if (*failures || row->reason)
 		buf_join(&message, "; ", *failures ? failures : row->reason);
+	if (row->tail_note)
+		buf_join(&message, "; ", row->tail_note);
 	document_test(doc, group, name, outcome, buf_str(&message));
 }
 

@@ -252,6 +252,8 @@ static void add_line(struct document *doc, const struct section *section,
 		remarks_add(&remarks, build, point->note);
 		remarks_add(&remarks, build, step && !step->blocked ? step->reason : NULL);
 		remarks_add(&remarks, build, step ? step->note : NULL);
+		remarks_add(&remarks, build, step ? step->incidents : NULL);
+		remarks_add(&remarks, build, step ? step->tail_note : NULL);
 		remarks_add(&remarks, build, point->summary.diagnosis);
 	}
 	if (overall) {

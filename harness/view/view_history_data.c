@@ -66,6 +66,7 @@ static void set_step(json_t *json, const struct place *place, size_t index, size
 	json_set_number(json, "units", step ? (double)row->nr_units : NAN);
 	json_set_text(json, "reason", row->reason);
 	json_set_text(json, "step_note", row->note);
+	json_set_text(json, "tail", row->tail_note);
 }
 
 static json_t *point_to_json(const struct place *place)

@@ -272,6 +272,7 @@ static void add_slowdowns(struct document *doc, const struct overhead *overhead)
 		remarks_add(&notes, title, slowdown->mode->reason ? NULL : row->reason);
 		remarks_add(&notes, title, slowdown->mode->reason ? NULL : row->provisional);
 		remarks_add(&notes, title, slowdown->mode->reason ? NULL : row->note);
+		remarks_add(&notes, title, row->tail_note);
 		doubts_add(&doubts, title, &row->side_summary, row->unit);
 	}
 	if (table->nr_rows)

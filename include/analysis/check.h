@@ -7,8 +7,6 @@
 #include "analysis/compare.h"
 #include "model/request.h"
 
-#define CHECK_KIND "check"
-
 /* Either good and bad, or good and a margin, or a threshold. It borrows what it points to. */
 struct check_question {
 	const struct run_set *good, *bad; /* NULL if not given; else not empty */
@@ -44,6 +42,7 @@ struct check {
 	/* The latest look: */
 	enum check_verdict verdict;
 	bool settled; /* more samples would not help */
+	double mean;  /* if the plain mean is what is beyond the limit; else NaN */
 	char *reason; /* why the verdict is unknown; NULL if it only needs more samples */
 
 	/* From check_describe(): */

@@ -79,6 +79,12 @@ int comparison_make(const struct run_set *sides, size_t nr_sides,
  */
 const struct explanation **comparison_explain(const struct comparison *comparison,
 					      const struct row *row, size_t *count) NEVER_NULL;
+/*
+ * A gate passes only what it judged. Adds a line for each row that is worse or was not judged, for
+ * each case that only some sides measured, and if asked, for each undecided row.
+ */
+void comparison_gate(const struct comparison *comparison, bool undecided_fails,
+		     struct strv *objections);
 /* Whether open-ended sampling may stop: row_settled() holds for every headline row. */
 bool comparison_settled(const struct comparison *comparison, double precision);
 void comparison_free(struct comparison *comparison);

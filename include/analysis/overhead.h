@@ -58,6 +58,7 @@ struct slowdown {
 	const struct row *row;
 	enum slowdown_kind kind;
 	double value, low, high;
+	double mean;  /* of the plain means, where wild samples recur; no bound is below it */
 	double bound; /* of SLOWDOWN_BOUND; never below high */
 	double floor; /* the farthest that none#2 may be from none, for this case and metric */
 	bool floor_differs; /* that interval excludes zero */

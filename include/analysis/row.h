@@ -22,6 +22,9 @@ struct compare_options {
 	double margin; /* a change within this fraction is `same`; usually DEFAULT_MARGIN */
 	/* For the looks of open-ended sampling: the same verdicts and intervals, and no more. */
 	bool verdicts_only;
+	/* To learn how far single runs stray. Either may be NULL. */
+	const struct run_set *earlier; /* other stored runs, for comparison_make() */
+	const struct repeats *repeats; /* what they show of one row, for row_measure() */
 };
 
 /* A location and its uncertainty, from which an interval of any level follows. */
@@ -32,6 +35,19 @@ struct estimate {
 	double units;
 	double alpha_share; /* the part of the error rate that this estimate may spend */
 	bool sequential;
+};
+
+/* The samples that trimming leaves out. All zero for a metric without a direction. */
+struct tail {
+	size_t base_slow, side_slow;
+	bool tested; /* enough are slow for a test of the two shares */
+	bool larger; /* the side's share is */
+	double p;
+
+	bool recurs;  /* a side has more than one wild sample; only then is the rest set */
+	double shift; /* of the plain means, each less its wildest sample; like the interval */
+	double base_mean;
+	struct estimate means; /* of the plain means of all samples */
 };
 
 struct row {
@@ -56,15 +72,21 @@ struct row {
 	char *reason;	   /* why a figure or the interval is missing, or a verdict withheld */
 	char *provisional; /* why the verdict is provisional; NULL if it is not */
 	char *note;	   /* which runs were left out, or that the samples never vary */
+	char *incidents;   /* those that the side has more of than the baseline */
+	char *tail_note;   /* the slow samples and the means, where they tell another story */
 
 	enum stat_unit stat_unit;
 	bool paired;
-	bool blocked;	   /* by failures or a missing metric: more sampling will not decide it */
+	bool blocked;	   /* by failures, incidents or a missing metric, whatever the samples */
 	bool relative;	   /* false if a sample is zero or negative; change is then NaN */
 	size_t nr_units;   /* pairs, or the units of the side that has fewer */
 	size_t more_units; /* about how many more would decide an undecided row; 0 if unknown */
 
 	struct estimate estimate; /* of the log ratio if relative, else of delta */
+	/* What the interval allows for between single runs; like the estimate. Else 0. */
+	double run_spread;
+	struct tail tail;
+	bool by_means; /* the tail overruled the trimmed means, and all figures are of plain ones */
 };
 
 /*
@@ -81,6 +103,8 @@ void row_measure(struct row *row, const struct series_list *base_list,
 void rows_judge(struct row *rows, size_t count, const struct compare_options *options);
 /* For a family that is corrected otherwise: the interval that misses with chance alpha. */
 void row_set_interval(struct row *row, double alpha);
+/* Whether there are samples enough to stop on anything but `worse`, which a tail could undo. */
+bool row_rules_out_tail(const struct row *row);
 /* Decided, blocked, or known to within precision (a fraction of the baseline). */
 bool row_settled(const struct row *row, double precision);
 void row_free(struct row *row);

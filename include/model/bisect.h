@@ -61,6 +61,7 @@ struct bisect_step {
 struct bisect_row {
 	struct series series; /* its key and its one headline; no case_name until chosen */
 	bool relative;
+	bool by_means;	 /* the ends differ in their tails, so no pair is left out as wild */
 	int direction;	 /* 1 if the bad end's value is the higher, else -1 */
 	double baseline; /* the good end's value */
 	size_t nr_rows;	 /* that it was chosen from */

@@ -12,6 +12,7 @@
 #include "model/metric.h"
 
 #define RUN_SCHEMA 1
+#define CHECK_KIND "check"
 #define IMPORTED_KEY "imported"		     /* in place of a kernel's key */
 #define KERNEL_LOG_ARTIFACT "kernel-log.txt" /* the whole text of a kernel_warning */
 #define LEFTOVER_REASON "the workload left processes running, which were killed and not counted"

@@ -43,6 +43,10 @@ int store_load_campaign(struct store *store, const char *id, struct run_set *set
  */
 int store_select(struct store *store, const char *name, struct run_set *set, struct error *err);
 
+/* The latest other runs of the sides' suite on their host. None if the sides were interleaved. */
+void store_load_earlier(const struct store *store, const struct run_set *sides, size_t nr_sides,
+			struct run_set *earlier);
+
 /* Reads a file of the run, such as an entry of sample->artifacts, and expands it. */
 int store_read_artifact(const struct run *run, const char *path, struct buf *out,
 			struct error *err);

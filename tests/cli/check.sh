@@ -53,8 +53,8 @@ test_margin_and_threshold() {
 	check_score 1 900 --threshold 950 --format csv
 	expect_in stdout $'\nbad,'
 	check_score 1 1000 --threshold 950 --better lower
-	check_score 0 950 --threshold 950 --env STEP=0 -n 7 --format json
-	expect_json stdout '.n == 7, .limit == 950, .good == null'
+	check_score 0 950 --threshold 950 --env STEP=0 -n 27 --format json
+	expect_json stdout '.n == 27, .limit == 950, .good == null'
 	expect_status 1 kgauge check --threshold 0 -- true
 	expect_in stdout wall_time
 }

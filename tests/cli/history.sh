@@ -74,8 +74,8 @@ test_all_steps_are_one_family() {
 
 test_small_steps_add_up() {
 	stored_run 6.1.0 1000
-	stored_run 6.2.0 987
-	stored_run 6.3.0 974
+	stored_run 6.2.0 989
+	stored_run 6.3.0 978
 	history_json
 	expect_json stdout '[.rows[].verdict] == [null, "same", "same"], .overall[0].verdict == "worse"'
 	expect_status 0 kgauge history mine --steps
@@ -104,7 +104,7 @@ test_unlike_runs_are_never_pooled() {
 	expect_json stdout '[.rows[].host] == ["other"]'
 	stored_run 6.3.0 500 '.series[0].binary_hash = "cc"'
 	history_json
-	expect_json stdout '.rows[2].provisional_reason | test("binary differs")'
+	expect_json stdout '.rows[2].provisional_reason | test("binary or files differ")'
 }
 
 test_gaps_have_reasons() {

@@ -18,6 +18,8 @@ struct world {
 				       */
 	bool broken[MOST_COMMITS];
 	double noise, doubled, drift;
+	double tail; /* if set, the share of samples that the effects strike */
+	bool warns[MOST_COMMITS];
 	unsigned int budget; /* rounds of one step */
 
 	bool reaches[MOST_COMMITS][MOST_COMMITS]; /* [commit][itself or an ancestor] */
@@ -115,8 +117,9 @@ static double draw(struct world *world, int commit)
 {
 	double time = (1 + world->noise * random_normal(&world->rng)) *
 		      (1 + world->drift * (double)world->nr_samples++);
+	bool struck = world->tail == 0 || rng_uniform(&world->rng) < world->tail;
 
-	for (int i = 0; i <= commit; i++)
+	for (int i = 0; struck && i <= commit; i++)
 		time *= world->reaches[commit][i] ? 1 + world->effects[i] : 1;
 	return rng_uniform(&world->rng) < world->doubled ? 2 * time : time;
 }
@@ -138,9 +141,14 @@ static void measure(struct world *world, struct bisect *bisect, struct bisect_st
 	for (unsigned int round = 1; step->verdict == STEP_OPEN; round++) {
 		size_t first = rng_next(&world->rng) & 1;
 
-		for (size_t i = first; i < first + 2; i++)
-			synthetic_sample(set.runs[i % 2]->series,
-					 draw(world, number_of(commits[i % 2])));
+		for (size_t i = first; i < first + 2; i++) {
+			int commit = number_of(commits[i % 2]);
+			struct sample *sample =
+				synthetic_sample(set.runs[i % 2]->series, draw(world, commit));
+
+			if (world->warns[commit])
+				sample->kernel_warning = xstrdup("WARNING: at fair.c");
+		}
 		/* As a campaign does, it looks less often once there are many rounds. */
 		if (round >= 2 && round % (1 + round / 50) == 0 &&
 		    bisect_observe(bisect, step, set.runs[0], set.runs[1], round >= world->budget,
@@ -210,6 +218,54 @@ static void test_noisy_regression_with_an_unbuildable_commit(void **state)
 	assert_in_range(tally.right, trials * 95 / 100, trials);
 	assert_in_range(tally.wrongly_confirmed, 0, trials / 100);
 	assert_true(tally.samples / trials < 400);
+}
+
+static void test_a_regression_of_the_tail_alone(void **state)
+{
+	const unsigned int trials = 40;
+	struct tally tally = { 0 };
+
+	for (unsigned int seed = 0; seed < trials; seed++) {
+		struct world world = line_of(32, seed);
+
+		world.noise = 0.005;
+		world.doubled = 0;
+		world.tail = 0.2;
+		world.effects[pick(&world, 1, 32)] = 2;
+		count_one(&world, &tally);
+	}
+	tell("a fifth of the samples tripled", &tally, trials);
+	assert_in_range(tally.right, trials * 9 / 10, trials);
+	assert_int_equal(tally.wrongly_confirmed, 0);
+}
+
+/* Commit 8 is tested first. It is bad, but its warning comes with less work, which hides that. */
+static void test_a_commit_with_incidents_is_never_good(void **state)
+{
+	struct world world = line_of(16, 1);
+	auto_bisect bisect = { 0 };
+
+	world.noise = 0.005;
+	world.effects[4] = world.effects[9] = 0.25;
+	world.effects[8] = -0.2;
+	world.warns[8] = true;
+	simulate(&world, &bisect);
+	assert_int_equal(bisect.steps[1].verdict, STEP_SKIP);
+	assert_contains(bisect.steps[1].reason, "at fair.c");
+	assert_int_equal(bisect.outcome, BISECT_CONFIRMED);
+}
+
+static void test_a_culprit_may_warn_too(void **state)
+{
+	struct world world = line_of(16, 1);
+	auto_bisect bisect = { 0 };
+
+	world.effects[5] = 0.25;
+	for (int i = 5; i < world.count; i++)
+		world.warns[i] = true;
+	simulate(&world, &bisect);
+	assert_int_equal(bisect.outcome, BISECT_CONFIRMED);
+	assert_int_equal(number_of(bisect_culprit(&bisect)), 5);
 }
 
 static void test_no_regression(void **state)
@@ -354,6 +410,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_noisy_regression_with_an_unbuildable_commit),
+		cmocka_unit_test(test_a_regression_of_the_tail_alone),
+		cmocka_unit_test(test_a_commit_with_incidents_is_never_good),
+		cmocka_unit_test(test_a_culprit_may_warn_too),
 		cmocka_unit_test(test_no_regression),
 		cmocka_unit_test(test_drift),
 		cmocka_unit_test(test_two_regressions),

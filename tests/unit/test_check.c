@@ -16,6 +16,8 @@ struct bench {
 	struct error err;
 	struct rng rng;
 	double noise, wild_share, boot_noise;
+	double run_noise;      /* of each run's own offset */
+	unsigned int runs;     /* of a reference, if more than one */
 	unsigned int per_boot; /* 0 if nothing boots */
 	size_t nr_taken;
 };
@@ -57,12 +59,23 @@ static void add_unit(struct bench *bench, struct series *series, double level)
 	} while (series->nr_samples < boot + bench->per_boot);
 }
 
+static double with_offset(struct bench *bench, double level)
+{
+	return bench->run_noise > 0 ? level * (1 + bench->run_noise * random_normal(&bench->rng))
+				    : level;
+}
+
 static void add_reference(struct bench *bench, struct run_set *set, double level, size_t units)
 {
-	struct series *series = add_series(bench, set);
+	unsigned int runs = bench->runs ? bench->runs : 1;
 
-	while (units--)
-		add_unit(bench, series, level);
+	for (unsigned int run = 0; run < runs; run++) {
+		struct series *series = add_series(bench, set);
+		double own = with_offset(bench, level);
+
+		for (size_t i = 0; i < units / runs; i++)
+			add_unit(bench, series, own);
+	}
 }
 
 static int prepare(struct bench *bench, struct check_question question)
@@ -84,6 +97,7 @@ static enum check_verdict measure(struct bench *bench, double level)
 	CLEANUP(run_set_free) struct run_set now = { 0 };
 	struct series *series = add_series(bench, &now);
 
+	level = with_offset(bench, level);
 	do {
 		add_unit(bench, series, level);
 		assert_int_equal(check_look(&bench->check, now.runs[0], &bench->err), 0);
@@ -213,14 +227,14 @@ struct tally {
 };
 
 /* As git does it, but that a step without a verdict ends the search. */
-static void bisect(struct bench *bench, struct tally *tally)
+static void bisect(struct bench *bench, double bad_level, struct tally *tally)
 {
 	unsigned int culprit = 1 + (unsigned int)(rng_next(&bench->rng) % COMMITS);
 	unsigned int good = 0, bad = COMMITS;
 
 	while (bad - good > 1) {
 		unsigned int commit = (good + bad) / 2;
-		enum check_verdict verdict = measure(bench, commit >= culprit ? 105 : 100);
+		enum check_verdict verdict = measure(bench, commit >= culprit ? bad_level : 100);
 
 		tally->steps++;
 		if (verdict == CHECK_UNKNOWN) {
@@ -234,18 +248,19 @@ static void bisect(struct bench *bench, struct tally *tally)
 	tally->blamed_another += bad != culprit;
 }
 
-static struct tally simulate(struct bench *bench, size_t reference_units, unsigned int trials)
+static struct tally simulate(struct bench *bench, double bad_level, size_t reference_units,
+			     unsigned int trials)
 {
 	struct tally tally = { .bisects = count_trials(trials) };
 	double begun;
 
 	for (unsigned int i = 0; i < count_trials(trials); i++) {
 		add_reference(bench, &bench->good, 100, reference_units);
-		add_reference(bench, &bench->bad, 105, reference_units);
+		add_reference(bench, &bench->bad, bad_level, reference_units);
 		if (prepare(bench, (struct check_question){ 0 }))
 			tally.refused++;
 		else
-			bisect(bench, &tally);
+			bisect(bench, bad_level, &tally);
 		bench_free(bench);
 	}
 	begun = tally.bisects - tally.refused;
@@ -261,8 +276,8 @@ static struct tally simulate(struct bench *bench, size_t reference_units, unsign
 
 static void test_a_noisy_bisect_finds_the_culprit(void **state)
 {
-	auto_bench bench = { .rng = { 8 }, .noise = 0.05, .wild_share = 0.02 };
-	struct tally tally = simulate(&bench, 100, 100);
+	auto_bench bench = { .rng = { 8 }, .noise = 0.05, .wild_share = 0.02, .run_noise = 0.01 };
+	struct tally tally = simulate(&bench, 112, 100, 100);
 
 	assert_true(tally.found >= 0.95 * tally.bisects);
 	assert_true(tally.wrong <= 0.005 * tally.steps);
@@ -271,8 +286,8 @@ static void test_a_noisy_bisect_finds_the_culprit(void **state)
 
 static void test_short_references_cost_verdicts_but_seldom_mislead(void **state)
 {
-	auto_bench bench = { .rng = { 9 }, .noise = 0.05, .wild_share = 0.02 };
-	struct tally tally = simulate(&bench, 30, 50);
+	auto_bench bench = { .rng = { 9 }, .noise = 0.05, .wild_share = 0.02, .runs = 5 };
+	struct tally tally = simulate(&bench, 105, 100, 50);
 
 	assert_true(tally.refused > 0 && tally.found > 0);
 	assert_true(tally.wrong <= 0.02 * tally.steps);
@@ -283,7 +298,7 @@ static void test_a_bisect_by_boots(void **state)
 	auto_bench bench = {
 		.rng = { 10 }, .noise = 0.02, .wild_share = 0.02, .boot_noise = 0.015, .per_boot = 5
 	};
-	struct tally tally = simulate(&bench, 10, 50);
+	struct tally tally = simulate(&bench, 105, 10, 50);
 
 	assert_true(tally.found >= 0.7 * tally.bisects);
 	assert_true(tally.wrong <= 0.01 * tally.steps);
@@ -291,7 +306,7 @@ static void test_a_bisect_by_boots(void **state)
 
 static void test_equal_references_are_refused(void **state)
 {
-	auto_bench bench = { .rng = { 11 }, .noise = 0.05, .wild_share = 0.02 };
+	auto_bench bench = { .rng = { 11 }, .noise = 0.01, .wild_share = 0.02, .run_noise = 0.02 };
 	unsigned int accepted = 0, trials = count_trials(300);
 
 	for (unsigned int i = 0; i < trials; i++) {
@@ -303,6 +318,33 @@ static void test_equal_references_are_refused(void **state)
 	print_message("equal references: %.1f%% of %u accepted\n", 100.0 * accepted / trials,
 		      trials);
 	assert_true(accepted <= trials / 50);
+}
+
+static void test_a_run_that_strayed_is_not_bad(void **state)
+{
+	auto_bench bench = { .rng = { 13 }, .noise = 0.01, .run_noise = 0.02 };
+	unsigned int bad = 0;
+
+	for (unsigned int i = 0; i < 100; i++) {
+		add_reference(&bench, &bench.good, 100, 20);
+		assert_int_equal(prepare(&bench, (struct check_question){ .margin = 0.02 }), 0);
+		bad += measure(&bench, 100) == CHECK_BAD;
+		assert_int_equal(measure(&bench, 130), CHECK_BAD);
+		bench_free(&bench);
+	}
+	assert_in_range(bad, 0, 2);
+}
+
+static void test_a_tail_is_beyond_the_limit(void **state)
+{
+	auto_bench bench = { .rng = { 14 }, .noise = 0.003 };
+
+	add_reference(&bench, &bench.good, 100, 30);
+	assert_int_equal(prepare(&bench, (struct check_question){ .margin = 0.05 }), 0);
+	assert_int_equal(measure(&bench, 100), CHECK_GOOD);
+	bench.wild_share = 0.25;
+	for (unsigned int i = 0; i < 10; i++)
+		assert_int_equal(measure(&bench, 100), CHECK_BAD);
 }
 
 /* The limit lies halfway up a 5% regression. */
@@ -338,6 +380,8 @@ int main(void)
 		cmocka_unit_test(test_short_references_cost_verdicts_but_seldom_mislead),
 		cmocka_unit_test(test_a_bisect_by_boots),
 		cmocka_unit_test(test_equal_references_are_refused),
+		cmocka_unit_test(test_a_run_that_strayed_is_not_bad),
+		cmocka_unit_test(test_a_tail_is_beyond_the_limit),
 		cmocka_unit_test(test_a_threshold_in_noise),
 	};
 

@@ -14,14 +14,20 @@ struct scenario {
 	double cv, drift, boot_cv;     /* drift is the AR(1) coefficient */
 	double effect;		       /* on the first case only */
 	double doubled;		       /* the share of samples */
+	double tail;		       /* the share of the second side's that are tripled */
+	double skew;		       /* the deviation of a log-normal factor */
+	double run_cv;		       /* of each run's own offset */
+	unsigned int earlier_runs;
 	double clock_step;
 	bool sequential, separate;
+	bool seeks_same; /* count the verdict `same`, where sampling would stop */
 };
 
 struct world {
 	const struct scenario *scenario;
 	struct rng rng;
-	struct run_set sides[2];
+	struct run_set sides[2], earlier;
+	double offset; /* of the run being made */
 	double noise[MAX_CASES];
 	double now;
 };
@@ -38,6 +44,10 @@ static double draw(struct world *world, size_t index, size_t side, double level)
 		value *= 1 + s->effect;
 	if (rng_uniform(&world->rng) < s->doubled)
 		value *= 2;
+	if (s->tail > 0 && side == 1 && index == 0 && rng_uniform(&world->rng) < s->tail)
+		value *= 3;
+	if (s->skew > 0)
+		value *= exp(s->skew * random_normal(&world->rng));
 	return s->clock_step > 0 ? s->clock_step * round(value / s->clock_step) : value;
 }
 
@@ -45,8 +55,10 @@ static double draw(struct world *world, size_t index, size_t side, double level)
 static void measure(struct world *world, size_t index, size_t side, unsigned int unit)
 {
 	const struct scenario *s = world->scenario;
-	struct series *series = &world->sides[side].runs[0]->series[index];
-	double level = s->boot_cv > 0 ? 1 + s->boot_cv * random_normal(&world->rng) : 1;
+	struct run *run = side < 2 ? world->sides[side].runs[0] : world->earlier.runs[side - 2];
+	struct series *series = &run->series[index];
+	double level =
+		s->boot_cv > 0 ? 1 + s->boot_cv * random_normal(&world->rng) : exp(world->offset);
 	size_t count = s->samples_per_boot ? s->samples_per_boot : 1;
 
 	for (size_t at = unit * count; at < (unit + 1) * count; at++) {
@@ -64,8 +76,25 @@ static void measure(struct world *world, size_t index, size_t side, unsigned int
 	}
 }
 
+static void measure_run_by_run(struct world *world)
+{
+	const struct scenario *s = world->scenario;
+
+	for (size_t run = 2 + s->earlier_runs; run-- > 0;) {
+		for (size_t index = 0; index < s->cases; index++) {
+			world->offset = s->run_cv * random_normal(&world->rng);
+			for (unsigned int unit = 0; unit < s->units; unit++)
+				measure(world, index, run, unit);
+		}
+	}
+}
+
 static void measure_all(struct world *world)
 {
+	if (world->scenario->run_cv > 0) {
+		measure_run_by_run(world);
+		return;
+	}
 	for (size_t index = 0; index < world->scenario->cases; index++) {
 		world->noise[index] = random_normal(&world->rng);
 		for (unsigned int unit = 0; unit < world->scenario->units; unit++) {
@@ -88,9 +117,11 @@ static void show_only(struct world *world, size_t units)
 }
 
 /* With an effect: whether it was found. Without: whether anything was. */
-static bool look(struct world *world)
+static bool look(struct world *world, bool *settled)
 {
-	const struct compare_options options = { DEFAULT_MARGIN, true };
+	const struct compare_options options = { .margin = DEFAULT_MARGIN,
+						 .verdicts_only = true,
+						 .earlier = &world->earlier };
 	struct comparison comparison;
 	struct error err;
 	bool found = false;
@@ -100,11 +131,14 @@ static bool look(struct world *world)
 	for (size_t i = 0; i < comparison.nr_rows; i++) {
 		enum verdict verdict = comparison.rows[i].verdict;
 
-		if (world->scenario->effect == 0)
+		if (world->scenario->seeks_same)
+			found |= i == 0 && verdict == VERDICT_SAME;
+		else if (world->scenario->effect == 0 && world->scenario->tail == 0)
 			found |= verdict == VERDICT_BETTER || verdict == VERDICT_WORSE;
 		else
 			found |= i == 0 && verdict == VERDICT_WORSE;
 	}
+	*settled = world->scenario->seeks_same ? comparison_settled(&comparison, 0.005) : found;
 	comparison_free(&comparison);
 	return found;
 }
@@ -113,13 +147,13 @@ static bool look(struct world *world)
 static bool trial(struct world *world)
 {
 	const struct scenario *s = world->scenario;
-	bool found = false;
+	bool found = false, settled = false;
 
 	measure_all(world);
 	for (size_t units = s->sequential ? SEQUENTIAL_MIN_UNITS : s->units;
-	     units <= s->units && !found; units++) {
+	     units <= s->units && !settled; units++) {
 		show_only(world, units);
-		found = look(world);
+		found = look(world, &settled);
 	}
 	show_only(world, s->units);
 	return found;
@@ -138,9 +172,9 @@ static double rate_of(const struct scenario *scenario)
 	struct world world = { .scenario = scenario, .rng = { 2024 } };
 	unsigned int found = 0, trials = count_trials(scenario);
 
-	for (size_t side = 0; side < 2; side++) {
-		struct run *run =
-			synthetic_run(&world.sides[side], scenario->separate ? NULL : "c");
+	for (size_t side = 0; side < 2 + scenario->earlier_runs; side++) {
+		struct run *run = synthetic_run(side < 2 ? &world.sides[side] : &world.earlier,
+						scenario->separate ? NULL : "c");
 
 		run->campaign.sequential = scenario->sequential;
 		run->campaign.by_boot = scenario->samples_per_boot && !scenario->separate;
@@ -151,6 +185,7 @@ static double rate_of(const struct scenario *scenario)
 		found += trial(&world);
 	run_set_free(&world.sides[0]);
 	run_set_free(&world.sides[1]);
+	run_set_free(&world.earlier);
 	print_message("%5.1f%% of %5u  %s\n", 100.0 * found / trials, trials, scenario->name);
 	return (double)found / trials;
 }
@@ -171,6 +206,20 @@ static void equal_sides_rarely_differ(void **state)
 		{ "5 boots that vary", 1000, 1, 5, 10, .cv = 0.01, .boot_cv = 0.05 },
 		{ "5 boots that vary, unpaired", 1000, 1, 5, 10, .cv = 0.01, .boot_cv = 0.05,
 		  .separate = true },
+		{ "10% doubled, 100 rounds", 500, 1, 100, .cv = 0.03, .doubled = 0.1 },
+		{ "10% doubled, 4 metrics, 20 rounds", 500, 4, 20, .cv = 0.01, .doubled = 0.1 },
+		{ "10% doubled, 5 boots", 500, 1, 5, 20, .cv = 0.01, .doubled = 0.1 },
+		{ "10% doubled, stopping early within 100 rounds", 60, 1, 100, .cv = 0.01,
+		  .doubled = 0.1, .sequential = true },
+		{ "log-normal, 50 rounds", 500, 1, 50, .skew = 0.8 },
+		{ "single runs, 2% apart in 1% noise", 1000, 1, 10, .cv = 0.01, .run_cv = 0.02,
+		  .separate = true },
+		{ "single runs, 10% apart in 5% noise, 4 metrics", 500, 4, 20, .cv = 0.05,
+		  .run_cv = 0.1, .separate = true },
+		{ "the same after 2 earlier runs", 300, 4, 10, .cv = 0.05, .run_cv = 0.1,
+		  .earlier_runs = 2, .separate = true },
+		{ "single runs, 5% apart in 1% noise, after 10 earlier runs", 500, 1, 10,
+		  .cv = 0.01, .run_cv = 0.05, .earlier_runs = 10, .separate = true },
 	};
 
 	(void)state;
@@ -197,6 +246,14 @@ static void a_real_change_is_found(void **state)
 		{ 0.85,
 		  { "10% over 5 boots that vary by 2%", 500, 1, 5, 10, .cv = 0.03, .boot_cv = 0.02,
 		    .effect = 0.1 } },
+		{ 0.85,
+		  { "10% between single runs in 1% noise", 500, 1, 10, .cv = 0.01, .run_cv = 0.005,
+		    .effect = 0.1, .separate = true } },
+		{ 0.85,
+		  { "5% in 3% noise, after 10 earlier runs that agree", 200, 1, 20, .cv = 0.03,
+		    .run_cv = 0.005, .effect = 0.05, .earlier_runs = 10, .separate = true } },
+		{ 0.6, { "8% of 100 samples tripled", 300, 1, 100, .cv = 0.01, .tail = 0.08 } },
+		{ 0.85, { "20% tripled, 5 boots of 20", 300, 1, 5, 20, .cv = 0.01, .tail = 0.2 } },
 	};
 
 	(void)state;
@@ -204,11 +261,34 @@ static void a_real_change_is_found(void **state)
 		assert_true(rate_of(&goals[i].scenario) >= goals[i].least);
 }
 
+static void same_needs_evidence_and_is_reached(void **state)
+{
+	static const struct scenario clean[] = {
+		{ "same: equal sides, 1% noise, 20 rounds", 300, 1, 20, .cv = 0.01,
+		  .seeks_same = true },
+		{ "same: equal sides, stopping early", 100, 1, 100, .cv = 0.01, .sequential = true,
+		  .seeks_same = true },
+	};
+	static const struct scenario tailed[] = {
+		{ "same: 8% of 100 samples tripled", 300, 1, 100, .cv = 0.01, .tail = 0.08,
+		  .seeks_same = true },
+		{ "same: 20% tripled, stopping early", 100, 1, 100, .cv = 0.003, .tail = 0.2,
+		  .sequential = true, .seeks_same = true },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(clean); i++) {
+		assert_true(rate_of(&clean[i]) >= 0.95);
+		assert_true(rate_of(&tailed[i]) <= 0.05);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(equal_sides_rarely_differ),
 		cmocka_unit_test(a_real_change_is_found),
+		cmocka_unit_test(same_needs_evidence_and_is_reached),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

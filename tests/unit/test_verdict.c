@@ -4,7 +4,8 @@
 #include "support/synthetic.h"
 #include "support/testing.h"
 
-#define STEADY VALUES(100, 101, 99.2, 100.4, 99.7, 100.9, 99.5, 100.1, 100.6, 99.9)
+#define TEN_STEADY 100, 101, 99.2, 100.4, 99.7, 100.9, 99.5, 100.1, 100.6, 99.9
+#define STEADY VALUES(TEN_STEADY)
 #define FASTER VALUES(90.3, 89.6, 90.8, 90.1, 89.2, 90.5, 89.9, 90.7, 89.4, 90)
 
 static struct run_set sides[2];
@@ -71,6 +72,108 @@ static void one_wild_sample_neither_hides_nor_decides(void **state)
 	assert_int_equal(row->verdict, VERDICT_SAME);
 }
 
+/* Rounds at 100 against the level, of which every so many are slow, if that is not 0. */
+static const struct row *with_tail(size_t rounds, double level, size_t every, double slow)
+{
+	reset(NULL);
+	for (size_t side = 0; side < 2; side++) {
+		struct series *series = synthetic_case(synthetic_run(&sides[side], "c"), "case");
+
+		for (size_t i = 1; i <= rounds; i++)
+			synthetic_sample(series, (!side			    ? 100
+						  : every && i % every == 0 ? slow
+									    : level) +
+							 (double)((i * 7 + side * 3) % 11) / 100);
+	}
+	return compare();
+}
+
+static void slow_samples_that_recur_are_not_trimmed_away(void **state)
+{
+	const struct row *row = with_tail(100, 100, 12, 300);
+	struct run_set swap;
+
+	(void)state;
+	assert_int_equal(row->verdict, VERDICT_WORSE);
+	assert_near(row->change, 0.16, 0.001);
+	assert_near(row->value, 116.05, 0.01);
+	assert_true(row->low > 0 && row->low < 0.1);
+	assert_contains(row->tail_note, "8 of 100 samples are slow, against 0 of 100");
+	swap = sides[0];
+	sides[0] = sides[1];
+	sides[1] = swap;
+	assert_int_equal(compare()->verdict, VERDICT_BETTER);
+	/* Two could be chance, but they rule out `same` and a small gain. */
+	assert_int_equal(with_tail(20, 100, 10, 300)->verdict, VERDICT_UNDECIDED);
+	assert_int_equal(with_tail(20, 95, 10, 300)->verdict, VERDICT_UNDECIDED);
+	assert_int_equal(with_tail(20, 50, 10, 200)->verdict, VERDICT_BETTER);
+	assert_int_equal(with_tail(20, 105, 10, 300)->verdict, VERDICT_WORSE);
+	assert_near(result.rows->change, 0.05, 0.001);
+	assert_int_equal(with_tail(100, 80, 10, 150)->verdict, VERDICT_WORSE);
+	/* Samples that miss a gain are no slower than before. */
+	assert_int_equal(with_tail(100, 50, 10, 100)->verdict, VERDICT_BETTER);
+	assert_int_equal(with_tail(20, 100, 20, 1e6)->verdict, VERDICT_SAME);
+}
+
+static void sampling_goes_on_until_a_tail_could_show(void **state)
+{
+	static const struct {
+		size_t rounds, every;
+		bool settled;
+	} looks[] = { { 6, 0, false },
+		      { 6, 5, false },
+		      { 20, 0, true },
+		      { 20, 20, false },
+		      { 60, 60, true } };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(looks); i++) {
+		assert_int_equal(with_tail(looks[i].rounds, 100, looks[i].every, 300)->verdict,
+				 VERDICT_SAME);
+		assert_int_equal(comparison_settled(&result, 0.01), looks[i].settled);
+	}
+}
+
+static void one_slow_boot_is_no_tail(void **state)
+{
+	(void)state;
+	with_tail(100, 100, 0, 0);
+	for (size_t side = 0; side < 2; side++) {
+		struct run *run = sides[side].runs[0];
+
+		run->campaign.by_boot = true;
+		for (unsigned int i = 0; i < 100; i++) {
+			run->series->samples[i].visit = i / 20;
+			run->series->samples[i].boot_id = xasprintf("%zu %u", side, i / 20);
+			if (side && i < 20)
+				json_set_number(run->series->samples[i].metrics, "time", 300);
+		}
+	}
+	assert_int_equal(compare()->verdict, VERDICT_UNDECIDED);
+}
+
+static void add_incident(size_t side, size_t sample, const char *kind)
+{
+	sample_add_incident(&sides[side].runs[0]->series->samples[sample], kind, "a %s", kind);
+}
+
+static void incidents_bar_better_and_same(void **state)
+{
+	(void)state;
+	paired(STEADY, FASTER);
+	add_incident(1, 3, "leftover");
+	assert_int_equal(compare()->verdict, VERDICT_UNDECIDED);
+	assert_contains(result.rows->reason, "1 of 10 samples had an incident, against 0 of 10");
+	assert_int_equal(result.nr_geomeans, 0);
+	add_incident(0, 7, "crash");
+	assert_int_equal(compare()->verdict, VERDICT_UNDECIDED);
+	add_incident(0, 5, "leftover");
+	assert_int_equal(compare()->verdict, VERDICT_BETTER);
+	paired(FASTER, STEADY);
+	add_incident(1, 3, "leftover");
+	assert_int_equal(compare()->verdict, VERDICT_WORSE);
+}
+
 static void steady_slowing_is_no_change(void **state)
 {
 	struct series *series[2];
@@ -125,7 +228,8 @@ static void undecided_says_how_many_more(void **state)
 	assert_int_equal(row->verdict, VERDICT_UNDECIDED);
 	assert_int_equal(row->more_units, 6);
 	assert_false(comparison_settled(&result, 1));
-	paired(STEADY, VALUES(90, 110, 95, 106, 99, 103, 92, 108, 97, 101));
+	paired(VALUES(TEN_STEADY, TEN_STEADY), VALUES(90, 110, 95, 106, 99, 103, 92, 108, 97, 101,
+						      90, 110, 95, 106, 99, 103, 92, 108, 97, 101));
 	assert_false(comparison_settled(&result, 0.01));
 	assert_true(comparison_settled(&result, 0.1));
 }
@@ -184,7 +288,7 @@ static void campaigns_pair_within_themselves(void **state)
 static void one_visit_settles_nothing(void **state)
 {
 	(void)state;
-	paired(STEADY, FASTER);
+	paired(FASTER, STEADY);
 	assert_true(comparison_settled(&result, 0));
 	sides[0].runs[0]->campaign.by_boot = sides[1].runs[0]->campaign.by_boot = true;
 	assert_non_null(compare()->provisional);
@@ -280,6 +384,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(ties_and_constants, reset),
 		cmocka_unit_test_teardown(one_wild_sample_neither_hides_nor_decides, reset),
+		cmocka_unit_test_teardown(slow_samples_that_recur_are_not_trimmed_away, reset),
+		cmocka_unit_test_teardown(sampling_goes_on_until_a_tail_could_show, reset),
+		cmocka_unit_test_teardown(one_slow_boot_is_no_tail, reset),
+		cmocka_unit_test_teardown(incidents_bar_better_and_same, reset),
 		cmocka_unit_test_teardown(steady_slowing_is_no_change, reset),
 		cmocka_unit_test_teardown(failures_bar_better_and_same, reset),
 		cmocka_unit_test_teardown(zero_gives_a_delta, reset),

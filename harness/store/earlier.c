@@ -1,0 +1,69 @@
+/* The runs that show how far single runs of a suite stray on a host. */
+#include <string.h>
+
+#include "base/text.h"
+#include "layout.h"
+#include "model/bisect.h"
+#include "model/run_machine.h"
+
+/* Enough for a steady figure, and a comparison's cost does not grow with the store. */
+#define MOST_RUNS 20
+#define MOST_HEADS 200
+
+static bool is_compared(const struct run_set *sides, size_t nr_sides, const char *id)
+{
+	for (const struct run_set *set = sides; set < sides + nr_sides; set++) {
+		for (size_t i = 0; i < set->count; i++) {
+			if (text_equal(set->runs[i]->id, id))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* The steps of a search are of unlike commits, whatever they recorded. */
+static bool is_like(const struct run *head, const struct run *run)
+{
+	return text_equal(head->suite, run->suite) && run_same_host(head, run) &&
+	       !text_equal(head->campaign.kind, BISECT_KIND) &&
+	       !text_equal(head->campaign.kind, CHECK_KIND);
+}
+
+/* Later runs are left out, so that the same comparison gives the same answer next year. */
+void store_load_earlier(const struct store *store, const struct run_set *sides, size_t nr_sides,
+			struct run_set *earlier)
+{
+	struct store quiet = { .root = store->root };
+	const struct run *last = sides->runs[sides->count - 1];
+	auto_strv directories = { 0 };
+	bool interleaved = last->campaign.id != NULL;
+	struct error no_store;
+	size_t nr_heads = 0;
+
+	for (const struct run_set *set = sides + 1; set < sides + nr_sides; set++) {
+		const struct run *run = set->runs[set->count - 1];
+
+		interleaved &= text_equal(run->campaign.id, last->campaign.id);
+		if (strcmp(run->id, last->id) > 0)
+			last = run;
+	}
+	if (interleaved || last->source ||
+	    store_list_directories(store, "", &directories, &no_store))
+		return;
+	for (size_t i = directories.count;
+	     i-- > 0 && nr_heads < MOST_HEADS && earlier->count < MOST_RUNS;) {
+		const char *id = strrchr(directories.items[i], '/') + 1;
+		struct run *head, *run = NULL;
+
+		if (strcmp(id, last->id) >= 0 || is_compared(sides, nr_sides, id))
+			continue;
+		nr_heads++;
+		head = store_try_head(&quiet, directories.items[i], HEAD_CAMPAIGN, last->suite);
+		if (head && is_like(head, last))
+			run = store_try_load(&quiet, directories.items[i]);
+		if (run)
+			run_set_add(earlier, run);
+		run_free(head);
+	}
+	strv_free(&quiet.warnings);
+}
