@@ -113,10 +113,13 @@ int file_read_guarded(const char *path, unsigned int depth, size_t limit, struct
 	return fd < 0 ? fd : fd_read_all(fd, limit, out);
 }
 
-int file_create_at(int directory_fd, const char *name, int flags)
+int file_create_at(int directory_fd, const char *name, int flags, unsigned int mode)
 {
+	int fd;
+
 	unlinkat(directory_fd, name, 0);
-	return open_at(directory_fd, name, flags | O_CREAT | O_EXCL);
+	fd = openat(directory_fd, name, flags | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	return fd < 0 ? -errno : fd;
 }
 
 const char *file_strerror(int errnum)

@@ -117,6 +117,7 @@ int build_command_run(const struct builds *builds, const char *commit, struct bu
 	if (store_create_bisect_log(bisect, build->log, &log_fd, err) ||
 	    run_logged(builds, commit, log_fd, &status, err))
 		return -1;
+	store_publish_bisect_log(bisect, build->log);
 	build->seconds += clock_seconds_since(begin_ns);
 	return status ? explain_failure(builds, log_fd, status, build, err) : 0;
 }

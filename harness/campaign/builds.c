@@ -117,7 +117,8 @@ static int read_config(struct builds *builds, struct error *err)
 	ret = file_read(users, CONFIG_MAX_BYTES, &builds->config);
 	if (ret)
 		return error_set(err, FAULT_UNABLE, "cannot copy %s: %s", users, strerror(-ret));
-	return store_write_bisect_file(bisect, BISECT_CONFIG_FILE, &builds->config, err);
+	return store_write_bisect_file(bisect, BISECT_CONFIG_FILE,
+				       file_is_private(users, bisect->repo), &builds->config, err);
 }
 
 static void describe_recipe(struct builds *builds)

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/secret.h"
 #include "cli.h"
 #include "target/bundle.h"
 
@@ -12,6 +13,13 @@ static int read_request(const struct cli *cli, struct request *request, struct e
 	if (suite_load(cli->args.operands.items[0], &request->suite, err))
 		return -1;
 	return cli_check_overwrite_of_request(request, err);
+}
+
+static bool is_private_suite(const struct suite *suite, const char *file, const char *tarball)
+{
+	json_auto_t *json = suite_to_json(suite), *masked = secret_mask_json(NULL, json);
+
+	return masked != json || (file_exists(file) && file_is_private(file, tarball));
 }
 
 static int write_bundle(struct cli *cli, struct error *err)
@@ -29,7 +37,7 @@ static int write_bundle(struct cli *cli, struct error *err)
 	if ((suite_file && read_request(cli, &request, err)) ||
 	    bundle_add_portable(bundle, request.suite ? &request : NULL, err))
 		return -1;
-	if (suite_file && file_exists(suite_file) && file_is_private(suite_file, path))
+	if (suite_file && is_private_suite(request.suite, suite_file, path))
 		bundle_make_suite_private(bundle, request.suite);
 	if (bundle_write_tarball(bundle, &tarball, err))
 		return -1;

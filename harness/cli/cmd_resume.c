@@ -1,4 +1,5 @@
 #include "analysis/check.h"
+#include "base/secret.h"
 #include "base/text.h"
 #include "cli.h"
 #include "store/bisects.h"
@@ -11,12 +12,38 @@ static const struct option_group resume_options = {
 	},
 };
 
+/* A workload would be given the mask for its password. */
+static int check_secrets(const char *id, const json_t *stored, const char *directory,
+			 struct error *err)
+{
+	if (!secret_is_missing(stored))
+		return 0;
+	return error_set(
+		err, FAULT_UNABLE,
+		"cannot resume %s: its passwords or tokens are in %s/" SECRETS_FILE
+		", which is missing or cannot be read; resume it as the user who began it, or start again",
+		id, directory);
+}
+
+static int check_campaign_secrets(const struct campaign *campaign, struct error *err)
+{
+	for (size_t i = 0; i < campaign->request.nr_sides && !campaign_finished(campaign); i++) {
+		const struct run *run = campaign->runs[i];
+
+		if (run && check_secrets(campaign->id, run->campaign.request, run->directory, err))
+			return -1;
+	}
+	return 0;
+}
+
 static int resume_bisect(struct cli *cli, struct bisect *bisect, struct error *err)
 {
 	CLEANUP(request_free) struct request request = { 0 };
 
-	if (bisect->outcome == BISECT_OPEN && (request_from_json(bisect->request, &request, err) ||
-					       cli_check_overwrite_of_request(&request, err)))
+	if (bisect->outcome == BISECT_OPEN &&
+	    (check_secrets(bisect->id, bisect->request, bisect->directory, err) ||
+	     request_from_json(bisect->request, &request, err) ||
+	     cli_check_overwrite_of_request(&request, err)))
 		return -1;
 	return cli_finish_bisect(cli, bisect, err);
 }
@@ -49,6 +76,8 @@ static int run_resume(struct cli *cli, struct error *err)
 		return error_set(err, FAULT_INPUT,
 				 "%s is a check, which is not resumed; run it again: %s",
 				 campaign.id, campaign.request.command);
+	if (check_campaign_secrets(&campaign, err))
+		return -1;
 	return cli_finish_campaign(cli, &campaign, err);
 }
 

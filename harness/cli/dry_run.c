@@ -1,4 +1,5 @@
 /* --dry-run, for every command that runs a suite. */
+#include "base/secret.h"
 #include "campaign/forecast.h"
 #include "cli.h"
 
@@ -17,6 +18,10 @@ static int print_forecast(struct cli *cli, const struct request *request, struct
 				 cli->writer->name);
 	if (forecast_make(request, begun, &cli->store, &forecast, err))
 		return -1;
+	for (size_t i = 0; i < forecast.nr_rows; i++) {
+		if (forecast.rows[i].series.argv.count)
+			secret_learn_words(forecast.rows[i].series.argv.items);
+	}
 	if (note)
 		strv_add(&forecast.notes, note);
 	return cli_print(cli, view_forecast(&forecast), err);

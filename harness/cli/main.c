@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/secret.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli.h"
@@ -330,6 +331,8 @@ int main(int argc, char **argv)
 	int status;
 
 	occupy_standard_descriptors();
+	secret_learn_words(words);
+	secret_learn_environment();
 	faulted = dispatch(&cli, words, &err) != 0;
 	if (faulted)
 		status = (int)err.fault;

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/secret.h"
 #include "base/text.h"
 #include "cli.h"
 
@@ -36,6 +37,7 @@ void cli_say(const char *format, ...)
 	if (vasprintf(&text, format, args) < 0)
 		text = NULL;
 	va_end(args);
+	secret_mask_in_place(&text);
 	printable = text_printable(text ? text : format);
 	cli_clear_progress();
 	fprintf(stderr, "kgauge: %s\n", text_trim(printable));
@@ -54,7 +56,8 @@ static void show_notice(const char *text)
 
 static void describe_progress(const struct progress *progress, struct buf *line)
 {
-	auto_free char *activity = text_printable(progress->activity);
+	auto_buf masked = { 0 };
+	auto_free char *activity = text_printable(secret_mask(NULL, progress->activity, &masked));
 	auto_free char *left = NULL;
 
 	if (progress->total)
@@ -225,6 +228,7 @@ int cli_print(const struct cli *cli, struct document *doc, struct error *err)
 	doc->colour = !path && text_equal(cli->writer->name, "text") && stdout_shows_colour();
 	doc->stream.drain = drain;
 	doc->stream.sink = &sink;
+	document_mask(doc);
 	cli->writer->write(doc, &text);
 	document_free(doc);
 	if (sink.fd < 0 && !sink.errnum)

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/rng.h"
+#include "base/secret.h"
 #include "base/text.h"
 #include "cli.h"
 #include "run/bundled.h"
@@ -317,6 +318,13 @@ static int read_input(const struct cli *cli, struct request *request, struct err
 	return 0;
 }
 
+static void learn_secrets(const struct request *request)
+{
+	json_auto_t *json = request_to_json(request);
+
+	secret_learn_json(json);
+}
+
 int cli_read_request(const struct cli *cli, struct request *request, struct error *err)
 {
 	unsigned int seed = (unsigned int)rng_entropy();
@@ -334,5 +342,6 @@ int cli_read_request(const struct cli *cli, struct request *request, struct erro
 	    read_input(cli, request, err))
 		return -1;
 	request->seed = seed;
+	learn_secrets(request);
 	return 0;
 }

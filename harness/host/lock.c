@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/rng.h"
+#include "base/secret.h"
 #include "base/text.h"
 
 #define LOCK_BYTE 0x6b676175 /* "kgau": clear of any other program's lock */
@@ -82,6 +83,8 @@ static char *command_of(pid_t pid)
 	file_read(path, COMMAND_MAX_BYTES, &words);
 	if (!words.len)
 		return xstrdup("command unknown");
+	/* While the NULs still show where a value ends. */
+	secret_learn(words.data, words.len);
 	if (words.len > COMMAND_MAX_BYTES)
 		buf_set_len(&words, COMMAND_MAX_BYTES);
 	for (size_t i = 0; i < words.len; i++) {

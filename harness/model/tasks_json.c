@@ -4,6 +4,7 @@
 
 #include "base/cpumask.h"
 #include "base/json.h"
+#include "base/secret.h"
 #include "model/tasks.h"
 
 #define SCHEMA 1
@@ -58,9 +59,10 @@ static void write_numbers(const uint64_t *numbers, size_t count, struct buf *out
 	}
 }
 
-static void write_text(const char *text, struct buf *out)
+static void write_text(const char *key, const char *text, struct buf *out)
 {
-	json_auto_t *value = json_text(text);
+	auto_buf masked = { 0 };
+	json_auto_t *value = json_text(secret_mask(key, text, &masked));
 	auto_free char *quoted = json_dumps(value, JSON_ENCODE_ANY);
 
 	buf_putc(out, ',');
@@ -75,8 +77,8 @@ static void write_task(const struct task_list *list, size_t index, struct buf *o
 
 	buf_printf(out, "[%" PRId32 ",%" PRId32, task->tid, task->pid);
 	write_numbers(places, ARRAY_SIZE(places), out);
-	write_text(task->comm, out);
-	write_text(task->command, out);
+	write_text("comm", task->comm, out);
+	write_text("command", task->command, out);
 	write_numbers(task->values, NR_TASK_VALUES, out);
 	write_numbers(task_counts(list, index), list->events.count, out);
 	buf_puts(out, "]\n");

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/secret.h"
 #include "base/text.h"
 #include "report/line.h"
 #include "report/number.h"
@@ -98,8 +99,11 @@ void record_number(struct record_stream *out, double value)
 
 void record_text(struct record_stream *out, const char *text)
 {
+	auto_buf masked = { 0 };
+
 	if (text)
-		put_text(out->text, text);
+		put_text(out->text,
+			 secret_mask(out->doc->record_keys.items[out->nr_given], text, &masked));
 	end_cell(out);
 }
 

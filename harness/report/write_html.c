@@ -168,6 +168,7 @@ static void put_figure(const struct document *doc, const struct figure *figure, 
 		struct document *piece = document_new(doc->title);
 
 		figure->add(figure->context, piece);
+		document_mask(piece);
 		put_content(piece, out);
 		document_free(piece);
 	}

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/secret.h"
 #include "report/number.h"
 #include "writers.h"
 
@@ -81,7 +82,9 @@ static bool needs_no_escape(const char *text)
 void stream_text(struct json_stream *out, const char *key, const char *text)
 {
 	json_auto_t *value = NULL;
+	auto_buf masked = { 0 };
 
+	text = secret_mask(key, text, &masked);
 	start_value(out, key);
 	if (text && needs_no_escape(text)) {
 		buf_putc(out->text, '"');
@@ -96,8 +99,10 @@ void stream_text(struct json_stream *out, const char *key, const char *text)
 
 void stream_value(struct json_stream *out, const char *key, const json_t *value)
 {
+	json_auto_t *masked = secret_mask_json(key, value);
+
 	start_value(out, key);
-	json_print(value, true, out->text);
+	json_print(masked, true, out->text);
 	buf_set_len(out->text, out->text->len - strlen("\n"));
 	write_drain(out->doc, out->text);
 }

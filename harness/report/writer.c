@@ -18,6 +18,7 @@ void write_pieces(const struct document *doc, struct buf *out,
 		struct document *piece = document_new(doc->title);
 
 		doc->stream.piece(doc->stream.context, i, piece);
+		document_mask(piece);
 		buf_putc(out, '\n');
 		write(piece, out);
 		document_free(piece);

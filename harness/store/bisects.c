@@ -2,12 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
+#include "base/secret.h"
 #include "base/text.h"
 #include "layout.h"
+
+#define LONGEST_PUBLIC_LOG ((size_t)64 << 20) /* it is masked in memory */
 
 /* Another kgauge may have taken steps between our reading it and our getting the lock. */
 static int reload(const struct store *store, struct bisect *bisect, struct error *err)
@@ -48,12 +53,13 @@ int store_claim_bisect(const struct store *store, struct bisect *bisect, int *lo
 	return 0;
 }
 
-int store_write_bisect_file(const struct bisect *bisect, const char *name, const struct buf *text,
-			    struct error *err)
+int store_write_bisect_file(const struct bisect *bisect, const char *name, bool private,
+			    const struct buf *text, struct error *err)
 {
 	auto_free char *path = path_under(bisect->directory, name);
 	auto_close int fd = path_open_guarded(bisect->directory, RUN_DEPTH, O_PATH | O_DIRECTORY);
-	int ret = fd < 0 ? fd : file_replace_at(fd, name, buf_str(text), text->len);
+	unsigned int mode = private ? FILE_PRIVATE : store_mode_for(buf_str(text), text->len);
+	int ret = fd < 0 ? fd : file_replace_as(fd, name, mode, buf_str(text), text->len);
 
 	return ret ? store_cannot_write(path, -ret, err) : 0;
 }
@@ -72,20 +78,40 @@ int store_create_bisect_log(const struct bisect *bisect, const char *name, int *
 	auto_free char *path = path_under(bisect->directory, name);
 	auto_close int fd = path_open_guarded(bisect->directory, RUN_DEPTH, O_PATH | O_DIRECTORY);
 
-	*log_fd = fd < 0 ? fd : file_create_at(fd, name, O_RDWR);
+	*log_fd = fd < 0 ? fd : file_create_at(fd, name, O_RDWR, FILE_PRIVATE);
 	return *log_fd < 0 ? store_cannot_write(path, -*log_fd, err) : 0;
+}
+
+void store_publish_bisect_log(const struct bisect *bisect, const char *name)
+{
+	auto_buf log = { 0 }, masked = { 0 };
+	auto_free char *temporary = xasprintf("%s.tmp", name);
+	auto_close int directory_fd =
+		path_open_guarded(bisect->directory, RUN_DEPTH, O_PATH | O_DIRECTORY);
+	auto_close int fd = -1;
+	const struct buf *text;
+
+	if (directory_fd < 0 || store_read_bisect_file(bisect, name, LONGEST_PUBLIC_LOG, &log))
+		return;
+	text = secret_mask_bytes(buf_str(&log), log.len, &masked) ? &masked : &log;
+	fd = file_create_at(directory_fd, temporary, O_WRONLY, FILE_PUBLIC);
+	if (fd < 0 || fd_write_all(fd, text->data, text->len) ||
+	    renameat(directory_fd, temporary, directory_fd, name))
+		unlinkat(directory_fd, temporary, 0);
 }
 
 int store_save_bisect(const struct bisect *bisect, struct error *err)
 {
 	json_auto_t *json = bisect_to_json(bisect);
-	auto_buf text = { 0 }, replay = { 0 };
+	auto_free char *path = path_under(bisect->directory, BISECT_FILE);
+	auto_close int fd = path_open_guarded(bisect->directory, RUN_DEPTH, O_PATH | O_DIRECTORY);
+	int ret = fd < 0 ? fd : store_write_json(fd, bisect->directory, BISECT_FILE, json);
+	auto_buf replay = { 0 };
 
-	json_print(json, false, &text);
+	if (ret)
+		return store_cannot_write(path, -ret, err);
 	bisect_write_replay(bisect, &replay);
-	if (store_write_bisect_file(bisect, BISECT_FILE, &text, err))
-		return -1;
-	return store_write_bisect_file(bisect, BISECT_REPLAY_FILE, &replay, err);
+	return store_write_bisect_file(bisect, BISECT_REPLAY_FILE, false, &replay, err);
 }
 
 int store_load_bisect(const struct store *store, const char *id, struct bisect *bisect,

@@ -67,6 +67,7 @@ static struct run *parse_head(const char *directory, const struct cut *cut, stru
 
 	buf_puts(text, ",\"series\":[]}");
 	json = json_loadb(text->data, text->len, 0, NULL);
+	store_unmask(directory, text, json);
 	if (json_object_size(json) <= cut->nr_members ||
 	    run_from_json(json, &run, &told_by_whole_load))
 		return NULL;

@@ -153,7 +153,6 @@ static int write_run(const struct store *store, const char *parent, struct run *
 {
 	json_auto_t *json = NULL;
 	auto_free char *path = NULL;
-	auto_buf text = { 0 };
 	auto_close int fd = -1;
 	int ret;
 
@@ -161,9 +160,8 @@ static int write_run(const struct store *store, const char *parent, struct run *
 	run->directory = xasprintf("%s/%s", parent, run->id);
 	path = xasprintf("%s/" RUN_FILE, run->directory);
 	json = run_to_json(run);
-	json_print(json, false, &text);
 	fd = dir_make_guarded(run->directory, RUN_DEPTH);
-	ret = fd < 0 ? fd : file_replace_at(fd, RUN_FILE, text.data, text.len);
+	ret = fd < 0 ? fd : store_write_json(fd, run->directory, RUN_FILE, json);
 	if (ret)
 		store_remove_run(run->directory);
 	else

@@ -43,6 +43,13 @@ int run_set_drop_repeated_imports(struct run_set *set, struct error *err);
 /* A file of a run or bisect. `what` is for the error, such as "run". */
 int store_read_json(const char *path, const char *what, json_t **json, struct error *err);
 
+/* Puts back what SECRETS_FILE has, if that can be read, into JSON that was parsed from the text. */
+void store_unmask(const char *directory, const struct buf *text, json_t *json);
+/* The mode of a file that must hold these bytes unmasked. */
+unsigned int store_mode_for(const char *bytes, size_t len);
+/* Writes that file of a run or bisect, masked. Returns 0 or -errno. */
+int store_write_json(int directory_fd, const char *directory, const char *name, const json_t *json);
+
 /* A writer keeps its directory locked. The second takes that lock, if it is free. */
 bool store_is_being_made(const char *directory);
 bool store_held_by_another(int directory_fd);

@@ -59,6 +59,7 @@ static int read_json(const char *path, bool is_copy, const char *what, json_t **
 		     struct error *err)
 {
 	auto_buf text = { 0 };
+	auto_free char *directory = is_copy ? NULL : path_directory(path);
 	json_error_t syntax;
 	int ret = is_copy ? input_read(path, STORED_FILE_LIMIT, &text)
 			  : file_read_guarded(path, RUN_FILE_DEPTH, STORED_FILE_LIMIT, &text);
@@ -74,6 +75,7 @@ static int read_json(const char *path, bool is_copy, const char *what, json_t **
 	if (!*json)
 		return error_set(err, FAULT_INPUT, "%s:%d: damaged, or no kgauge %s: %s", path,
 				 syntax.line, what, syntax.text);
+	store_unmask(directory, &text, *json);
 	return 0;
 }
 

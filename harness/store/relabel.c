@@ -64,11 +64,8 @@ static int edit(const struct item *item, const struct item *chosen, const char *
 static int save(const struct item *item, const json_t *json, struct error *err)
 {
 	auto_free char *path = path_under(item->directory, RUN_FILE);
-	auto_buf text = { 0 };
-	int ret;
+	int ret = store_write_json(item->fd, item->directory, RUN_FILE, json);
 
-	json_print(json, false, &text);
-	ret = file_replace_at(item->fd, RUN_FILE, text.data, text.len);
 	if (ret)
 		return store_cannot_write(path, -ret, err);
 	fsync(item->fd);

@@ -9,13 +9,15 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/secret.h"
 #include "base/text.h"
 
 static void add_object(struct buf *out, const char *kind, const json_t *object)
 {
+	json_auto_t *masked = secret_mask_json(NULL, object);
 	auto_buf text = { 0 };
 
-	json_print(object, true, &text);
+	json_print(masked, true, &text);
 	buf_printf(out, "%s %zu\n%s\n", kind, text.len, text.data);
 }
 

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/gzip.h"
+#include "base/secret.h"
 #include "base/text.h"
 #include "layout.h"
 
@@ -69,12 +70,10 @@ static int write_run_file(struct run_writer *writer, struct error *err)
 {
 	auto_free char *path = xasprintf("%s/" RUN_FILE, writer->run->directory);
 	json_auto_t *json = run_to_json(writer->run);
-	auto_buf text = { 0 };
 	int ret;
 
-	json_print(json, false, &text);
 	write_out_artifacts(writer);
-	ret = file_replace_at(writer->directory_fd, RUN_FILE, text.data, text.len);
+	ret = store_write_json(writer->directory_fd, writer->run->directory, RUN_FILE, json);
 	if (ret)
 		return store_cannot_write(path, -ret, err);
 	/* The new name must be on disk before the journal lets go of the samples. */
@@ -89,8 +88,8 @@ int store_save(struct run_writer *writer, struct error *err)
 	if (write_run_file(writer, err))
 		return -1;
 	cleanup_close(&writer->journal_fd);
-	writer->journal_fd =
-		file_create_at(writer->directory_fd, JOURNAL_FILE, O_WRONLY | O_APPEND);
+	writer->journal_fd = file_create_at(writer->directory_fd, JOURNAL_FILE, O_WRONLY | O_APPEND,
+					    FILE_PUBLIC);
 	writer->journal_size = writer->journal_room = 0;
 	writer->synced_ns = clock_now_ns();
 	ret = writer->journal_fd < 0 ? writer->journal_fd : set_room_aside(writer, 0);
@@ -147,10 +146,10 @@ void store_remove_temporaries(const char *directory, int directory_fd)
 }
 
 /* Leaves no part of a file behind, which would be read as the whole and take the last room. */
-static int write_file(int directory_fd, const char *name, const char *bytes, size_t len,
-		      bool compress)
+static int write_file(int directory_fd, const char *name, unsigned int mode, const char *bytes,
+		      size_t len, bool compress)
 {
-	auto_close int fd = file_create_at(directory_fd, name, O_WRONLY);
+	auto_close int fd = file_create_at(directory_fd, name, O_WRONLY, mode);
 	auto_buf packed = { 0 };
 	int ret;
 
@@ -193,7 +192,8 @@ static int writer_begin(struct run_writer *writer, bool existing, const char *co
 	if (hold_directory(writer, existing, err) || (existing && refresh_samples(run, err)))
 		return -1;
 	if (config_text) {
-		ret = write_file(writer->directory_fd, CONFIG_FILE, config_text,
+		ret = write_file(writer->directory_fd, CONFIG_FILE,
+				 store_mode_for(config_text, strlen(config_text)), config_text,
 				 strlen(config_text), true);
 		strv_add(&writer->unsynced, CONFIG_FILE);
 	}
@@ -251,8 +251,12 @@ char *store_keep_stray_log(const struct store *store, const char *name, const st
 {
 	auto_free char *directory = xasprintf("%s/" STRAY_LOG_DIRECTORY, store->root);
 	auto_close int fd = dir_make_guarded(directory, KERNEL_DEPTH);
+	auto_buf masked = { 0 };
 
-	if (fd < 0 || !is_plain_name(name) || write_file(fd, name, log->data, log->len, false))
+	if (secret_mask_bytes(buf_str(log), log->len, &masked))
+		log = &masked;
+	if (fd < 0 || !is_plain_name(name) ||
+	    write_file(fd, name, FILE_PUBLIC, log->data, log->len, false))
 		return NULL;
 	return path_under(directory, name);
 }
@@ -260,6 +264,18 @@ char *store_keep_stray_log(const struct store *store, const char *name, const st
 int store_reopen(struct run *run, struct run_writer **writer, struct error *err)
 {
 	return writer_open(run, true, NULL, writer, err);
+}
+
+/* A profiler's recording may hold any of a workload's memory, and cannot be masked. */
+static bool is_recording(const char *name)
+{
+	return strstr(name, "-recording") != NULL;
+}
+
+/* What programs and consoles printed. The kernel's counters must stay as they were read. */
+static bool is_output(const char *name)
+{
+	return text_ends_with(name, ".txt") && !strstr(name, "-schedstat-") && !is_recording(name);
 }
 
 int store_add_file(struct run_writer *writer, const char *name, const struct buf *bytes,
@@ -271,15 +287,20 @@ int store_add_file(struct run_writer *writer, const char *name, const struct buf
 	auto_free char *directory = path_under(writer->run->directory, ARTIFACT_DIRECTORY);
 	auto_free char *full = path_under(writer->run->directory, relative);
 	auto_close int fd = -1;
+	auto_buf masked = { 0 };
 	int ret;
 
+	if (is_output(name) && secret_mask_bytes(buf_str(bytes), bytes->len, &masked))
+		bytes = &masked;
 	if (!is_plain_name(name))
 		return error_set(err, FAULT_UNABLE, "the artifact '%s' has no plain name", name);
 	if (mkdirat(writer->directory_fd, ARTIFACT_DIRECTORY, 0777) && errno != EEXIST)
 		return store_cannot_write(full, errno, err);
 	fd = path_open_guarded(directory, RUN_FILE_DEPTH, O_PATH | O_DIRECTORY);
 	ret = fd < 0 ? fd
-		     : write_file(fd, path_basename(relative), bytes->data, bytes->len, compress);
+		     : write_file(fd, path_basename(relative),
+				  is_recording(name) ? FILE_PRIVATE : FILE_PUBLIC, bytes->data,
+				  bytes->len, compress);
 	if (ret)
 		return store_cannot_write(full, -ret, err);
 	strv_add(&writer->unsynced, relative);
@@ -308,10 +329,11 @@ static int append_to_journal(struct run_writer *writer, size_t series, const str
 {
 	json_auto_t *entry = json_pack("{s:I, s:o}", "series", (json_int_t)series, "sample",
 				       sample_to_json(sample));
+	json_auto_t *masked = secret_mask_json(NULL, entry);
 	auto_buf line = { 0 };
 	int ret;
 
-	json_print(entry, true, &line);
+	json_print(masked, true, &line);
 	ret = fd_write_all(writer->journal_fd, line.data, line.len);
 	if (!ret && clock_seconds_since(writer->synced_ns) >= 1) {
 		write_out_artifacts(writer);

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/paths.h"
+#include "base/secret.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "host/noise.h"
@@ -218,6 +219,7 @@ static int accept_request(struct agent *agent, const json_t *message, struct err
 			"agent: no request came; kgauge itself runs this command on a target");
 	if (request_from_json(json_object_get(message, "request"), request, err))
 		return -1;
+	secret_learn_json(json_object_get(message, "request")); /* for process trees */
 	free(request->directory);
 	request->directory = path_absolute(".");
 	if (request->input && !path_is_kernel_made(request->input)) {

@@ -62,7 +62,7 @@ int dir_make_guarded(const char *path, unsigned int depth);
 int file_open_guarded(const char *path, unsigned int depth);
 int file_read_guarded(const char *path, unsigned int depth, size_t limit, struct buf *out);
 /* A new file's descriptor, or -errno. Whatever had the name is removed, and never opened. */
-int file_create_at(int directory_fd, const char *name, int flags);
+int file_create_at(int directory_fd, const char *name, int flags, unsigned int mode);
 /* strerror(), with the meanings that errors have here. */
 const char *file_strerror(int errnum) NEVER_NULL;
 /* Whether it is a symlink of neither ours, nor root's, nor the owner's of its directory. */

@@ -94,6 +94,8 @@ struct document {
 
 struct document *document_new(const char *title) NEVER_NULL;
 void document_free(struct document *doc);
+/* For whoever hands it to a writer. */
+void document_mask(struct document *doc);
 /* Its method, which is made if it has none. */
 struct document *document_method(struct document *doc) NEVER_NULL;
 

@@ -8,6 +8,9 @@
 #include "collect/collect.h"
 #include "model/run.h"
 
+/* Beside a run or bisect, and private: what `resume` needs of the secrets that are masked there. */
+#define SECRETS_FILE "secrets.json"
+
 struct store {
 	const char *root;
 	struct strv warnings; /* one for each damaged run that was passed over */
