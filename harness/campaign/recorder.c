@@ -219,6 +219,33 @@ static void keep_time_in_order(struct recorder *recorder, struct sample *sample)
 	recorder->latest_start = fmax(recorder->latest_start, sample->started);
 }
 
+/* A later boot, or `resume`, may find the machine set up otherwise than the run records. */
+static void note_changed_conditions(const struct run *run, struct sample *sample)
+{
+	/* Prefixes. Modules, taint and the size of memory move without touching a result. */
+	static const char *const weighty[] = { "sched",	      "sysctl.",
+					       "preempt",     "cpus_online",
+					       "smt",	      "governor",
+					       "epp",	      "boost",
+					       "pstate_mode", "idle_",
+					       "thp",	      "numa_balancing",
+					       "clocksource", "inherited_policy",
+					       "nice",	      "affinity",
+					       "cpu_quota",   "emulation" };
+	const json_t *boot = json_array_get(run->boots, json_array_size(run->boots) - 1);
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(json_object_get(boot, "changed"), key, value) {
+		for (size_t i = 0; i < ARRAY_SIZE(weighty); i++) {
+			if (text_after(key, weighty[i]) && !text_ends_with(key, "schedstats"))
+				sample_add_incident(sample, "conditions",
+						    "%s is not what it was when the run began",
+						    key);
+		}
+	}
+}
+
 static int on_sample(void *context, size_t side, size_t series, struct sample *sample,
 		     const struct artifacts *artifacts, struct error *err)
 {
@@ -231,6 +258,7 @@ static int on_sample(void *context, size_t side, size_t series, struct sample *s
 	if (series_has_round(&run->series[series], round))
 		return 0;
 	keep_time_in_order(recorder, sample);
+	note_changed_conditions(run, sample);
 	if (store_add_sample(recorder->writers[side], series, sample, artifacts, err))
 		return -1;
 	if (!recorder->nr_taken++)

@@ -2,9 +2,11 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "base/encoding.h"
 #include "base/file.h"
@@ -17,7 +19,8 @@
 #include "parsers/kconfig.h"
 
 #define NOTES_MAX_BYTES ((size_t)1 << 20)
-#define RELEASE_MAX_BYTES 64 /* as in struct utsname */
+#define WITNESS_BYTES ((size_t)0x10400) /* as far as the banner in an x86 image can lie */
+#define RELEASE_MAX_BYTES 64		/* as in struct utsname */
 
 static char *read_kernel_name(const char *sysctl, const char *fallback)
 {
@@ -86,23 +89,49 @@ static int try_config(struct identity *identity, const char *place)
 	return take_config(identity, buf_str(text), place) ? 0 : -ENODATA;
 }
 
-static void read_config(struct identity *identity, const char *release, const char *fallback)
+/*
+ * Builds share a release, and each install replaces the last one's files. An x86 image's header
+ * and a build tree's utsversion.h tell which build they are from. Other images tell nothing.
+ */
+static bool is_of_another_build(const char *witness, const char *release, const char *version)
 {
-	auto_strv places = { 0 };
+	auto_free char *path = sysroot_path("%s", witness);
+	auto_free char *banner = xasprintf("%s (", release);
+	auto_free char *start = xcalloc(WITNESS_BYTES, 1);
+	auto_close int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	ssize_t got = fd < 0 ? 0 : read(fd, start, WITNESS_BYTES);
+	const char *sign = text_ends_with(witness, ".h") ? "UTS_VERSION" : banner;
+
+	return got > 0 && memmem(start, (size_t)got, sign, strlen(sign)) &&
+	       !memmem(start, (size_t)got, version, strlen(version));
+}
+
+static void read_config(struct identity *identity, const char *release, const char *version,
+			const char *fallback)
+{
+	auto_strv places = { 0 }, witnesses = { 0 };
 	auto_buf reason = { 0 };
 
 	strv_add(&places, "/proc/config.gz");
+	strv_add(&witnesses, "");
 	strv_take(&places, xasprintf("/boot/config-%s", release));
+	strv_take(&witnesses, xasprintf("/boot/vmlinuz-%s", release));
 	strv_take(&places, xasprintf("/lib/modules/%s/config", release));
+	strv_take(&witnesses, xasprintf("/lib/modules/%s/vmlinuz", release));
 	strv_take(&places, xasprintf("/lib/modules/%s/build/.config", release));
+	strv_take(&witnesses,
+		  xasprintf("/lib/modules/%s/build/include/generated/utsversion.h", release));
 	for (size_t i = 0; i < places.count; i++) {
-		int ret = try_config(identity, places.items[i]);
+		bool stale = i && is_of_another_build(witnesses.items[i], release, version);
+		int ret = stale ? -ESTALE : try_config(identity, places.items[i]);
 
 		if (!ret)
 			return;
 		if (ret != -ENOENT)
 			buf_printf(&reason, "%scannot use %s: %s", reason.len ? "; " : "",
-				   places.items[i], strerror(-ret));
+				   places.items[i],
+				   stale ? "it is from another build of this release"
+					 : strerror(-ret));
 	}
 	if (fallback && take_config(identity, fallback, "supplied with the kernel"))
 		return;
@@ -178,7 +207,7 @@ static void read_kernel(struct identity *identity, const struct utsname *names,
 	identity->kernel = json_object();
 	json_set_text(identity->kernel, "release", release);
 	json_set_text(identity->kernel, "version", version);
-	read_config(identity, release, fallback_config_text);
+	read_config(identity, release, version, fallback_config_text);
 	build_id = read_build_id(identity, release, version);
 	key = make_key(release, build_id);
 	json_set_text(identity->kernel, "build_id", build_id);

@@ -30,6 +30,13 @@ char *bundled_copy(const char *name)
 	return NULL;
 }
 
+char *bundled_path(const char *directory, const char *name)
+{
+	char *copy = *name == '/' && !file_exists(name) ? bundled_copy(name) : NULL;
+
+	return copy ? copy : path_under(directory, name);
+}
+
 char *bundled_suite_directory(const char *suite_name)
 {
 	auto_free char *link = NULL;

@@ -21,6 +21,7 @@
 #include "program.h"
 
 #define DISK_LOOK_SECONDS 0.25
+#define CMDLINE_MAX_BYTES ((size_t)1 << 20)
 #define READY_LOOK_SECONDS 0.002
 /* To start and to finish, a profiler gets the case's time-out, within these bounds. */
 #define MIN_PATIENCE_SECONDS 2.0
@@ -227,6 +228,47 @@ static pid_t status_field(pid_t pid, const char *label)
 	return line ? (pid_t)strtol(line + strlen(label), NULL, 10) : 0;
 }
 
+static bool has_word(const struct buf *words, const char *word)
+{
+	for (size_t at = 0; at < words->len; at += strlen(words->data + at) + 1) {
+		if (text_equal(words->data + at, word))
+			return true;
+	}
+	return false;
+}
+
+static char *read_process(pid_t pid, struct buf *words)
+{
+	auto_free char *cmdline = xasprintf("/proc/%d/cmdline", pid);
+	auto_free char *exe = xasprintf("/proc/%d/exe", pid);
+	char *program = realpath(exe, NULL);
+
+	file_read(cmdline, CMDLINE_MAX_BYTES, words);
+	return program ? program : xstrdup("");
+}
+
+/* An emulator is the shim's process, and lets go of it at exec unless it is told otherwise. */
+static bool is_lost_at_exec(pid_t shim)
+{
+	auto_buf words = { 0 };
+	auto_free char *program = read_process(shim, &words);
+
+	return strstr(program, "/valgrind/") ? !has_word(&words, "--trace-children=yes")
+					     : text_after(path_basename(program), "qemu-") != NULL;
+}
+
+static bool counts_only_the_shim(pid_t wrapper)
+{
+	auto_buf words = { 0 };
+	auto_free char *program = read_process(wrapper, &words);
+
+	return text_after(path_basename(program), "perf") &&
+	       (has_word(&words, "--no-inherit") || has_word(&words, "-i") ||
+		has_word(&words, "--per-thread")) &&
+	       !has_word(&words, "-a") && !has_word(&words, "--all-cpus") &&
+	       !has_word(&words, "-C");
+}
+
 static void check_reach(struct profiling *profiling)
 {
 	pid_t shim = profiling->shim.pid, workload = profiling->workload;
@@ -239,6 +281,10 @@ static void check_reach(struct profiling *profiling)
 		profiling_fail(
 			profiling, SAMPLE_FAILED, NULL,
 			"it traces no children, so it would miss the workload and look free; make it follow them (strace -f), or give the mode \"direct\": true");
+	else if (is_lost_at_exec(shim) || counts_only_the_shim(status_field(shim, "\nPPid:")))
+		profiling_fail(
+			profiling, SAMPLE_FAILED, NULL,
+			"it follows no children, so it would miss the workload and look free; make it follow them (valgrind --trace-children=yes, perf without --no-inherit), or give the mode \"direct\": true");
 }
 
 bool profiling_lost_shim(struct profiling *profiling)

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "run/bundled.h"
 
 /* Names are matched without a version, so that "python" stands for python3.11 too. */
 static const struct interpreter {
@@ -54,7 +55,7 @@ static const struct interpreter *find_interpreter(const char *word)
 
 static bool is_file(const struct search *search, const char *word, mode_t any_of)
 {
-	auto_free char *path = path_under(search->directory, word);
+	auto_free char *path = bundled_path(search->directory, word);
 	struct stat status;
 
 	return !stat(path, &status) && S_ISREG(status.st_mode) && (status.st_mode & any_of);
@@ -122,7 +123,7 @@ static void search_command(struct search *search, char *const *words, bool adds_
 
 static bool is_binary(const struct search *search, const char *word)
 {
-	auto_free char *path = path_under(search->directory, word);
+	auto_free char *path = bundled_path(search->directory, word);
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
 	char start[4];
 

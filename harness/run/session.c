@@ -5,6 +5,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "host/requires.h"
+#include "run/bundled.h"
 #include "run/scripts.h"
 #include "run/stdin.h"
 #include "scratch.h"
@@ -274,7 +275,7 @@ static void describe_files(const struct session *session, size_t side, json_t *c
 		scripts_of_case(planned, session->request->directory, &files);
 		for (size_t j = 0; j < files.count; j++) {
 			auto_free char *path =
-				path_under(session->request->directory, files.items[j]);
+				bundled_path(session->request->directory, files.items[j]);
 
 			describe_file(files.items[j], watched_add(watched, path, false),
 				      conditions);

@@ -286,6 +286,24 @@ static void judge_ending(const struct attempt *attempt)
 			    WEXITSTATUS(ending->status), colon, said);
 }
 
+/* Rates that were not measured at the same time add up to more than the machine did. */
+static void check_overlap(const struct attempt *attempt, const struct output *output)
+{
+	const struct plan_case *planned = attempt->trial->plan_case;
+	struct error ignored;
+
+	for (size_t i = 0; planned->staging.nr_clients && i < planned->metrics.count; i++) {
+		const struct metric_spec *spec = &planned->metrics.items[i];
+
+		if (spec->across_clients == PICK_SUM && spec->metric.better == BETTER_HIGHER &&
+		    output_has_line(output, "^kg-clients: the first client ended", &ignored) > 0)
+			sample_add_incident(
+				attempt->sample, "overlap",
+				"some clients ended long before others, so the sum of their %s is too high; let each run for a fixed time",
+				spec->metric.name);
+	}
+}
+
 static void score(const struct attempt *attempt)
 {
 	const struct ending *ending = &attempt->ending;
@@ -298,6 +316,7 @@ static void score(const struct attempt *attempt)
 	if (clients_read_metrics(&output, planned->staging.nr_clients, &planned->metrics,
 				 planned->staging.confirm, metrics, &why))
 		sample_fail(attempt->sample, SAMPLE_FAILED, "%s", why.text);
+	check_overlap(attempt, &output);
 	if (profiling_is_direct(&attempt->profiling)) {
 		json_set_text(attempt->sample->absent, METRIC_WALL_TIME, DIRECT_REASON);
 		json_set_text(attempt->sample->absent, "resource usage", DIRECT_REASON);

@@ -18,6 +18,8 @@
 
 /* The bundle's copy of a bare program or an absolute path, or NULL. The caller frees it. */
 char *bundled_copy(const char *name);
+/* The path of a file that a case names: this machine's, or the bundle's copy if it has none. */
+char *bundled_path(const char *directory, const char *name) NEVER_NULL;
 /* Where the workloads of the suite that the bundle was made for start; NULL for other names. */
 char *bundled_suite_directory(const char *suite_name);
 /*

@@ -146,6 +146,34 @@ test_knobs_and_steps_are_no_change() {
 	expect_no_incident
 }
 
+test_a_setting_that_changed_before_resume() {
+	fake proc/sys/kernel/numa_balancing 1
+	echo '[ -e edited ] || { : >edited; echo >>w.sh; }' | tee original >w.sh
+	expect_status 3 kgauge run -n 2 --warmup 0 --label a -- sh w.sh
+	cp original w.sh
+	fake proc/sys/kernel/numa_balancing 0
+	expect_status 0 kgauge resume a --format json
+	expect_json stdout '[.series[0].samples[].incidents.conditions] ==
+		[null, "numa_balancing is not what it was when the run began"]'
+}
+
+test_rates_of_clients_that_hardly_overlap() {
+	jq -n '{rounds: 1, warmup: 0, cases: [{clients: 2, metrics: [{name: "rate", regex: "([0-9]+)", better: "higher"}],
+		command: ["sh", "-c", "[ $KGAUGE_CLIENT = 1 ] || sleep 0.6; echo 5"]}]}' >suite.json
+	expect_status 0 kgauge run suite.json --format json
+	expect_incident overlap "the sum of their rate is too high"
+}
+
+test_wrappers_that_would_miss_the_workload() {
+	local wrapper
+	for wrapper in 'valgrind --tool=none' 'perf stat -e task-clock --no-inherit --'; do
+		$wrapper true 2>/dev/null || continue
+		expect_status 1 kgauge run -n 1 --warmup 0 --wrap "w=$wrapper" -m w -- true
+		expect_in stderr 'it follows no children'
+	done
+	[[ -e stderr ]] || skip "neither valgrind nor perf works here"
+}
+
 test_shipped_workloads_have_none() {
 	expect_status 0 kgauge run quick -n 1 --warmup 0 --set loops=5 --set groups=1 --only hackbench --format json
 	expect_no_incident

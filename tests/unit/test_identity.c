@@ -76,6 +76,26 @@ static void config_lines(void **state)
 	assert_null(kconfig_parse("<html>", 6));
 }
 
+static void config_of_another_build_is_passed_over(void **state)
+{
+	CLEANUP(identity_free) struct identity identity = { 0 };
+
+	(void)state;
+	scratch_write("proc/sys/kernel/osrelease", "6.1\n");
+	scratch_write("proc/sys/kernel/version", "#2 SMP Mon\n");
+	scratch_write("boot/config-6.1", "CONFIG_HZ=3\n");
+	scratch_write("boot/vmlinuz-6.1", "MZ 6.1 (me@box) #2 SMP Mon");
+	scratch_write("lib/modules/6.1/build/.config", "CONFIG_HZ=2\n");
+	scratch_write("lib/modules/6.1/build/include/generated/utsversion.h",
+		      "#define UTS_VERSION \"#3 SMP Tue\"\n");
+	reread(&identity, NULL);
+	assert_member(identity.config, "CONFIG_HZ", "3");
+	scratch_write("boot/vmlinuz-6.1", "MZ 6.1 (me@box) #3 SMP Tue");
+	reread(&identity, NULL);
+	assert_null(identity.config);
+	assert_contains(json_get_text(identity.kernel, "config_reason"), "another build");
+}
+
 static void config_sources_in_order(void **state)
 {
 	auto_identity identity = { 0 };
@@ -248,6 +268,7 @@ int main(void)
 		cmocka_unit_test(notes_with_wild_sizes),
 		cmocka_unit_test(config_lines),
 		scratch_test(config_sources_in_order),
+		scratch_test(config_of_another_build_is_passed_over),
 		scratch_test(key_without_notes),
 		scratch_test(host_id_follows_the_machine_id),
 		scratch_test(conditions_of_a_machine),

@@ -130,6 +130,27 @@ static void steady_load_is_only_a_possible_cause(void **state)
 	assert_contains(summarize(f)->diagnosis, "possible cause: other processes");
 }
 
+static void load_that_was_not_measured_is_unknown(void **state)
+{
+	struct fixture *f = *state;
+
+	for (int i = 0; i < 10; i++)
+		add(f, 1 + 0.1 * (i * 7 % 10), "steal_time", 0);
+	assert_contains(summarize(f)->diagnosis, "other load is unknown");
+	for (size_t i = 0; i < 10; i++)
+		json_set_number(f->series->samples[i].noise, "other_cpu_time", 0);
+	assert_contains(summarize(f)->diagnosis, "no steal time, other load or throttling");
+	json_set_text(f->run->conditions, "qemu", "7.2");
+	assert_contains(summarize(f)->diagnosis, "the host's load is unknown");
+	for (size_t i = 0; i < 10; i++) {
+		json_set_number(f->series->samples[i].noise, "host_time", 4);
+		json_set_number(f->series->samples[i].noise, "host_other_cpu_time", 2.02);
+	}
+	assert_contains(
+		summarize(f)->diagnosis,
+		"other processes on the host used CPU time (throughout, about 50% of a CPU)");
+}
+
 static void a_stray_tick_is_no_cause(void **state)
 {
 	struct fixture *f = *state;
@@ -171,6 +192,7 @@ int main(void)
 		summary_test(names_heat_behind_drift),
 		summary_test(steady_load_is_only_a_possible_cause),
 		summary_test(a_stray_tick_is_no_cause),
+		summary_test(load_that_was_not_measured_is_unknown),
 		summary_test(rarely_cries_wolf),
 	};
 

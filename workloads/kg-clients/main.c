@@ -10,12 +10,16 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "../workload.h"
 
 #define MAX_CLIENTS 16384
 #define MAX_LINE_BYTES ((size_t)1 << 20)
 #define NR_STREAMS 2
+/* Clients overlap too little if the first ends this early, by share and beyond start-up jitter. */
+#define LEAST_OVERLAP 0.75
+#define JITTER_SECONDS 0.1
 
 struct stream {
 	char *line; /* as far as it has come */
@@ -34,7 +38,16 @@ struct crowd {
 	struct rlimit inherited_files;
 	sigset_t inherited_signals;
 	int gate[2];
+	double start_seconds, first_end_seconds;
 };
+
+static double monotonic_seconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
 
 static void make_pipe(const struct crowd *crowd, int ends[2])
 {
@@ -144,7 +157,8 @@ static void end_client(struct crowd *crowd, size_t index, int status)
 			;
 		end_line(crowd, slot);
 	}
-	crowd->nr_running--;
+	if (crowd->nr_running-- == crowd->count)
+		crowd->first_end_seconds = monotonic_seconds();
 	client->pid = 0;
 	if (!status)
 		return;
@@ -203,6 +217,19 @@ static int watch_for_ends(struct crowd *crowd)
 	return fd;
 }
 
+/* The later ones then had the machine to themselves. harness/run/trial.c looks for this line. */
+static void tell_poor_overlap(const struct crowd *crowd)
+{
+	double first = crowd->first_end_seconds - crowd->start_seconds;
+	double last = monotonic_seconds() - crowd->start_seconds;
+
+	if (first < LEAST_OVERLAP * last && last - first > JITTER_SECONDS)
+		fprintf(stderr,
+			"kg-clients: the first client ended after %.3f s, the last after %.3f s\n",
+			first, last);
+	fflush(NULL);
+}
+
 int main(int argc, char **argv)
 {
 	static struct crowd crowd;
@@ -221,7 +248,9 @@ int main(int argc, char **argv)
 	for (unsigned int i = 0; i < crowd.count; i++)
 		start_client(&crowd, i, argv + 2);
 	/* Rates add up only if they were measured at the same time, so all start together. */
+	crowd.start_seconds = monotonic_seconds();
 	close(crowd.gate[1]);
 	watch(&crowd, signals);
+	tell_poor_overlap(&crowd);
 	_exit(EXIT_SUCCESS);
 }
