@@ -174,8 +174,8 @@ static void check_crash_watch(struct checkup *checkup)
 	bool works = !crashes_open(&watch, &why);
 
 	checkup_add(checkup, "crashed children", ok_if(works),
-		    "run outside any container, with CONFIG_PROC_EVENTS=y; before 6.6, as root",
-		    "%s", works ? "are noticed" : why.text);
+		    "run as root, outside any container, with CONFIG_PROC_EVENTS=y", "%s",
+		    works ? "are all noticed" : why.text);
 	crashes_close(watch);
 }
 

@@ -160,7 +160,7 @@ int crashes_open(struct crash_watch **result, struct error *err)
 	}
 	crashes_close(watch);
 	return error_set(err, FAULT_UNABLE,
-			 "a child that crashes goes unnoticed if its parent carries on");
+			 "are noticed only if they are orphans, or a shell reports them");
 }
 
 static char *read_status(pid_t pid, const char *field)

@@ -55,6 +55,15 @@ static void check_requirements(struct session *session)
 	}
 }
 
+/* The watch comes first, so that no change after the conditions were read escapes it. */
+static void read_machine(struct session *session, const char *fallback_config_text)
+{
+	settings_close(session->settings);
+	session->settings = settings_open();
+	identity_free(&session->identity);
+	identity_read(&session->identity, fallback_config_text);
+}
+
 static int prepare_machine(struct session *session, const char *fallback_config_text,
 			   const struct sink *sink, struct error *err)
 {
@@ -65,20 +74,18 @@ static int prepare_machine(struct session *session, const char *fallback_config_
 	    stdin_locate(request->input, &session->input, err) || knobs_open(&session->knobs, err))
 		return -1;
 	scratch_remove_stale();
-	identity_read(&session->identity, fallback_config_text);
+	read_machine(session, fallback_config_text);
 	if (plan_expand(request->suite, session->identity.nr_cpus, &session->plan, err))
 		return -1;
 	check_requirements(session);
 	for (size_t i = 0; i < session->plan.nr_cases; i++) {
 		/* Modules that were just loaded are part of the conditions. */
 		if (json_object_get(session->plan.cases[i].requires, "modules")) {
-			identity_free(&session->identity);
-			identity_read(&session->identity, fallback_config_text);
+			read_machine(session, fallback_config_text);
 			break;
 		}
 	}
 	session->noise = noise_open();
-	session->settings = settings_open();
 	crashes_open(&session->crashes, &told_by_doctor);
 	return 0;
 }

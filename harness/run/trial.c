@@ -16,6 +16,9 @@
 #include "profiling.h"
 #include "stage.h"
 
+#define CRASH_NAMES                                                                                \
+	"(Segmentation fault|Bus error|Illegal instruction|Floating point exception|Aborted)"
+
 struct attempt {
 	struct trial *trial;
 	struct sample *sample;
@@ -304,6 +307,19 @@ static void check_overlap(const struct attempt *attempt, const struct output *ou
 	}
 }
 
+/* Where the kernel does not tell of a crashed child, a shell that reaped it still does. */
+static void look_for_crash_report(const struct attempt *attempt, const struct output *output)
+{
+	static const char report[] =
+		"^" CRASH_NAMES "( \\(core dumped\\))?$|: line [0-9]+: +[0-9]+ " CRASH_NAMES;
+	struct error ignored;
+
+	if (!attempt->trial->crashes && output->err.head_len &&
+	    output_has_line(&(struct output){ .err = output->err }, report, &ignored) > 0)
+		sample_add_incident(attempt->sample, "crash",
+				    "a child process crashed, as the shell says in stderr.txt");
+}
+
 static void score(const struct attempt *attempt)
 {
 	const struct ending *ending = &attempt->ending;
@@ -317,6 +333,7 @@ static void score(const struct attempt *attempt)
 				 planned->staging.confirm, metrics, &why))
 		sample_fail(attempt->sample, SAMPLE_FAILED, "%s", why.text);
 	check_overlap(attempt, &output);
+	look_for_crash_report(attempt, &output);
 	if (profiling_is_direct(&attempt->profiling)) {
 		json_set_text(attempt->sample->absent, METRIC_WALL_TIME, DIRECT_REASON);
 		json_set_text(attempt->sample->absent, "resource usage", DIRECT_REASON);

@@ -24,7 +24,7 @@ expect_no_incident() {
 
 needs_crash_watch() {
 	kgauge doctor >doctor.txt 2>&1 || true
-	grep -q 'crashed children.*are noticed' doctor.txt || skip "no process connector here"
+	grep -q 'crashed children.*are all noticed' doctor.txt || skip "no process connector here"
 }
 
 # fake FILE TEXT: in a replayed machine.
@@ -73,6 +73,18 @@ test_a_crash_stays_with_its_sample() {
 	needs_crash_watch
 	run_script "echo >>calls; [ \$(wc -l <calls) != 2 ] || $CRASH; true" -n 3
 	expect_json stdout '[.series[0].samples[].incidents != null] == [false, true, false]'
+}
+
+# The kernel sends no process events into a container.
+test_a_crash_in_a_container() {
+	local shell
+	unshare -rn true || skip "no user namespaces here"
+	for shell in sh bash; do
+		expect_status 0 unshare -rn kgauge run -n 1 --warmup 0 --format json -- $shell -c "$CRASH; true"
+		expect_incident crash "as the shell says"
+	done
+	expect_status 0 unshare -rn kgauge run -n 1 --format json -- sh -c 'echo Aborted 3 transactions >&2'
+	expect_no_incident
 }
 
 test_a_crashed_orphan() {
