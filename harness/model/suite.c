@@ -57,7 +57,7 @@ static int read_cases(const struct node *root, struct suite *suite)
 		    settings_read(&item, entry))
 			return -1;
 	}
-	return suite_check_size(suite, root->err);
+	return suite_check_sweeps(suite, root->err);
 }
 
 /* Cases may coincide in a stored suite, since --set can make them; the plan sorts that out. */

@@ -233,11 +233,60 @@ static double point_bytes(const struct suite_case *entry)
 	return (double)json_dumpb(copied, NULL, 0, JSON_COMPACT);
 }
 
-int suite_check_size(const struct suite *suite, struct error *err)
+static bool list_has(const json_t *list, const json_t *value)
+{
+	for (size_t i = 0; i < json_array_size(list); i++) {
+		if (json_equal(json_array_get(list, i), value))
+			return true;
+	}
+	return false;
+}
+
+/* A sweep is a product, so each value of the other parameter meets this one. */
+static int check_only_with(const struct suite_case *entry, const struct workload_param *param,
+			   struct error *err)
+{
+	const char *name;
+	json_t *allowed;
+
+	json_object_foreach(param->only_with, name, allowed) {
+		const json_t *values = json_object_get(entry->params, name);
+		const json_t *fallback = workload_find_param(entry->workload, name)->fallback;
+
+		for (size_t i = 0; i < (values ? json_array_size(values) : 1); i++) {
+			const json_t *value = values ? json_array_get(values, i) : fallback;
+			auto_free char *choices = json_plain(allowed);
+			auto_free char *given = json_plain(value);
+
+			if (value && !list_has(allowed, value))
+				return error_set(
+					err, FAULT_INPUT,
+					"%s: %s does not go with %s=%s, only with %s; leave it out, or write two cases",
+					entry->place, param->name, name, given, choices);
+		}
+	}
+	return 0;
+}
+
+static int check_combinations(const struct suite_case *entry, struct error *err)
+{
+	for (size_t i = 0; entry->workload && i < entry->workload->nr_params; i++) {
+		const struct workload_param *param = &entry->workload->params[i];
+
+		if (json_object_get(entry->params, param->name) &&
+		    check_only_with(entry, param, err))
+			return -1;
+	}
+	return 0;
+}
+
+int suite_check_sweeps(const struct suite *suite, struct error *err)
 {
 	double total = 0, bytes = 0;
 
 	for (size_t i = 0; i < suite->nr_cases; i++) {
+		if (check_combinations(&suite->cases[i], err))
+			return -1;
 		total += sweep_size(&suite->cases[i]);
 		if (total > SUITE_MAX_POINTS)
 			return error_set(

@@ -34,7 +34,7 @@ int requires_read(const struct node *object, json_t *requires);
 
 /* suite_staging.c */
 
-#define STAGING_KEYS "setup teardown server clients confirm duration"
+#define STAGING_KEYS "setup teardown server clients confirm duration needs sets_policy"
 
 /* With NULL placeholders, texts are literal. *written must be freed even after an error. */
 int staging_read(const struct node *object, const struct strv *placeholders, json_t **written);
@@ -61,8 +61,9 @@ struct workload_param {
 	json_t *fallback; /* NULL: its words are left out unless it is given */
 	unsigned int min;
 	unsigned int max;
-	char *pattern;	 /* NULL, or what a text must match */
-	json_t *choices; /* NULL, or {value: [word, ...]} */
+	char *pattern;	   /* NULL, or what a text must match */
+	json_t *choices;   /* NULL, or {value: [word, ...]} */
+	json_t *only_with; /* NULL, or {another parameter: [value, ...]} */
 	struct strv argv;
 };
 
@@ -105,7 +106,8 @@ int params_read(const struct node *object, struct suite_case *entry);
 void case_param_names(const struct suite_case *entry, struct strv *names);
 /* One point's parameters, with percentages as written. */
 json_t *case_params_at(const struct suite_case *entry, size_t index);
-int suite_check_size(const struct suite *suite, struct error *err);
+/* Fails if the sweeps are too large, or have values that do not go together. */
+int suite_check_sweeps(const struct suite *suite, struct error *err);
 int suite_check_distinct(const struct suite *suite, struct error *err);
 
 /* suite_case.c */

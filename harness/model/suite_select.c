@@ -147,7 +147,7 @@ int suite_select(struct suite *suite, const struct strv *only, const struct strv
 	for (size_t i = 0; i < set->count; i++)
 		if (apply_setting(suite, set->items[i], &done, err))
 			return error_prefix(err, "--set %.200s: ", set->items[i]);
-	return suite_check_size(suite, err);
+	return suite_check_sweeps(suite, err);
 }
 
 void suite_keep_point(struct suite *suite, size_t index, json_t *params)

@@ -132,31 +132,73 @@ static int read_server(const struct node *object, const struct strv *names, json
 	struct node node = node_member(object, "server");
 	json_auto_t *server = json_object();
 	size_t network = 0, protocol = 0;
+	bool guard = false;
 
 	if (!node.json)
 		return 0;
-	if (node_check_keys(&node, "command port protocol ready timeout network") ||
+	if (node_check_keys(&node, "command port protocol ready timeout network guard_dev_null") ||
 	    json_object_set_new(server, "command", read_command(&node, names)) ||
 	    node_require(&node, "port", "7003") || read_scalar(&node, "port", names, server) ||
 	    read_scalar(&node, "timeout", names, server) || read_regex(&node, "ready", server) ||
 	    member_choice(&node, "protocol", "tcp udp", &protocol) ||
-	    member_choice(&node, "network", "private host", &network))
+	    member_choice(&node, "network", "private host", &network) ||
+	    member_flag(&node, "guard_dev_null", &guard))
 		return -1;
+	json_object_set_new(server, "guards_dev_null", json_boolean(guard));
 	json_object_set_new(server, "udp", json_boolean(protocol));
 	json_object_set_new(server, "shares_network", json_boolean(network));
 	json_object_set(into, "server", server);
 	return 0;
 }
 
+static int read_need(const struct node *object, json_t *needs)
+{
+	auto_free char *version = NULL;
+	auto_free char *word = NULL;
+	json_auto_t *need = json_object();
+
+	if (node_check_keys(object, "help version for") ||
+	    node_require(object, "help", "\"--threads\"") ||
+	    node_require(object, "version", "\"1.0 or later\"") ||
+	    read_regex(object, "help", need) || member_name(object, "version", &version) ||
+	    member_name(object, "for", &word))
+		return -1;
+	json_set_text(need, "version", version);
+	if (word)
+		json_set_text(need, "for", word);
+	return json_array_append(needs, need);
+}
+
+static int read_needs(const struct node *object, json_t *into)
+{
+	struct node list = node_member(object, "needs");
+	json_auto_t *needs = json_array();
+
+	if (node_check_list(&list))
+		return -1;
+	for (size_t i = 0; i < node_count(&list); i++) {
+		struct node need = node_item(&list, i);
+
+		if (read_need(&need, needs))
+			return -1;
+	}
+	return list.json ? json_object_set(into, "needs", needs) : 0;
+}
+
 int staging_read(const struct node *object, const struct strv *placeholders, json_t **written)
 {
+	bool sets_policy = false;
+
 	*written = json_object();
-	if (read_steps(object, "setup", placeholders, *written) ||
+	if (read_needs(object, *written) || member_flag(object, "sets_policy", &sets_policy) ||
+	    read_steps(object, "setup", placeholders, *written) ||
 	    read_steps(object, "teardown", placeholders, *written) ||
 	    read_server(object, placeholders, *written) ||
 	    read_scalar(object, "clients", placeholders, *written) ||
 	    read_scalar(object, "duration", placeholders, *written))
 		return -1;
+	if (node_member(object, "sets_policy").json)
+		json_object_set_new(*written, "sets_policy", json_boolean(sets_policy));
 	return read_regex(object, "confirm", *written);
 }
 
@@ -209,6 +251,7 @@ static int fill_server(const json_t *written, const json_t *values, struct serve
 
 	server->udp = json_get_bool(written, "udp");
 	server->shares_network = json_get_bool(written, "shares_network");
+	server->guards_dev_null = json_get_bool(written, "guards_dev_null");
 	server->ready = xstrdup_or_null(json_get_text(written, "ready"));
 	server->timeout_seconds = DEFAULT_SERVER_TIMEOUT_SECONDS;
 	if (parse_port(port, &server->port, err) ||
@@ -225,6 +268,12 @@ int staging_fill(const json_t *written, const json_t *values, unsigned int nr_cp
 	auto_free char *duration = fill_scalar(written, "duration", values);
 
 	staging_fill_commands(written, values, staging);
+	if (json_object_get(written, "sets_policy"))
+		staging->sets_policy = json_get_bool(written, "sets_policy");
+	if (json_object_get(written, "needs")) {
+		json_decref(staging->needs);
+		staging->needs = json_incref(json_object_get(written, "needs"));
+	}
 	if (json_get_text(written, "confirm")) {
 		free(staging->confirm);
 		staging->confirm = xstrdup(json_get_text(written, "confirm"));
@@ -259,5 +308,6 @@ void staging_free(struct staging *staging)
 	steps_free(&staging->teardown);
 	server_free(&staging->server);
 	free(staging->confirm);
+	json_decref(staging->needs);
 	*staging = (struct staging){ 0 };
 }

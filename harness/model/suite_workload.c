@@ -51,7 +51,7 @@ static int read_param(const struct node *object, const struct node *impls,
 		return node_fail(object, "'%s' cannot name a parameter; choose another name",
 				 param->name);
 	strv_add(&placeholders, param->name);
-	if (node_check_keys(object, "type default min max pattern choices argv") ||
+	if (node_check_keys(object, "type default min max pattern choices argv only_with") ||
 	    member_choice(object, "type", "text integer file", &type) ||
 	    member_count(object, "min", 0, INT_MAX, &param->min) ||
 	    member_count(object, "max", param->min, INT_MAX, &param->max) ||
@@ -70,6 +70,33 @@ static int read_param(const struct node *object, const struct node *impls,
 		return 0;
 	param->fallback = param_value(param, fallback.json, object->err);
 	return param->fallback ? 0 : node_blame(&fallback);
+}
+
+/* Once all parameters are read, since it names others. */
+static int read_only_with(const struct node *object, const struct workload *workload,
+			  const struct strv *known, struct workload_param *param)
+{
+	struct node others = node_member(object, "only_with");
+	auto_strv names = { 0 };
+
+	if (!others.json)
+		return 0;
+	if (!json_object_size(others.json))
+		return node_mismatch(&others, "an object such as {\"policy\": [\"fifo\", \"rr\"]}");
+	object_keys(others.json, &names);
+	param->only_with = json_object();
+	for (size_t i = 0; i < names.count; i++) {
+		const struct workload_param *other = workload_find_param(workload, names.items[i]);
+		struct node list = node_member(&others, names.items[i]);
+
+		if (!other) {
+			unknown_name("parameter", list.key, known, list.err);
+			return node_blame(&list);
+		}
+		if (param_read_values(&list, other, param->only_with))
+			return -1;
+	}
+	return 0;
 }
 
 static int read_impl(const struct node *object, const struct strv *placeholders,
@@ -132,6 +159,12 @@ int workload_read(const struct node *definition, struct workload *workload)
 		if (read_param(&param, &impls, array_push(workload->params, workload->nr_params)))
 			return -1;
 	}
+	for (size_t i = 0; i < names.count; i++) {
+		struct node param = node_member(&params, names.items[i]);
+
+		if (read_only_with(&param, workload, &names, &workload->params[i]))
+			return -1;
+	}
 	strv_extend(&placeholders, &names);
 	return read_impls(&impls, &placeholders, workload);
 }
@@ -155,6 +188,7 @@ void workload_free(struct workload *workload)
 		json_decref(param->fallback);
 		free(param->pattern);
 		json_decref(param->choices);
+		json_decref(param->only_with);
 		strv_free(&param->argv);
 	}
 	for (size_t i = 0; i < workload->nr_impls; i++) {

@@ -175,6 +175,7 @@ static int send_launch(struct keeper *keeper, const struct launch *launch, struc
 			       .has_policy = launch->policy != NULL,
 			       .has_input = launch->input != NULL,
 			       .makes_network = launch->makes_network,
+			       .guards_dev_null = launch->guards_dev_null,
 			       .network = launch->network,
 			       .nr_args = launch->argv->count,
 			       .has_environment = launch->env != NULL,
@@ -223,6 +224,11 @@ static int launch_refused(const struct launch *launch, const struct report *repo
 			err, FAULT_UNABLE,
 			"--policy %s: %s; it takes root or CAP_SYS_NICE, or a high enough `ulimit -r`, and a cgroup with real-time runtime",
 			launch->policy, cause);
+	case STEP_DEV_NULL:
+		return error_set(
+			err, FAULT_UNABLE,
+			"cannot keep the server from changing /dev/null: %s; run as an ordinary user, or with CAP_SYS_ADMIN",
+			cause);
 	case STEP_NETWORK:
 		return error_set(err, FAULT_UNABLE, "cannot %s the server's private network: %s",
 				 launch->makes_network ? "make" : "join", cause);

@@ -136,6 +136,7 @@ static _Noreturn void become_workload(const struct keeper_state *keeper, const s
 	require_step(report, STEP_CPUS, !order->has_cpus || set_cpus(&order->cpus));
 	require_step(report, STEP_POLICY,
 		     !order->has_policy || !sched_setscheduler(0, order->policy.policy, &priority));
+	require_step(report, STEP_DEV_NULL, !order->guards_dev_null || network_guard_dev_null());
 	/* After the policy, since a user namespace takes away the right to set that. */
 	require_step(report, STEP_NETWORK, !order->makes_network || network_make_private());
 	require_step(report, STEP_NETWORK, !order->network.holder || network_join(&order->network));

@@ -18,7 +18,7 @@ enum order_kind {
 struct order {
 	enum order_kind kind;
 	int signal;
-	bool has_policy, has_cpus, has_environment, has_input, makes_network;
+	bool has_policy, has_cpus, has_environment, has_input, makes_network, guards_dev_null;
 	struct network_handle network;
 	struct policy policy;
 	struct cpumask cpus;
@@ -31,6 +31,7 @@ enum launch_step {
 	STEP_DIRECTORY,
 	STEP_CPUS,
 	STEP_POLICY,
+	STEP_DEV_NULL,
 	STEP_NETWORK
 };
 

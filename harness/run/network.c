@@ -1,11 +1,13 @@
 #include "run/network.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <net/if.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -43,10 +45,33 @@ static bool bring_loopback_up(void)
 	return !ioctl(fd, SIOCSIFFLAGS, &request);
 }
 
+static bool add_second_address(void)
+{
+	auto_close int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct sockaddr_in address = { .sin_family = AF_INET };
+	struct ifreq request = { .ifr_name = LOOPBACK ":1" };
+
+	inet_pton(AF_INET, NETWORK_SECOND_ADDRESS, &address.sin_addr);
+	memcpy(&request.ifr_addr, &address, sizeof(address));
+	return fd >= 0 && !ioctl(fd, SIOCSIFADDR, &request);
+}
+
 bool network_make_private(void)
 {
 	return (!unshare(CLONE_NEWNET) || (errno == EPERM && unshare_as_user())) &&
-	       bring_loopback_up();
+	       bring_loopback_up() && add_second_address();
+}
+
+/* A device on a read-only mount can still be written to, but chmod() fails. */
+bool network_guard_dev_null(void)
+{
+	struct stat status;
+
+	if (!stat("/dev/null", &status) && status.st_uid != geteuid())
+		return true;
+	return !unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) &&
+	       !mount("/dev/null", "/dev/null", NULL, MS_BIND, NULL) &&
+	       !mount(NULL, "/dev/null", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID, NULL);
 }
 
 static int open_of(pid_t pid, const char *name)

@@ -3,13 +3,19 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/paths.h"
+#include "base/spawn.h"
 #include "base/text.h"
+#include "parsers/output.h"
 #include "run/bundled.h"
 #include "run/session.h"
+
+#define HELP_SECONDS 60	      /* an emulated guest is slow */
+#define CANNOT_RUN_STATUS 126 /* and above, from a shell or the loader */
 
 static void set_variable(struct strv *env, const char *assignment)
 {
@@ -146,6 +152,48 @@ void program_locate(struct program *program, const struct plan_case *plan_case,
 	prepare_launch(program, plan_case, side);
 }
 
+static int ask_for_help(const struct program *program, struct transcript *help, struct error *err)
+{
+	auto_strv argv = { 0 };
+	char *executable;
+
+	strv_add(&argv, program->path);
+	strv_add(&argv, "--help");
+	executable = bundled_launch(program->path, program->library_path, &argv);
+	free(argv.items[0]);
+	argv.items[0] = executable;
+	return spawn_and_wait(&(struct spawn){ .argv = &argv,
+					       .directory = program->directory,
+					       .env = &program->env },
+			      NULL, HELP_SECONDS, help, err);
+}
+
+void program_check_version(struct program *program, const struct plan_case *plan_case)
+{
+	CLEANUP(transcript_free) struct transcript help = { 0 };
+	const json_t *needs = plan_case->staging.needs;
+	struct output said;
+	struct error why;
+
+	/* If it cannot run at all, its samples say why. */
+	if (!needs || !program->path || ask_for_help(program, &help, &why) || help.timed_out ||
+	    WIFSIGNALED(help.status) || WEXITSTATUS(help.status) >= CANNOT_RUN_STATUS)
+		return;
+	said = (struct output){ .out = { .head = help.out.data, .head_len = help.out.len },
+				.err = { .head = help.err.data, .head_len = help.err.len } };
+	for (size_t i = 0; i < json_array_size(needs) && !program->wrong_version; i++) {
+		const json_t *need = json_array_get(needs, i);
+		const char *word = json_get_text(need, "for");
+
+		if ((word && !strv_has(&plan_case->argv, word)) ||
+		    output_has_line(&said, json_get_text(need, "help"), &why))
+			continue;
+		program->wrong_version = xasprintf("%s needs %s, and '%s' is another version",
+						   word ? word : "this case",
+						   json_get_text(need, "version"), program->path);
+	}
+}
+
 int session_check_command(const char *name, const struct side *side, const char *directory,
 			  struct error *err)
 {
@@ -169,4 +217,5 @@ void program_free(struct program *program)
 	free(program->executable);
 	free(program->path);
 	free(program->missing);
+	free(program->wrong_version);
 }

@@ -13,10 +13,13 @@ struct program {
 	const char *directory;	  /* the request's */
 	const char *library_path; /* as the side or the case sets it; else NULL */
 	char *missing;		  /* the first of its programs that is not there, or NULL */
+	char *wrong_version;	  /* which one the case needs instead, or NULL */
 };
 
 void program_locate(struct program *program, const struct plan_case *plan_case,
 		    const struct side *side, const char *directory);
+/* Sets wrong_version, from what the program prints for --help. */
+void program_check_version(struct program *program, const struct plan_case *plan_case);
 /* Finds a profiler's program as a workload's is found. Returns what to execute; changes argv. */
 char *program_prepare_tool(struct strv *argv, const char *directory) NEVER_NULL;
 /* The path of the case's server or step of that name, or NULL. The caller frees it. */

@@ -112,6 +112,12 @@ static char *find_obstacle(const struct plan_case *planned, const struct program
 	if (planned->package && program->missing)
 		return xasprintf("'%s' is not installed; it comes with %s", program->missing,
 				 planned->package);
+	if (program->wrong_version)
+		return xstrdup(program->wrong_version);
+	if (planned->staging.sets_policy && side->policy)
+		return xasprintf(
+			"'%s' sets its own scheduling policy, so --policy would not reach it; use its parameters",
+			planned->argv.items[0]);
 	if (runs_here)
 		network_choose_private(&planned->staging.server, side, &refusal);
 	return refusal;
@@ -177,9 +183,11 @@ static int prepare_side(struct session *session, size_t index, struct error *err
 
 	side->programs = xcalloc(session->plan.nr_cases, sizeof(struct program));
 	side->setup_ns = xcalloc(session->modes.count, sizeof(uint64_t));
-	for (size_t i = 0; i < session->plan.nr_cases; i++)
+	for (size_t i = 0; i < session->plan.nr_cases; i++) {
 		program_locate(&side->programs[i], &session->plan.cases[i], options,
 			       session->request->directory);
+		program_check_version(&side->programs[i], &session->plan.cases[i]);
+	}
 	for (size_t mode = 0; mode < session->modes.count; mode++) {
 		struct trial trial = session_trial(session, index, 0, mode);
 

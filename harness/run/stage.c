@@ -245,6 +245,7 @@ static int start_server(struct stage *stage, struct error *err)
 	bool is_private = network_choose_private(server, trial->side, &refusal);
 	struct launch launch = { .policy = trial->launch.policy,
 				 .cpus = trial->launch.cpus,
+				 .guards_dev_null = server->guards_dev_null,
 				 .makes_network = is_private };
 	pid_t pid;
 

@@ -1,6 +1,7 @@
 /* The guest's root file system: a bundle, and an /init that starts the agent. */
 #include "base/text.h"
 #include "qemu.h"
+#include "run/network.h"
 
 static const struct {
 	const char *path;
@@ -46,6 +47,7 @@ static const char init_script[] =
 	"	mount -t tracefs tracefs /sys/kernel/tracing\n"
 	"	mount -t cgroup2 cgroup2 /sys/fs/cgroup\n"
 	"	ip link set lo up\n"
+	"	ip address add " NETWORK_SECOND_ADDRESS "/8 dev lo\n"
 	"	echo guest >/proc/sys/kernel/hostname\n"
 	"	echo 5 >/proc/sys/kernel/printk\n"
 	"	for try in 1 2 3 4 5 6 7 8 9 10; do\n"

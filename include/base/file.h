@@ -77,7 +77,10 @@ bool path_is_special(const char *path);
 /* A descriptor, or -errno. The last name is guarded. */
 int file_open_to_append(const char *path);
 
-/* The path of an executable as execvp() would find it in search_path (NULL: $PATH), or NULL. */
+/*
+ * The path of an executable as execvp() would find it in search_path (NULL: $PATH), or NULL. For
+ * Ubuntu's wrapper of perf, it is that of a real perf.
+ */
 char *path_find_program(const char *name, const char *search_path);
 char *path_absolute(const char *path) NEVER_NULL;
 /* The path itself if it is absolute. */

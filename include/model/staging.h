@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "base/buf.h"
+#include "base/json.h"
 
 #define STAGING_MAX_CLIENTS 16384
 #define CLIENTS_PROGRAM "workloads/kg-clients" /* in kgauge's directory; it starts them */
@@ -18,7 +19,8 @@ struct server {
 	unsigned int port;
 	bool udp;
 	bool shares_network; /* it runs in the machine's network, not in a private one */
-	char *ready;	     /* NULL, or a regex for a line that it prints once it is up */
+	bool guards_dev_null;
+	char *ready; /* NULL, or a regex for a line that it prints once it is up */
 	double timeout_seconds;
 };
 
@@ -29,6 +31,8 @@ struct staging {
 	unsigned int nr_clients; /* copies of the program that run at once; 0 if not asked for */
 	char *confirm;		 /* NULL, or a regex that a line of each copy's output must match */
 	double duration_seconds; /* of a sample, as declared; 0 if unknown */
+	json_t *needs;		 /* NULL, or [{"help": regex, "version": text, "for": word}, ...] */
+	bool sets_policy;	 /* the program overrides the one that it inherits */
 };
 
 /* Adds the first word of the server and of each step. */

@@ -46,6 +46,7 @@ struct launch {
 	const char *input;	/* a file to read from its start, or NULL for /dev/null */
 	const char *policy;	/* as in struct side; NULL to inherit */
 	const char *cpus;
+	bool guards_dev_null;	       /* see network_guard_dev_null() */
 	bool makes_network;	       /* a private one */
 	struct network_handle network; /* the one to join, if it has a holder */
 };

@@ -8,6 +8,12 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+/*
+ * Loopback's address beside 127.0.0.1. With that one alone, glibc takes the machine to have no
+ * IPv4, and refuses look-ups with AI_ADDRCONFIG, which netperf makes.
+ */
+#define NETWORK_SECOND_ADDRESS "127.0.0.2"
+
 /* A process's descriptors that keep such a network alive. */
 struct network_handle {
 	pid_t holder; /* 0 for none */
@@ -18,6 +24,9 @@ struct network_handle {
 /* These two move the caller, which must have one thread. */
 bool network_make_private(void);
 bool network_join(const struct network_handle *handle);
+
+/* Keeps the caller and its children from changing the mode of /dev/null, if they own it. */
+bool network_guard_dev_null(void);
 
 /* Takes hold of the private network that the process is in. */
 bool network_hold(struct network_handle *handle, pid_t pid);

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The built-in wakeup, and the definitions of programs that Debian lacks, through stand-ins.
+# The built-in wakeup, and definitions on stand-ins. tests/real has the real programs.
 # shellcheck source=lib.sh
 . "$(dirname "$0")/lib.sh"
 
@@ -49,6 +49,7 @@ test_wakeup_in_a_suite() {
 
 test_schbench_is_read_from_its_last_report() {
 	stand_in schbench <<'END'
+[ "$1" != --help ] || exec echo "-w: resetting stats (seconds, def: 0)"
 block() {
 	printf '%s runtime %s (s) (900 total samples)\n' "$1" "$2"
 	printf '\t  50.0th: %-10s (400 samples)\n\t  90.0th: 1 (0 samples)\n' "$3"
@@ -68,8 +69,60 @@ END
 		== [21, 22, 23, 25, 3009.1]'
 }
 
+test_another_version_is_named_before_anything_is_measured() {
+	stand_in schbench <<<'echo "$HELP" >&2; exit 1'
+	HELP='-w: resetting stats (seconds, def: 5)' run_workload 0 schbench
+	expect_json sample '.status == "skipped", (.reason | contains("April 2023 or later"))'
+	HELP='-w: resetting stats (seconds, def: 0)' run_workload 0 schbench --set sleep_us=50
+	expect_json sample '.status == "skipped", (.reason | contains("May 2025 or later"))'
+	expect_equal "$(<schbench.args)" --help
+}
+
+test_sysbench_1_1() {
+	stand_in sysbench <<'END'
+[ "$1" != --help ] || exec echo "  --threads=N"
+printf 'Throughput:\n    events/s (eps):  8.0000\n    time elapsed:  1.5000s\n    total number of events:  12\n'
+printf '\nThreads fairness:\n    execution time (avg/stddev):   1.4000/0.00\n'
+END
+	run_workload 0 sysbench
+	expect_json sample '.metrics.events == 12'
+	run_workload 0 sysbench-mutex
+	expect_json sample '.metrics.time == 1.5'
+}
+
+test_cyclictest_never_runs_under_another_policy_than_its_label() {
+	local policy
+	stand_in cyclictest <<<'echo --default-system'
+	echo '{"cases": {"workload": "cyclictest", "params": {"priority": 5}}}' >suite.json
+	for policy in other batch idle fifo,other; do
+		expect_status 2 kgauge run suite.json --set policy=$policy
+		expect_in stderr "priority does not go with policy=${policy#*,}"
+	done
+	run_workload 0 cyclictest --policy batch
+	expect_json sample '.reason | contains("--policy would not reach it")'
+}
+
+# The wrapper is Ubuntu's in outline. A guest or a bundle gets the same program.
+test_the_perf_behind_ubuntus_wrapper_is_found() {
+	local release count=0 tools=root/usr/lib/linux-tools
+	stand_in perf <<<'test -f /usr/lib/linux-tools/none/perf || echo "perf not found for kernel" >&2; exit 2'
+	mkdir root
+	ln -s /proc /sys root
+	export KGAUGE_SYSROOT=$PWD/root
+	run_workload 0 perf-pipe
+	expect_json sample '.reason | contains("linux-tools-generic on Ubuntu")'
+	for release in 6.8.0-9-generic:1 6.11.0-2-generic:2 6.2.0-1-generic:2 "$(uname -r):4"; do
+		mkdir -p "$tools/${release%:*}"
+		printf '#!/bin/sh\necho %s usecs/op\n' "$((++count))" >"$tools/${release%:*}/perf"
+		chmod +x "$tools/${release%:*}/perf"
+		run_workload 0 perf-pipe
+		expect_json sample ".metrics.latency == ${release##*:}"
+	done
+}
+
 test_stream_must_validate() {
 	stand_in stream_c.exe <<'END'
+echo "Number of Threads counted = $OMP_NUM_THREADS" | grep "${OPENMP:-.}"
 echo "Function    Best Rate MB/s  Avg time     Min time     Max time"
 for row in Copy:1 Scale:2 Add:3 Triad:4; do
 	echo "${row%:*}:       ${row#*:}$OMP_NUM_THREADS.5     0.008413     0.008362     0.008684"
@@ -80,6 +133,8 @@ END
 	expect_json sample '.metrics | [.copy, .scale, .add, .triad] == [17.5, 27.5, 37.5, 47.5]'
 	run_workload 1 stream --env VERDICT='Failed Validation'
 	expect_json sample '.reason | contains("Solution Validates")'
+	run_workload 1 stream --env OPENMP=none
+	expect_json sample '.reason | contains("Number of Threads")'
 }
 
 test_netperf_is_summed_over_its_clients() {
