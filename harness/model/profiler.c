@@ -182,8 +182,9 @@ int profiler_read(const struct node *object, const char *name, struct profiler *
 	*profiler = (struct profiler){ .name = xstrdup(name),
 				       .params = json_object(),
 				       .written = json_incref(object->json) };
-	if (node_check_keys(object, "name wrap beside direct stop ready report params check "
-				    "tracefs fail lost multiplexed package limits"))
+	if (node_check_keys(object,
+			    "name wrap beside direct stop ready report params check "
+			    "tracefs fail harmless core_types lost multiplexed package limits"))
 		return -1;
 	if (!*name || name[identifier_length(name)])
 		return node_fail(
@@ -201,6 +202,8 @@ int profiler_read(const struct node *object, const char *name, struct profiler *
 	    member_flag(object, "tracefs", &profiler->needs_tracefs) ||
 	    read_stop(object, &profiler->stop_signal) || read_ready(object, profiler) ||
 	    member_regex(object, "fail", false, &profiler->fail) ||
+	    member_regex(object, "harmless", false, &profiler->harmless) ||
+	    member_regex(object, "core_types", true, &profiler->core_types) ||
 	    read_figure(object, "lost", &profiler->lost) ||
 	    read_figure(object, "multiplexed", &profiler->multiplexed) ||
 	    read_limits(object, &profiler->limits))
@@ -219,6 +222,8 @@ void profiler_free(struct profiler *profiler)
 	strv_free(&profiler->report);
 	strv_free(&profiler->check);
 	free(profiler->fail);
+	free(profiler->harmless);
+	free(profiler->core_types);
 	strv_free(&profiler->lost.regexes);
 	strv_free(&profiler->multiplexed.regexes);
 	json_decref(profiler->params);

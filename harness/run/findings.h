@@ -11,4 +11,6 @@ struct findings {
 
 /* Adds what the file says. One that cannot be read says nothing. */
 void findings_read(struct findings *findings, const struct profiler *profiler, const char *path);
+void findings_read_text(struct findings *findings, const struct profiler *profiler,
+			const struct buf *text);
 bool file_has_line(const char *path, const char *regex);

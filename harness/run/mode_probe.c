@@ -1,6 +1,5 @@
 /* Whether a mode can work on this machine. */
 #include <errno.h>
-#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include "base/paths.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "findings.h"
 #include "run/bundled.h"
 #include "run/mode.h"
 
@@ -64,6 +64,23 @@ static int probe_programs(const struct mode *mode, struct error *err)
 	return 0;
 }
 
+/* It lets go of a child at exec, so the workload would run free and Valgrind seem to cost nothing.
+ */
+static int probe_valgrind(const struct profiler *profiler, struct error *err)
+{
+	const struct strv *words = &profiler->wrap;
+
+	if (profiler->direct || strv_has(words, "--trace-children=yes"))
+		return 0;
+	for (size_t i = 0; i < words->count; i++) {
+		if (text_equal(path_basename(words->items[i]), "valgrind"))
+			return error_set(
+				err, FAULT_UNABLE,
+				"valgrind would not follow the workload; add --trace-children=yes");
+	}
+	return 0;
+}
+
 /* perf and trace-cmd would mount it themselves, and leave it mounted. */
 static int probe_tracefs(struct error *err)
 {
@@ -102,42 +119,29 @@ static void quote_line(const char *line, struct buf *quote)
 		buf_join(quote, " ", words.items[i]);
 }
 
-static const char *first_match(const char *regex, const struct strv *lines)
-{
-	const char *found = NULL;
-	regex_t compiled;
-
-	if (!regex || regcomp(&compiled, regex, REG_EXTENDED | REG_NOSUB))
-		return NULL;
-	for (size_t i = 0; i < lines->count && !found; i++) {
-		if (!regexec(&compiled, lines->items[i], 0, NULL, 0))
-			found = lines->items[i];
-	}
-	regfree(&compiled);
-	return found;
-}
-
 static int judge_check(const struct profiler *profiler, const char *command,
 		       const struct transcript *transcript, struct error *err)
 {
 	auto_free char *status = child_describe_status(transcript->status);
 	auto_strv lines = { 0 };
 	auto_buf quote = { 0 };
-	const char *bad_line;
+	struct findings findings = { 0 };
 
 	if (transcript->timed_out)
 		return error_set(err, FAULT_UNABLE, "its check, `%s`, did not end in %d s", command,
 				 CHECK_SECONDS);
-	add_lines(&transcript->err, &lines);
-	add_lines(&transcript->out, &lines);
-	bad_line = first_match(profiler->fail, &lines);
-	if (bad_line) {
-		quote_line(bad_line, &quote);
+	findings_read_text(&findings, profiler, &transcript->err);
+	findings_read_text(&findings, profiler, &transcript->out);
+	if (findings.failure) {
+		quote_line(findings.failure, &quote);
+		free(findings.failure);
 		return error_set(err, FAULT_UNABLE, "its check, `%s`, printed \"%s\"", command,
 				 buf_str(&quote));
 	}
 	if (!transcript->status)
 		return 0;
+	add_lines(&transcript->err, &lines);
+	add_lines(&transcript->out, &lines);
 	/* The cause comes first, and then often pages of usage. */
 	for (size_t i = 0; i < lines.count && i < QUOTED_LINES; i++)
 		quote_line(lines.items[i], &quote);
@@ -197,7 +201,8 @@ int mode_probe(const struct mode *mode, struct buf *limits, struct error *err)
 	}
 	if (!mode->profiler)
 		return 0;
-	if (probe_programs(mode, err) || (mode->profiler->needs_tracefs && probe_tracefs(err)))
+	if (probe_programs(mode, err) || probe_valgrind(mode->profiler, err) ||
+	    (mode->profiler->needs_tracefs && probe_tracefs(err)))
 		return -1;
 	return mode->profiler->check.count ? probe_check(mode, err) : 0;
 }

@@ -47,12 +47,11 @@ static bool is_small_text(const char *path)
 static void read_shared_stream(const struct profiling *profiling, const struct capture *stream,
 			       struct findings *findings)
 {
-	auto_free char *path = path_under(profiling->scratch.path, "shared.txt");
 	struct artifacts copy = { 0 };
 
 	capture_keep(stream, "", &copy);
-	if (copy.count && !file_write(path, copy.items[0].bytes.data, copy.items[0].bytes.len))
-		findings_read(findings, profiling->profiler, path);
+	if (copy.count)
+		findings_read_text(findings, profiling->profiler, &copy.items[0].bytes);
 	artifacts_free(&copy);
 }
 

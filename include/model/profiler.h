@@ -48,8 +48,12 @@ struct profiler {
 	bool uses_out;	    /* `wrap` or `beside` has {{out}} */
 	bool needs_tracefs;
 
-	/* These three apply to its output, its report's, and a small {{out}} that is text. */
-	char *fail;		     /* NULL, or a regex for a line that fails the sample */
+	/* These apply to its output, its report's, and a small {{out}} that is text. */
+	char *fail;	/* NULL, or a regex for a line that fails the sample */
+	char *harmless; /* NULL, or a regex for a line that `fail` must pass over */
+	/* NULL, or a regex for an event's line on one type of core; its groups are type and event.
+	 */
+	char *core_types;
 	struct profiler_figure lost; /* events: the greatest of each regex's sum of matches */
 	struct profiler_figure multiplexed; /* percent of the time counted: the least match */
 

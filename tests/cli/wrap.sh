@@ -174,6 +174,57 @@ test_strace() {
 	expect_fault failed "strace -f" wrap 'exec strace -o $0 "$@"'
 }
 
+# says_as PROGRAM STATUS TEXT: the shipped profiler, on a stand-in that prints the text.
+says_as() {
+	mkdir -p bin root/sys/kernel/tracing/events
+	[[ -e root/proc ]] || ln -s /proc root
+	printf '%s\n' "$3" >said
+	cat >"bin/${1%-*}" <<'END'
+#!/bin/bash
+cat said >&2
+[[ $1 != -B ]] || { echo attached && exec sleep 100; }
+while (($#)) && [[ $1 != -- ]]; do
+	[[ $1 != -o ]] || cp said "$2"
+	shift
+done
+exec "${@:2}"
+END
+	chmod +x "bin/${1%-*}"
+	KGAUGE_SYSROOT=$PWD/root PATH=$PWD/bin:$PATH expect_status "$2" \
+		kgauge run -n 1 --warmup 0 -m "$1" --format json -- true
+}
+
+expect_multiplexed() {
+	says_as perf-stat 0 "$2"
+	expect_json stdout '.series[0].samples[0].metrics."cost.multiplexed" - $share | fabs < 1e-9' \
+		--argjson share "$1"
+}
+
+test_perf_stat_adds_up_the_core_types_of_a_hybrid_cpu() {
+	local idle='  <not counted>  cpu_atom/cycles/   (0.00%)'$'\n'
+	expect_multiplexed 0 "$idle  639,634  cpu_core/cycles/  # 1.477 G/sec"
+	expect_multiplexed 0 $'  7  cpu_atom/cycles/u\n  <not counted>  cpu_core/cycles/u  (0.00%)'
+	expect_multiplexed 0 $'  7  cpu_atom/cycles/  (33.33%)\n  9  cpu_core/cycles/  (66.66%)'
+	expect_multiplexed 0.25 "$idle  9  cpu_core/cycles/  (75.00%)"
+	expect_multiplexed 0.5 "$idle  9  cpu_core/cycles/  (50.00%)"$'\n'"$idle  9  cpu_core/cycles/  (50.00%)"
+	says_as perf-stat 3 "$idle  <not counted>  cpu_core/cycles/  (0.00%)"$'\n  9  cpu_core/branches/'
+	says_as perf-stat 3 '  <not counted>  cycles  (0.00%)'
+}
+
+test_bpftrace_may_fail_to_raise_its_memory_limit() {
+	says_as bpftrace 0 "ERROR: Unknown error -1: couldn't set RLIMIT_MEMLOCK for bpftrace."
+	expect_json stdout '.series[0].samples[0].status == "ok"'
+	says_as bpftrace 3 "ERROR: tracepoint not found"
+}
+
+test_valgrind_must_follow_children() {
+	printf '#!/bin/sh\nshift\nexec "$@"\n' >valgrind
+	chmod +x valgrind
+	expect_status 3 kgauge overhead -n 1 --wrap './valgrind -q' -- true
+	expect_in stdout "add --trace-children=yes"
+	expect_status 0 kgauge run -n 1 --wrap './valgrind --trace-children=yes' -- true
+}
+
 test_perf() {
 	perf record -N -e cpu-clock -o check.data true || skip "perf does not work here"
 	WORKLOAD='for ((i = 0; i < 30000; i++)); do :; done; echo score 7' \
