@@ -53,8 +53,8 @@ test_dnf_as_a_user_goes_through_sudo() {
 test_an_installation_that_does_not_help_is_an_error() {
 	fake_machine 0 dnf
 	expect_status 1 install_deps lint
-	expect_equal "$(<calls)" "dnf install -y clang-tools-extra ShellCheck"
-	expect_in stderr "still missing after the installation: clang-format clang-tidy shellcheck"
+	expect_equal "$(<calls)" "dnf install -y clang clang-tools-extra ShellCheck"
+	expect_in stderr "still missing after the installation: clang clang-format clang-tidy shellcheck"
 	fake_program dnf 'exit 1'
 	expect_status 1 install_deps lint
 	expect_in stderr "this failed: dnf install"
