@@ -1,5 +1,5 @@
 # Targets: all (the default; installs nothing), demo, demo-kernels, test, test-sanitize,
-# test-browser, test-kernels, lint, format, fuzz, bench, clean, install, uninstall, deb.
+# test-browser, test-kernels, test-real, lint, format, fuzz, bench, clean, install, uninstall, deb.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -30,7 +30,7 @@ DATA := $(addprefix $(BUILD)/,$(wildcard suites/*.json profilers/*.json workload
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
-.PHONY: all demo demo-kernels test test-programs test-sanitize test-browser test-kernels bench clean
+.PHONY: all demo demo-kernels test test-programs test-sanitize test-browser test-kernels test-real bench clean
 .SECONDARY:
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
@@ -120,6 +120,12 @@ test-kernels:
 	@$(MAKE) -s -j$(JOBS) all $(TEST_PROGRAMS)
 	@scripts/fetch-kernel 6.1 6.12 7.x arm64 arm64-libs >/dev/null
 	@tests/run -d tests/kernels -t 1800 $(BUILD) $(TESTS)
+
+test-real:
+	@scripts/install-deps build test kernels real
+	@$(MAKE) -s -j$(JOBS) all
+	@scripts/fetch-kernel 6.12 7.x perf-7.x netperf netperf-git >/dev/null
+	@tests/run -d tests/real -t 1800 $(BUILD) $(TESTS)
 
 bench:
 	@scripts/install-deps build bench
