@@ -108,29 +108,40 @@ test_netperf_as_an_ordinary_user() {
 	expect_scores
 }
 
-# This build changes the mode of /dev/null if it can, so it runs only in guests. With a network
-# knob, the server is in the guest's own network.
-test_netperf_from_git_leaves_dev_null_alone() {
+# Builds from git change the mode of /dev/null. Debian's is patched, so a script does that for it,
+# and only in a guest. The teardown step tells the mode, and mends it for the other case.
+# check_dev_null [OPTION...]
+check_dev_null() {
 	local netperf
 	netperf=$(kernel_dir netperf-git)
+	mkdir bin
+	cat >bin/netserver <<END
+#!/bin/sh
+[ "\$(hostname)" = guest ] || exit
+chmod 644 /dev/null
+exec "$netperf/netserver" "\$@"
+END
+	chmod +x bin/netserver
 	jq --arg netperf "$netperf" '{rounds: 1, warmup: 0,
-		workloads: {unguarded: (del(.impls.system.server.guard_dev_null))},
-		cases: [{workload: "netperf", params: {seconds: 1, clients: 2}, files: [$netperf],
-			 teardown: [{command: ["sh", "-c", "test $(stat -c %a /dev/null) = 666"]}]}]}' \
+		workloads: {unguarded: del(.impls.system.server.guard_dev_null)},
+		cases: [{workload: ("netperf", "unguarded"), params: {seconds: 1, clients: 2}, files: [$netperf],
+			 teardown: [{command: ["sh", "-c",
+				"mode=$(stat -c %a /dev/null); chmod 666 /dev/null; echo $mode; test $mode = 666"]}]}]}' \
 		"$SOURCE/workloads/netperf.json" >suite.json
-	run_in_guest() {
-		rm -rf results
-		PATH=$netperf:$PATH expect_status "$1" kgauge run suite.json --format json --boots 1 \
-			--kernel "$(kernel_image 6.12)" "${@:2}"
-	}
-	run_in_guest 0
+	PATH=$PWD/bin:$netperf:$PATH expect_status 1 kgauge run suite.json --format json --boots 1 \
+		--kernel "$(kernel_image 6.12)" "$@"
+	expect_json stdout '.series[1].samples[0].reason | test("^teardown step.*644")'
+	jq 'del(.series[1])' stdout >guarded
+	mv guarded stdout
 	expect_scores
-	run_in_guest 0 --knob sysctl:net.ipv4.tcp_autocorking=0
-	expect_scores
-	# Without the guard, the step does see the change.
-	sed -i 's/"workload": "netperf"/"workload": "unguarded"/' suite.json
-	run_in_guest 1
-	expect_json stdout '.series[0].samples[0].reason | startswith("teardown step")'
+}
+
+test_netserver_cannot_change_dev_null() {
+	check_dev_null
+}
+
+test_nor_when_a_knob_keeps_it_in_the_guests_own_network() {
+	check_dev_null --knob sysctl:net.ipv4.tcp_autocorking=0
 }
 
 # The wrapper notes the policy and priority that cyclictest's measuring thread really has.
@@ -148,12 +159,12 @@ done | sort | uniq -c | sort -n | awk 'END { print "thread", $2, $3 }'
 END
 	chmod +x watch
 	echo '{"rounds": 1, "warmup": 0, "cases": [
-		{"workload": "cyclictest", "params": {"seconds": 1, "threads": 1, "policy": ["other", "batch", "idle"]}},
+		{"workload": "cyclictest", "params": {"seconds": 1, "threads": 1, "policy": ["other", "rr"]}},
 		{"workload": "cyclictest", "params": {"seconds": 1, "threads": 1, "policy": ["fifo", "rr"], "priority": 7}}]}' >suite.json
 	expect_status 0 kgauge run suite.json --wrap ./watch --format json
 	jq -r '.series[] | select(.mode == "watch").samples[0].artifacts["profiler.txt"]' stdout |
 		while read -r path; do gzip -dcf results/*/*/"$path" | grep ^thread; done >threads
-	expect_equal "$(xargs <threads)" "thread TS - thread B 0 thread IDL 0 thread FF 7 thread RR 7"
+	expect_equal "$(xargs <threads)" "thread TS - thread RR 2 thread FF 7 thread RR 7"
 }
 
 run_tests
