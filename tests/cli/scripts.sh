@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# scripts/install-deps, against fake package managers, and scripts/check-layers.
+# scripts/install-deps and scripts/fetch-kernel against fake package managers, and scripts/check-layers.
 # shellcheck source=lib.sh
 . "$(dirname "$0")/lib.sh"
 
@@ -76,6 +76,53 @@ test_plain_make_says_what_to_run_and_installs_nothing() {
 	expect_in stderr "run 'scripts/install-deps build', or: apt-get install"
 	expect_not_in stderr "+ apt-get"
 	test ! -e out
+}
+
+test_ubuntu_gets_its_own_package_for_perf() {
+	fake_machine 0 apt-get
+	fake_program perf 'exit 2'
+	mkdir -p root/etc root/usr/lib/linux-tools/6.8.0-9-generic
+	suggestion() {
+		expect_status 1 env -i PATH="$PWD/bin" KGAUGE_SYSROOT="$PWD/root" \
+			"$SOURCE/scripts/install-deps" --check bench
+		grep -oE 'linux-[a-z-]+' stderr || true
+	}
+	echo ID=debian >root/etc/os-release
+	expect_equal "$(suggestion)" linux-perf
+	echo ID=ubuntu >root/etc/os-release
+	expect_equal "$(suggestion)" linux-tools-generic
+	touch root/usr/lib/linux-tools/6.8.0-9-generic/perf
+	expect_equal "$(suggestion)" ""
+}
+
+# fetch_backport RELEASE FILE...: from a mirror whose one kernel package has these files.
+# shellcheck disable=SC2016 # the fakes expand these
+fetch_backport() {
+	local file
+	rm -rf bin package cache
+	mkdir -p bin package/DEBIAN
+	for file in "${@:2}"; do
+		mkdir -p "package/${file%/*}"
+		echo "${file##*/}" >"package/$file"
+	done
+	printf 'Package: linux-image-%s\nVersion: 1\nArchitecture: all\n' "$1" >package/DEBIAN/control
+	dpkg-deb --root-owner-group -b package kernel.deb &>/dev/null
+	fake_program depmod :
+	fake_program apt-cache "echo '  Depends: linux-image-$1'"
+	fake_program apt-get '[ "$3" != download ] || cp "$SCRATCH/kernel.deb" .'
+	PATH=$PWD/bin:$PATH KGAUGE_CACHE=cache KGAUGE_MIRROR=file:/none \
+		expect_status 0 "$SOURCE/scripts/fetch-kernel" 7.x
+	expect_equal "$(<cache/7.x/release)" "$1"
+	expect_in cache/7.x/vmlinuz vmlinuz
+	expect_in cache/7.x/config config
+	test -e cache/7.x/modules/modules.order
+}
+
+test_the_backports_may_hold_any_kernel_in_any_layout() {
+	[[ -r /usr/share/keyrings/debian-archive-keyring.gpg ]] || skip "this is not Debian"
+	fetch_backport 8.0.1 usr/lib/modules/8.0.1/{vmlinuz,config,modules.order}
+	fetch_backport 7.9 boot/{vmlinuz,config}-7.9 usr/lib/modules/7.9/modules.order
+	fetch_backport 7.0.2 boot/{vmlinuz,config}-7.0.2 lib/modules/7.0.2/modules.order
 }
 
 # expect_layers STATUS FILE HEADER

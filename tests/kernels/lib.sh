@@ -9,6 +9,9 @@ source "$(dirname "${BASH_SOURCE[0]}")/../cli/lib.sh"
 # An emulated boot on a busy machine is slow.
 export WAIT_SECONDS=180
 
+# The backports' kernel may have a newer schedstat, of which only the CPU fields can be read.
+export NEWEST_KNOWN_SCHEDSTAT=17
+
 # kernel_dir NAME: the directory with vmlinuz, config, modules/ and release, fetched if need be.
 kernel_dir() {
 	KGAUGE_CACHE=$KERNEL_CACHE "$SOURCE/scripts/fetch-kernel" "$1" || fail "cannot fetch kernel $1"

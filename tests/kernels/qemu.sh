@@ -28,34 +28,37 @@ artifact() {
 	gzip -dcf "$(dirname "$1")/$path"
 }
 
-# check_kernel NAME SCHEDSTAT_VERSION
+# check_kernel NAME [SCHEDSTAT_VERSION]
 check_kernel() {
-	local directory build_id run
+	local directory build_id run version
 	directory=$(kernel_dir "$1")
 	build_id=$(image_build_id "$directory/vmlinuz")
 	cat >suite.json <<'END'
 {"rounds": 2, "warmup": 0, "requires": {"config": ["CONFIG_SMP"], "modules": ["msr"]},
  "cases": [{"workload": "hackbench", "params": {"groups": 1, "loops": 10, "ipc": "pipe"}},
            {"name": "look", "command": ["sh", "-c",
-             "echo stats=$(cat /proc/sys/kernel/sched_schedstats); echo msr=$(grep -c '^msr ' /proc/modules)"],
+             "head -n 1 /proc/schedstat; echo stats=$(cat /proc/sys/kernel/sched_schedstats); echo msr=$(grep -c '^msr ' /proc/modules)"],
             "metrics": [{"name": "stats", "regex": "stats=([0-9]+)", "better": "lower"},
                         {"name": "msr", "regex": "msr=([0-9]+)", "better": "higher"}]}]}
 END
 	expect_status 0 kgauge run suite.json -m none -m schedstat --boots 1 --format json \
 		--kernel "$directory/vmlinuz" --modules "$directory/modules" --smp 4,threads=2
 	run=$(echo results/*/*/run.json)
+	version=$(artifact "$run" look stdout.txt | sed -n 's/^version //p')
+	expect_equal "$version" "${2:-$version}"
 	expect_equal "${#build_id}" 40
 	expect_equal "$(dirname "$(dirname "$run")")" "results/$(kernel_release "$1")-${build_id:0:12}"
 	expect_json stdout '.kernel | .release == $release and .build_id == $id and
 		.schedstat_version == $version and .config_source != null' \
-		--arg release "$(kernel_release "$1")" --arg id "$build_id" --argjson version "$2"
+		--arg release "$(kernel_release "$1")" --arg id "$build_id" --argjson version "$version"
 	expect_json stdout '.host.name == "qemu on \($host)"' --arg host "$(uname -n)"
 	expect_json stdout '(.conditions.hypervisor == "QEMU TCG") == (.conditions | has("emulation"))'
 	expect_json stdout '.emulated == (.conditions | has("emulation"))'
 	expect_json stdout '[.series[].samples[].status] == [range(8) | "ok"]'
 	expect_json stdout '.series[] | select(.case == "hackbench" and .mode == "schedstat") |
-		.samples[].metrics | .["schedstat.ttwu_count"] > 20 and .["schedstat.pcount"] > 40 and
-		has("schedstat.SMT.newidle_lb_count") and has("schedstat.MC.newidle_lb_count")'
+		.samples[].metrics | .["schedstat.ttwu_count"] > 20 and .["schedstat.pcount"] > 40 and ($newer or
+		has("schedstat.SMT.newidle_lb_count") and has("schedstat.MC.newidle_lb_count"))' \
+		--argjson newer "$(jq -n "$version > $NEWEST_KNOWN_SCHEDSTAT")"
 	# The second round's samples without the mode come after samples with it.
 	expect_json stdout '.series[] | select(.case == "look") | (.mode == "schedstat") as $on |
 		.samples[].metrics | .msr == 1 and (.stats == 1) == $on'
@@ -70,8 +73,8 @@ test_6_12_has_schedstat_16() {
 	check_kernel 6.12 16
 }
 
-test_7_x_has_schedstat_17() {
-	check_kernel 7.x 17
+test_the_backports_kernel() {
+	check_kernel 7.x
 }
 
 test_append_compares_one_image_with_itself() {
@@ -105,7 +108,7 @@ END
 	chmod +x look
 	echo '{"rounds": 1, "warmup": 0, "cases": [{"name": "look", "command": ["./look"],
 		"files": ["look", "data.txt"]}]}' >suite.json
-	expect_status 0 kgauge run suite.json -m schedstat --boots 1 --kernel "$(kernel_image 7.x)" \
+	expect_status 0 kgauge run suite.json -m schedstat --boots 1 --kernel "$(kernel_image 6.12)" \
 		--smp 4 --numa 2x2 --env GREETING=hello --policy batch --cpus 1-2 \
 		--knob sysctl:kernel.sched_rr_timeslice_ms=40 --knob sched_feat:NO_TTWU_QUEUE
 	artifact ../results/*/*/run.json look stdout.txt >seen

@@ -21,17 +21,30 @@ record_in_guest() {
 		base64 -d | tar xz
 }
 
-# check_kernel NAME SCHEDSTAT_VERSION
-check_kernel() {
+check_domains() {
 	local file
+	for file in unprivileged busy; do
+		report $file
+		expect_json stdout '(.cpus[] | [.domains[].name] == ["SMT", "MC", "NUMA"]),
+			[.cpus[2].domains[].cpus] == ["2-3", "0-3", "0-7"], (.cpus[].domains[] | .reset | not)'
+	done
+	for file in offline returned; do
+		report $file
+		expect_json stdout '.cpus[].domains[] | .reset and .fields == null'
+	done
+}
+
+# check_kernel NAME [SCHEDSTAT_VERSION]
+check_kernel() {
+	local file version
 	record_in_guest "$1"
+	version=$(<version)
+	expect_equal "$version" "${2:-$version}"
 	expect_equal "$(cat switch-after verbose-after)" $'0\nN'
 	for file in unprivileged busy; do
 		report $file
-		expect_json stdout '.version == $version, .total.fields.sched_count > 0,
-			(.cpus | length == 8), (.cpus[] | [.domains[].name] == ["SMT", "MC", "NUMA"]),
-			[.cpus[2].domains[].cpus] == ["2-3", "0-3", "0-7"],
-			(.cpus[].domains[] | .reset | not)' --argjson version "$2"
+		expect_json stdout '.version == $version, .total.fields.sched_count > 0, (.cpus | length == 8)' \
+			--argjson version "$version"
 	done
 	# The loop lasts a second, and starting its programs takes a while under emulation.
 	may_be_disturbed
@@ -40,10 +53,16 @@ check_kernel() {
 	report denied
 	expect_json stdout '.total.fields | .pcount > 0, .rq_cpu_time > 0, .sched_count == null'
 	report offline
-	expect_json stdout '[.cpus[].cpu] == [0, 1, 2, 3, 4, 6, 7], .total.fields.sched_count > 0,
-		(.cpus[].domains[] | .reset and .fields == null)'
+	expect_json stdout '[.cpus[].cpu] == [0, 1, 2, 3, 4, 6, 7], .total.fields.sched_count > 0'
 	report returned
-	expect_json stdout '(.cpus | length == 8), (.cpus[].domains[] | .reset and .fields == null)'
+	expect_json stdout '.cpus | length == 8'
+	if ((version <= NEWEST_KNOWN_SCHEDSTAT)); then
+		check_domains
+	else
+		expect_status 0 kgauge schedstat report busy --all
+		expect_in stdout WARNING
+		expect_not_in stdout lb_count
+	fi
 }
 
 test_6_1() {
@@ -55,7 +74,7 @@ test_6_12() {
 }
 
 test_7_x() {
-	check_kernel 7.x 17
+	check_kernel 7.x
 }
 
 run_tests

@@ -25,4 +25,5 @@ echo 1 >$online
 kgauge schedstat record -o returned --interval 0.1 -- \
 	sh -c "sleep 0.3; echo 0 >$online; sleep 0.5; echo 1 >$online; sleep 0.3"
 cat /sys/kernel/debug/sched/verbose >verbose-after
-tar cz busy denied unprivileged offline returned switch-after verbose-after | base64
+sed -n 's/^version //p' /proc/schedstat >version
+tar cz version busy denied unprivileged offline returned switch-after verbose-after | base64
