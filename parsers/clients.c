@@ -146,10 +146,9 @@ static int add_client(const struct output *output, const struct metric_specs *sp
 
 int clients_read_metrics(const struct output *output, unsigned int nr_clients,
 			 const struct metric_specs *specs, const char *confirm, json_t *metrics,
-			 struct error *err)
+			 json_t *units, struct error *err)
 {
 	json_auto_t *totals = json_object();
-	json_auto_t *units = json_object();
 	struct share *outs, *errors;
 	int ret = 0;
 

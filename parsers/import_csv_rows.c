@@ -290,6 +290,14 @@ static bool is_title(const struct sorter *sorter, size_t index, const char *labe
 		(json_get_int(sorter->labels, label, 0) == 1 || row->line > row[-1].line + 1));
 }
 
+static bool is_dashes(const struct sheet_row *row)
+{
+	for (size_t i = 0; i < row->cells.count; i++)
+		if (sheet_cell(row, i)[strspn(sheet_cell(row, i), "-")])
+			return false;
+	return true;
+}
+
 static int sort_row(struct sorter *sorter, size_t index, enum row_kind *kind)
 {
 	struct csv *csv = sorter->csv;
@@ -298,7 +306,8 @@ static int sort_row(struct sorter *sorter, size_t index, enum row_kind *kind)
 	auto_free char *label = label_of(csv, row);
 
 	*kind = ROW_SAMPLE;
-	if (repeats_header(csv, row)) {
+	/* Dashes alone, without a case, stand where a row of units has none to give. */
+	if (repeats_header(csv, row) || (csv->place[ROLE_CASE] && !*label && is_dashes(row))) {
 		*kind = ROW_EMPTY;
 	} else if (!has_values(csv, row)) {
 		*kind = !csv->own && index && is_title(sorter, index, label) ? ROW_TITLE

@@ -191,3 +191,17 @@ char *output_first_error(const char *bytes, size_t len)
 			return quote(&lines, i);
 	return NULL;
 }
+
+char *output_complaint(const char *bytes, size_t len, bool *is_error)
+{
+	auto_strv lines = { 0 };
+
+	split_lines(bytes, len < SEARCHED_BYTES ? len : SEARCHED_BYTES, &lines);
+	*is_error = true;
+	for (size_t i = 0; i < lines.count; i++)
+		if (weigh(lines.items[i]) >= WEIGHT_COMPLAINT ||
+		    has_mark(lines.items[i], "warning"))
+			return quote(&lines, i);
+	*is_error = false;
+	return lines.count ? quote(&lines, 0) : xstrdup("");
+}

@@ -8,6 +8,7 @@
 #include "describe.h"
 #include "incidents.h"
 #include "match.h"
+#include "model/unit.h"
 #include "repeats.h"
 #include "tail.h"
 
@@ -417,6 +418,20 @@ static void check_declarations(struct row *row, const struct series_list *list)
 	}
 }
 
+/* Refuses a metric whose unit was left as printed, and differs between runs. */
+static void check_printed_units(struct row *row, const struct series_list *list, const char **first)
+{
+	for (size_t i = 0; i < list->count && !row->blocked; i++) {
+		const char *unit = series_printed_unit(list->items[i].series, row->metric);
+
+		*first = *first ? *first : unit;
+		if (!unit || unit_factor(unit, *first) == 1)
+			continue;
+		row->blocked = true;
+		row->reason = xasprintf("not compared: " UNITS_DIFFER, *first, unit);
+	}
+}
+
 static void note_left_out(struct row *row, size_t count, const char *why)
 {
 	auto_free char *text =
@@ -431,6 +446,7 @@ void row_measure(struct row *row, const struct series_list *base_list,
 		 const struct compare_options *options)
 {
 	struct selection chosen = select_series(base_list, side_list);
+	const char *printed_unit = NULL;
 	auto_readings base = { 0 };
 	auto_readings side = { 0 };
 
@@ -452,6 +468,8 @@ void row_measure(struct row *row, const struct series_list *base_list,
 	}
 	check_declarations(row, &chosen.base);
 	check_declarations(row, &chosen.side);
+	check_printed_units(row, &chosen.base, &printed_unit);
+	check_printed_units(row, &chosen.side, &printed_unit);
 	if (!row->blocked) {
 		if (base.count && side.count)
 			estimate_change(row, &base, &side, &chosen, options->repeats);

@@ -15,6 +15,7 @@ int cli_report_overhead(struct cli *cli, const struct run_set *set, struct error
 {
 	auto_overhead overhead = { 0 };
 
+	store_load_stderr(set);
 	if (cli_print(cli, view_overhead(set), err))
 		return -1;
 	if (!overhead_can_run(set->runs[0]))

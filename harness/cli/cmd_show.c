@@ -5,8 +5,10 @@
 /* JSON and CSV hold the samples, as for any run. The JSON has the report's rows too. */
 static struct document *view_stored_overhead(const struct run_set *set, enum document_part part)
 {
-	struct document *report = view_overhead(set), *samples;
+	struct document *report, *samples;
 
+	store_load_stderr(set);
+	report = view_overhead(set);
 	if (part != PART_JSON && part != PART_RECORDS)
 		return report;
 	samples = view_run(set);

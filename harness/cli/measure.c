@@ -25,8 +25,10 @@ static void apply_gate(struct cli *cli, const struct comparison *comparison)
 int cli_compare(const struct run_set *sides, size_t nr_sides, const struct compare_options *options,
 		struct comparison *comparison, struct error *err)
 {
-	for (size_t i = 0; i < nr_sides; i++)
+	for (size_t i = 0; i < nr_sides; i++) {
 		store_load_configs(&sides[i]);
+		store_load_stderr(&sides[i]);
+	}
 	if (comparison_make(sides, nr_sides, options, comparison, err))
 		return -1;
 	if (!cli_attach_function_times(comparison))

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "model/suite.h"
+#include "model/unit.h"
 
 const char *sample_status_name(enum sample_status status)
 {
@@ -27,6 +28,7 @@ void sample_init(struct sample *sample)
 {
 	*sample = (struct sample){
 		.incidents = json_object(),
+		.units = json_object(),
 		.metrics = json_object(),
 		.absent = json_object(),
 		.noise = json_object(),
@@ -41,6 +43,7 @@ void sample_free(struct sample *sample)
 	free(sample->reason);
 	free(sample->kernel_warning);
 	json_decref(sample->incidents);
+	json_decref(sample->units);
 	json_decref(sample->metrics);
 	json_decref(sample->absent);
 	json_decref(sample->noise);
@@ -85,6 +88,14 @@ const char *sample_incident(const struct sample *sample)
 		json_string_value(json_object_iter_value(json_object_iter(sample->incidents)));
 
 	return text ? text : sample->kernel_warning;
+}
+
+const char *sample_stderr_path(const struct sample *sample)
+{
+	/* Under a direct wrapper, which leaves the time unknown, the profiler writes there too. */
+	if (sample->status != SAMPLE_OK || json_object_get(sample->absent, METRIC_WALL_TIME))
+		return NULL;
+	return json_get_text(sample->artifacts, STDERR_ARTIFACT);
 }
 
 double sample_metric(const struct sample *sample, const char *name)
@@ -153,6 +164,32 @@ void series_insert_sample(struct series *series, struct sample *sample)
 		(size_t)(end - &series->samples[at]) * sizeof(*end));
 	series->samples[at] = *sample;
 	*sample = (struct sample){ 0 };
+}
+
+const char *series_printed_unit(const struct series *series, const char *metric)
+{
+	for (size_t i = 0; i < series->nr_samples; i++) {
+		const char *unit = json_get_text(series->samples[i].units, metric);
+
+		if (unit && series->samples[i].status == SAMPLE_OK)
+			return unit;
+	}
+	return NULL;
+}
+
+void series_check_units(const struct series *series, struct sample *sample)
+{
+	const char *metric;
+	json_t *unit;
+
+	json_object_foreach(sample->units, metric, unit) {
+		const char *own = json_string_value(unit),
+			   *usual = series_printed_unit(series, metric);
+
+		if (own && usual && unit_factor(own, usual) != 1)
+			sample_fail(sample, SAMPLE_FAILED, "metric '%s': " UNITS_DIFFER, metric,
+				    usual, own);
+	}
 }
 
 const char *series_skip_reason(const struct series *series)
@@ -226,6 +263,7 @@ void series_free(struct series *series)
 	strv_free(&series->argv);
 	free(series->impl);
 	free(series->binary_hash);
+	free(series->stderr_line);
 	for (size_t i = 0; i < series->nr_headline; i++) {
 		free(series->headline[i].name);
 		free(series->headline[i].unit);

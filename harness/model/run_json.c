@@ -29,6 +29,7 @@ json_t *sample_to_json(const struct sample *sample)
 	json_object_set(json, "metrics", sample->metrics);
 	set_unless_empty(json, "absent", sample->absent);
 	set_unless_empty(json, "noise", sample->noise);
+	set_unless_empty(json, "units", sample->units);
 	set_unless_empty(json, "raw", sample->raw);
 	set_unless_empty(json, "artifacts", sample->artifacts);
 	return json;
@@ -166,6 +167,7 @@ static int read_sample(const json_t *json, struct sample *sample, struct error *
 	    take_member(json, "metrics", &sample->metrics, err) ||
 	    take_member(json, "absent", &sample->absent, err) ||
 	    take_member(json, "noise", &sample->noise, err) ||
+	    take_member(json, "units", &sample->units, err) ||
 	    take_member(json, "raw", &sample->raw, err))
 		return -1;
 	/* A stored sample may tell of killed leftovers only by why it has no CPU times. */

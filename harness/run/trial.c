@@ -330,7 +330,7 @@ static void score(const struct attempt *attempt)
 	struct error why;
 
 	if (clients_read_metrics(&output, planned->staging.nr_clients, &planned->metrics,
-				 planned->staging.confirm, metrics, &why))
+				 planned->staging.confirm, metrics, attempt->sample->units, &why))
 		sample_fail(attempt->sample, SAMPLE_FAILED, "%s", why.text);
 	check_overlap(attempt, &output);
 	look_for_crash_report(attempt, &output);
@@ -367,7 +367,7 @@ static int conclude(struct attempt *attempt, struct artifacts *artifacts, struct
 	if (sample_failed(attempt->sample))
 		json_object_clear(attempt->sample->metrics);
 	capture_keep(&attempt->out, "stdout.txt", artifacts);
-	capture_keep(&attempt->err, "stderr.txt", artifacts);
+	capture_keep(&attempt->err, STDERR_ARTIFACT, artifacts);
 	return ret ? ret : signals_check(err);
 }
 

@@ -13,6 +13,7 @@
 #include "layout.h"
 #include "model/counters.h"
 #include "parsers/kconfig.h"
+#include "parsers/output.h"
 #include "pmu/topdown_record.h"
 
 bool store_is_being_made(const char *directory)
@@ -352,5 +353,26 @@ void store_load_configs(const struct run_set *set)
 		run->config = json_incref(json_object_get(parsed, hash));
 		store_load_config(run);
 		json_object_set(parsed, hash, run->config);
+	}
+}
+
+static void load_stderr_line(const struct run *run, struct series *series)
+{
+	const char *path = NULL;
+	auto_buf text = { 0 };
+	struct error ignored;
+
+	for (size_t i = 0; i < series->nr_samples && !path; i++)
+		path = sample_stderr_path(&series->samples[i]);
+	if (path && !series->stderr_line && !store_read_artifact(run, path, &text, &ignored))
+		series->stderr_line =
+			output_complaint(text.data, text.len, &series->stderr_is_error);
+}
+
+void store_load_stderr(const struct run_set *set)
+{
+	for (size_t i = 0; i < set->count; i++) {
+		for (size_t j = 0; set->runs[i]->directory && j < set->runs[i]->nr_series; j++)
+			load_stderr_line(set->runs[i], &set->runs[i]->series[j]);
 	}
 }

@@ -353,6 +353,7 @@ int store_add_sample(struct run_writer *writer, size_t series, struct sample *sa
 	/* The score is kept even when there is no room for the artifacts. */
 	int ret = add_artifacts(writer, series, sample, artifacts, err);
 
+	series_check_units(target, sample);
 	if (append_to_journal(writer, series, sample, err))
 		ret = -1;
 	series_insert_sample(target, sample);

@@ -28,5 +28,8 @@ json_t *compare_add_record(struct document *doc, const struct comparison *compar
 void compare_view_setup(struct document *doc, const struct comparison *comparison);
 /* Tells of expectations that a side did not meet: as blocks, in the JSON and as tests. */
 void compare_view_expectations(struct document *doc, const struct comparison *comparison);
+/* Quotes what only one side of a row wrote to stderr. Without a comparison, the sides are modes. */
+void warn_of_stderr(struct document *doc, const struct row *rows, size_t nr_rows,
+		    const struct comparison *comparison);
 /* Fills the JSON, the records and the tests. */
 void compare_view_data(struct document *doc, const struct comparison *comparison);

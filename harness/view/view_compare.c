@@ -287,6 +287,7 @@ struct document *view_compare(const struct comparison *comparison)
 		warn_unfinished(doc, &comparison->sides[side]);
 		warn_incidents(doc, &comparison->sides[side], side_name(comparison, side));
 	}
+	warn_of_stderr(doc, comparison->rows, comparison->nr_rows, comparison);
 	document_charts_later(doc, compare_verdict_chart, comparison);
 	compare_view_setup(doc, comparison);
 	for (size_t i = 0; i < comparison->nr_rows; i++) {

@@ -326,6 +326,7 @@ struct document *view_overhead(const struct run_set *set)
 		warn_emulated(doc);
 	warn_unfinished(doc, &newest);
 	warn_incidents(doc, &newest, NULL);
+	warn_of_stderr(doc, overhead.rows, overhead.nr_rows, NULL);
 	warn_of_floors(doc, &overhead);
 	document_charts_later(doc, overhead_slowdown_chart, run);
 	run_view_identity(doc, run);

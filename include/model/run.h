@@ -13,7 +13,8 @@
 
 #define RUN_SCHEMA 1
 #define CHECK_KIND "check"
-#define IMPORTED_KEY "imported"		     /* in place of a kernel's key */
+#define IMPORTED_KEY "imported" /* in place of a kernel's key */
+#define STDERR_ARTIFACT "stderr.txt"
 #define KERNEL_LOG_ARTIFACT "kernel-log.txt" /* the whole text of a kernel_warning */
 #define LEFTOVER_REASON "the workload left processes running, which were killed and not counted"
 
@@ -43,6 +44,7 @@ struct sample {
 	char *kernel_warning;
 	json_t *incidents; /* {kind: what happened}: whatever else puts its work in doubt */
 	json_t *metrics;   /* {name: number}; empty unless ok */
+	json_t *units;	   /* {metric name: the unit that it was printed in, if not converted} */
 	json_t *absent;	   /* {metric name or mode name: why it was not measured} */
 	json_t *noise;	   /* seconds: {steal_time, other_cpu_time, throttled_time}; a count:
 			      {thermal_throttles}; each only where the machine tells */
@@ -63,6 +65,10 @@ struct series {
 	struct strv expect;	/* as the suite wrote them */
 	struct sample *samples; /* in the order taken; a skipped series has one, with the reason */
 	size_t nr_samples;
+
+	/* Not in run.json: */
+	char *stderr_line; /* to quote from the first sample that wrote any; NULL if not loaded */
+	bool stderr_is_error;
 };
 
 /* The runs of one campaign were interleaved, so their samples pair up. */
@@ -115,6 +121,8 @@ void sample_add_incident(struct sample *sample, const char *kind, const char *fo
 	PRINTF_LIKE(3);
 /* What puts its work in doubt, in one line, be it a kernel warning or an incident; or NULL. */
 const char *sample_incident(const struct sample *sample);
+/* The artifact with what an ok sample's workload wrote to stderr, or NULL. */
+const char *sample_stderr_path(const struct sample *sample);
 /* NaN unless the sample is ok and has the metric. */
 double sample_metric(const struct sample *sample, const char *name);
 /* It ran and gave no score. A skipped sample did not fail. */
@@ -131,6 +139,10 @@ size_t series_count_before(const struct series *series, unsigned int round);
 bool series_has_round(const struct series *series, unsigned int round);
 /* Moves the sample to its round's place. */
 void series_insert_sample(struct series *series, struct sample *sample);
+/* The unit that its samples printed the metric in, if that was not converted; else NULL. */
+const char *series_printed_unit(const struct series *series, const char *metric);
+/* Fails a sample that printed a metric in another such unit than the series did. */
+void series_check_units(const struct series *series, struct sample *sample);
 /* Why the series was skipped, or NULL. */
 const char *series_skip_reason(const struct series *series);
 /* Equal in case and params. */

@@ -9,6 +9,6 @@
  */
 int clients_read_metrics(const struct output *output, unsigned int nr_clients,
 			 const struct metric_specs *specs, const char *confirm, json_t *metrics,
-			 struct error *err);
+			 json_t *units, struct error *err);
 /* As output_cause_of_failure(). Where kg-clients names a client that failed, it is that one's. */
 char *clients_cause_of_failure(const struct output *output) NEVER_NULL;

@@ -57,3 +57,5 @@ char *output_cause(const char *bytes, size_t len, bool *is_error) NEVER_NULL;
 char *output_cause_of_failure(const struct output *output) NEVER_NULL;
 /* The first line that is an error, or NULL. In a build, the later ones follow from it. */
 char *output_first_error(const char *bytes, size_t len);
+/* Of a program that succeeded: the first line that tells of trouble, or else the first; or "". */
+char *output_complaint(const char *bytes, size_t len, bool *is_error) NEVER_NULL;

@@ -56,6 +56,8 @@ int store_read_artifact(const struct run *run, const char *path, struct buf *out
 /* Fills run->config, if the run has one. */
 void store_load_config(struct run *run);
 void store_load_configs(const struct run_set *set);
+/* Fills each series' stderr_line, where a sample's stderr is still stored. */
+void store_load_stderr(const struct run_set *set);
 
 /* Keeps the log of a boot that never became a run. Returns its path, or NULL if it cannot. */
 char *store_keep_stray_log(const struct store *store, const char *name, const struct buf *log);

@@ -52,4 +52,35 @@ test_a_reason_has_the_cause_and_not_the_usage() {
 		[true, true, true, true]'
 }
 
+test_units_that_were_not_converted_are_never_mixed() {
+	local keys
+	for keys in '' ', unit: "s", scale: 0.001'; do
+		write_suite 'echo "time $TOOK"' "regex: \"^time ([0-9.]+)\"$keys"
+		expect_status 1 kgauge ab suite.json -n 6 --side a --env 'TOOK=900 ms' \
+			--side b --env 'TOOK=1.2 s' --fail-on-regression --format json
+		expect_json stdout ".rows[0].reason | contains(\"printed in both 'ms' and 's'\")"
+	done
+	write_suite '[[ -e seen ]] && echo 1.2 s || echo 900 ms; touch seen' 'regex: "^([0-9.]+)"'
+	expect_status 1 kgauge run suite.json -n 2 --format json
+	expect_json stdout '[.series[0].samples[] | .metrics.m] == [900, null]'
+}
+
+test_what_only_one_side_writes_to_stderr_is_quoted() {
+	local quote='"no huge pages, so using small ones"'
+	write_suite "echo 5; [[ -z \$LOUD ]] || echo $quote >&2" 'regex: "^([0-9]+)"'
+	expect_status 0 kgauge ab suite.json -n 2 --side quiet --side loud --env LOUD=1 --format json
+	expect_json stdout 'any(.warnings[]; startswith("Only loud wrote to stderr (c, 2 of 2 samples): \"no huge"))'
+	expect_status 0 kgauge compare loud quiet --format json
+	expect_in stdout 'Only loud wrote to stderr'
+	jq '.modes = [{name: "loud", wrap: ["env", "LOUD=1"]}]' suite.json >modes.json
+	expect_status 0 kgauge overhead modes.json -n 2 --format json
+	expect_in stdout 'Only loud wrote to stderr'
+
+	write_suite 'echo 5 >&2; [[ -z $LOUD ]] || echo "cannot lock memory" >&2' 'regex: "^([0-9]+)"'
+	expect_status 0 kgauge ab suite.json -n 2 --side a --side b --env LOUD=1 --format json
+	expect_in stdout 'Only b wrote an error to stderr (c): \"cannot lock memory'
+	expect_status 0 kgauge ab suite.json -n 2 --side a --env LOUD=1 --side b --env LOUD=2 --format json
+	expect_json stdout 'any(.warnings[]; contains("stderr")) | not'
+}
+
 run_tests_overlapped

@@ -48,7 +48,7 @@ static int read_two(const char *head, uint64_t dropped, const char *tail, json_t
 	struct error err;
 
 	return clients_read_metrics(&output, 2, &(struct metric_specs){ &spec, 1 }, NULL, metrics,
-				    &err);
+				    NULL, &err);
 }
 
 static void test_dropped_output_never_gives_a_stale_sum(void **state)
