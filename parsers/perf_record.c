@@ -119,6 +119,7 @@ static void take_map(struct cursor *cursor, struct perf_record *record)
 			record->map.build_id = file + 4;
 		} else if (file) {
 			memcpy(&record->map.inode, file + WORD, WORD);
+			memcpy(&record->map.generation, file + 2 * WORD, WORD);
 		}
 		/* perf leaves the protection of the kernel's mappings empty. */
 		if (!(take_u32(cursor) & PROT_EXEC) &&

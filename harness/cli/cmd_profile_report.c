@@ -209,7 +209,7 @@ const struct command profile_report_command = {
 	.summary = "show where a profile's samples fell",
 	.usage = "profile report (FILE | RUN | perf.data) [OPTIONS]",
 	.description =
-		"Self is the share of samples in a row's own code; children adds what that code\n"
+		"Self is the share of the event in a row's own code; children adds what that code\n"
 		"called. Without --sort, rows are by comm,dso,symbol, and the text merges names\n"
 		"such as db1 and db2 if there are many. A run's executions are added up. The\n"
 		"file - is standard input.",

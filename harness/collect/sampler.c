@@ -44,6 +44,7 @@ struct sampler {
 	size_t task_record_bytes;
 	struct sampler_log log;
 	struct assembler *assembler;
+	bool lost_a_program;
 	struct profile profile;
 	uint64_t start_ns;
 };
@@ -245,6 +246,7 @@ static void describe_machine(struct profile *profile)
 
 static void count_losses(struct sampler *sampler)
 {
+	const char *hidden = assembler_hidden_program(sampler->assembler);
 	uint64_t lost[NR_RING_KINDS] = { 0 };
 
 	for (size_t i = 0; i < sampler->nr_channels; i++)
@@ -256,6 +258,13 @@ static void count_losses(struct sampler *sampler)
 			"%" PRIu64
 			" records were lost or late that names depend on, so some may be missing or wrong.",
 			lost[TASKS] + sampler->queue.nr_late);
+	else if (hidden && !sampler->plan.system_wide) {
+		sampler->lost_a_program = true;
+		profile_warn(
+			&sampler->profile,
+			"The kernel hid the set-user-ID program '%s' and all that it started. Use -a, or run kgauge as that user.",
+			hidden);
+	}
 }
 
 struct profile *sampler_finish(struct sampler *sampler, struct error *err)
@@ -279,6 +288,11 @@ struct profile *sampler_finish(struct sampler *sampler, struct error *err)
 bool sampler_sees_kernel(const struct sampler *sampler)
 {
 	return !sampler->plan.user_only;
+}
+
+bool sampler_lost_a_program(const struct sampler *sampler)
+{
+	return sampler->lost_a_program;
 }
 
 void sampler_free(struct sampler *sampler)

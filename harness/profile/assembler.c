@@ -26,6 +26,7 @@ struct assembler {
 	struct kernel kernel;
 	void *dsos;		    /* trees of struct dso */
 	void *build_ids;	    /* only path and build id are set */
+	uint32_t hidden_program;    /* a string, or 0 */
 	uint32_t kernel_generation; /* counts changes of the kernel's maps */
 	struct cached_frame cache[1 << CACHE_BITS];
 };
@@ -46,6 +47,8 @@ static int compare_dsos(const void *left, const void *right)
 		return a->kind < b->kind ? -1 : 1;
 	if (a->binary.inode != b->binary.inode)
 		return a->binary.inode < b->binary.inode ? -1 : 1;
+	if (a->binary.generation != b->binary.generation)
+		return a->binary.generation < b->binary.generation ? -1 : 1;
 	return order ? order : strcmp(a->binary.build_id, b->binary.build_id);
 }
 
@@ -122,7 +125,18 @@ void assembler_fork(struct assembler *assembler, int32_t pid, int32_t tid, int32
 
 void assembler_exit(struct assembler *assembler, int32_t pid, int32_t tid)
 {
+	const struct task *task = tasks_get(&assembler->tasks, pid, tid);
+
+	if (task->process->called_exec && !task->process->maps)
+		assembler->hidden_program = task->comm;
 	tasks_exit(&assembler->tasks, pid, tid);
+}
+
+const char *assembler_hidden_program(const struct assembler *assembler)
+{
+	return assembler->hidden_program
+		       ? profile_string(assembler->profile, assembler->hidden_program)
+		       : NULL;
 }
 
 static void set_kernel_build_id(struct assembler *assembler, const struct build_id *id)
@@ -194,6 +208,7 @@ void assembler_mmap(struct assembler *assembler, const struct assembler_mapping 
 	} else if (mapping->path[0] == '/') {
 		key.kind = DSO_FILE;
 		key.binary.inode = mapping->inode;
+		key.binary.generation = mapping->generation;
 	}
 	add_map(assembler, &task->process->maps, mapping, key, offset);
 }

@@ -17,6 +17,7 @@ static void feed_mapping(struct assembler *assembler, const struct perf_record *
 		.path = record->map.path,
 		.build_id.size = (uint8_t)record->map.build_id_len,
 		.inode = record->map.inode,
+		.generation = (uint32_t)record->map.generation,
 		.data = !record->map.executable,
 	};
 

@@ -354,7 +354,7 @@ static void conclude(struct loader *loader)
 			     loader->queue.nr_late, loader->queue.max_bytes >> 20);
 	if (loader->nr_samples && !loader->any_build_id)
 		profile_note(profile,
-			     "The recording has no build ids, so a program that was rebuilt "
+			     "The recording has no build ids, so a program that was overwritten "
 			     "since may get wrong symbols; `perf record --buildid-mmap` "
 			     "always keeps them.");
 }

@@ -61,6 +61,7 @@ struct binary {
 	char *path;
 	char build_id[BUILD_ID_HEX_SIZE]; /* "" if unknown */
 	uint64_t inode;			  /* 0 if unknown */
+	uint32_t generation;		  /* of the inode; likewise */
 };
 
 /* Each fills the table and returns NULL, or returns why it cannot, to follow "No symbols: ". */

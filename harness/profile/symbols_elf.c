@@ -1,8 +1,10 @@
 /* Symbols of programs, libraries and the vdso, and of their separate debug files. */
 #include <gelf.h>
+#include <linux/fs.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -286,18 +288,27 @@ static const char *read_all(struct symtab *table, const struct elf_file *file, c
 	return table->count ? NULL : "it is stripped; install its debug symbols";
 }
 
+static bool is_recorded_inode(int fd, const struct binary *binary)
+{
+	uint32_t generation[2] = { 0 }; /* the request says long, but file systems write an int */
+	struct stat status;
+
+	if (fstat(fd, &status) || status.st_ino != binary->inode)
+		return false;
+	return !binary->generation || ioctl(fd, FS_IOC_GETVERSION, generation) ||
+	       generation[0] == binary->generation;
+}
+
 const char *symbols_read_elf(struct symtab *table, const struct binary *binary)
 {
 	CLEANUP(close_elf) struct elf_file file = { 0 };
 	const char *reason = NULL;
-	struct stat status;
 
 	if (!open_elf(&file, binary->path))
 		reason = "it is missing, unreadable or not an ELF file";
 	else if (*binary->build_id && !build_id_equal(file.build_id, binary->build_id))
 		reason = "its build id differs from the recorded one";
-	else if (!*binary->build_id && binary->inode &&
-		 (fstat(file.fd, &status) || status.st_ino != binary->inode))
+	else if (!*binary->build_id && binary->inode && !is_recorded_inode(file.fd, binary))
 		reason = "it is not the file that was recorded, and no build id can vouch for it";
 	if (reason) {
 		close_elf(&file);

@@ -95,6 +95,7 @@ void tasks_exec(struct tasks *tasks, struct task *task)
 	maps_release(tasks->profile, process->before_exec);
 	process->before_exec = process->maps;
 	process->maps = NULL;
+	process->called_exec = true;
 }
 
 void tasks_exit(struct tasks *tasks, int32_t pid, int32_t tid)

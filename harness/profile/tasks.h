@@ -8,6 +8,7 @@
 
 struct process {
 	size_t users;
+	bool called_exec;
 	struct maps *maps;
 	struct maps *before_exec; /* samples within execve() still return to the old program */
 };

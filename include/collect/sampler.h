@@ -33,5 +33,7 @@ void sampler_stop(struct sampler *sampler);
 /* After the stop. The profile has one event, and belongs to the sampler. NULL on failure. */
 struct profile *sampler_finish(struct sampler *sampler, struct error *err);
 bool sampler_sees_kernel(const struct sampler *sampler);
+/* After the finish: whether the kernel took the events off a set-user-ID program. */
+bool sampler_lost_a_program(const struct sampler *sampler);
 /* Takes NULL. */
 void sampler_free(struct sampler *sampler);

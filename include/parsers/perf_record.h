@@ -26,7 +26,7 @@ struct perf_record {
 		struct { /* MMAP and MMAP2 */
 			uint64_t start, len, file_offset;
 			const char *path;
-			uint64_t inode; /* 0 if unknown */
+			uint64_t inode, generation; /* 0 if unknown */
 			const uint8_t *build_id;
 			size_t build_id_len; /* 0 if it has none */
 			bool executable;

@@ -22,8 +22,9 @@ struct assembler_mapping {
 	uint64_t offset; /* pgoff */
 	const char *path;
 	struct build_id build_id;
-	uint64_t inode; /* 0 if unknown; tells a replaced file where there is no build id */
-	bool data;	/* not executable */
+	uint64_t inode;	     /* 0 if unknown; tells a replaced file where there is no build id */
+	uint32_t generation; /* likewise, since a rebuilt file often gets the old inode */
+	bool data;	     /* not executable */
 };
 
 /* The values are those of misc & PERF_RECORD_MISC_CPUMODE_MASK. */
@@ -66,6 +67,11 @@ void assembler_comm(struct assembler *assembler, int32_t pid, int32_t tid, const
 void assembler_fork(struct assembler *assembler, int32_t pid, int32_t tid, int32_t parent_pid,
 		    int32_t parent_tid, bool inherit_maps);
 void assembler_exit(struct assembler *assembler, int32_t pid, int32_t tid);
+/*
+ * The name of a task that exited between its exec and its first mapping, or NULL. So it looks when
+ * the kernel takes a task's events off a set-user-ID program.
+ */
+const char *assembler_hidden_program(const struct assembler *assembler);
 void assembler_mmap(struct assembler *assembler, const struct assembler_mapping *mapping);
 /*
  * A mapping record in kernel mode, as perf writes it: "[kernel.kallsyms]_text" with that

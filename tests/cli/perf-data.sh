@@ -150,6 +150,15 @@ test_rebuilt_program_gets_no_symbols() {
 	expect_in stdout 'build id'
 }
 
+# The new file often gets the inode of the old one.
+test_rebuilt_program_is_noticed_without_build_ids() {
+	record -e cpu-clock -g --no-buildid -o perf.data
+	lsattr -v calls >/dev/null 2>&1 || skip "this file system tells no inode generations"
+	build_program -DSTEPS=99992
+	report perf.data --sort dso,symbol
+	expect_json stdout '[.rows[] | select(.dso == "calls") | .symbol] == ["[unknown]"]'
+}
+
 test_threads_directory_is_named() {
 	record -e cpu-clock --threads -o spread
 	expect_status 2 kgauge profile report spread
