@@ -177,6 +177,12 @@ void tree_build(struct tree *tree, const struct task_list *list, enum tree_shape
 	}
 	free(index.slots);
 	sum_subtrees(tree);
+	if (shape != TREE_SUMMARY && tree->count) {
+		struct tree_node *workload = tree->nodes;
+
+		workload->subtree_cpu_ns = sum(workload->subtree_cpu_ns, list->unattributed_ns);
+		workload->subtree_end_ns = most(workload->subtree_end_ns, list->span_ns);
+	}
 }
 
 void tree_free(struct tree *tree)

@@ -2,28 +2,29 @@
 
 #include "base/clock.h"
 
-#define LEAST_FOLLOWED_SHARE 0.1
+/*
+ * Events always miss the time that tasks take to exit, which can be half of it all. It counts as
+ * user time only in tasks too short to meet a tick, so the bound on that can be tighter.
+ */
+#define LEAST_SHARE_OF_ALL 0.1
+#define LEAST_SHARE_OF_USER 0.5
 #define LEAST_TRUSTED_SECONDS 0.2
 
-bool lost_workload(double seen_seconds, double cpu_seconds)
+static bool falls_short(double seen_seconds, double cpu_seconds, double least_share)
 {
-	return cpu_seconds > LEAST_TRUSTED_SECONDS &&
-	       seen_seconds < cpu_seconds * LEAST_FOLLOWED_SHARE;
-}
-
-bool clock_lost_workload(uint64_t seen_ns, const struct sample *sample)
-{
-	return lost_workload(ns_to_seconds(seen_ns), sample_metric(sample, "user_time") +
-							     sample_metric(sample, "system_time"));
+	return cpu_seconds > LEAST_TRUSTED_SECONDS && seen_seconds < cpu_seconds * least_share;
 }
 
 bool events_lost_workload(const struct counters *counters, const struct sample *sample)
 {
+	double user = sample_metric(sample, "user_time");
+	double all = user + sample_metric(sample, "system_time");
 	uint64_t enabled_ns = 0;
 
 	for (size_t i = 0; i < counters->count; i++) {
 		if (counters->counts[i].enabled_ns > enabled_ns)
 			enabled_ns = counters->counts[i].enabled_ns;
 	}
-	return clock_lost_workload(enabled_ns, sample);
+	return falls_short(ns_to_seconds(enabled_ns), all, LEAST_SHARE_OF_ALL) ||
+	       falls_short(ns_to_seconds(enabled_ns), user, LEAST_SHARE_OF_USER);
 }

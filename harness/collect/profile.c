@@ -9,7 +9,6 @@
 #include "model/profile_mode.h"
 
 #define KERNEL_SHARE "profile.kernel_share"
-#define LEAST_TRUSTED_SAMPLES 800
 
 struct state {
 	struct sampler *sampler; /* NULL unless it has started */
@@ -101,25 +100,17 @@ static double kernel_share(const struct profile *profile)
 	return (double)period / (double)profile->events[0].period;
 }
 
-static bool samples_lost_workload(const struct profile *profile, const struct sample *sample)
-{
-	double hz = (double)profile->frequency_hz, seconds = sample_metric(sample, "user_time");
-
-	return seconds * hz > LEAST_TRUSTED_SAMPLES && !profile->throttled &&
-	       lost_workload((double)(profile->events[0].samples + profile->lost) / hz, seconds);
-}
-
-static void add_metrics(struct profile *profile, bool sees_kernel, struct sample *sample)
+static void add_metrics(const struct profile *profile, const struct sampler *sampler,
+			struct sample *sample)
 {
 	/* Each throttling costs at least one sample. */
 	cost_add(sample, COST_LOST, (double)(profile->lost + profile->throttled));
-	if (samples_lost_workload(profile, sample)) {
-		profile_warn(profile, "This is incomplete: " LOST_WORKLOAD_REASON ".");
+	if (sampler_lost_a_program(sampler)) {
 		json_set_text(sample->absent, PROFILE_MODE, LOST_WORKLOAD_REASON);
 		return;
 	}
 	json_set_int(sample->metrics, "profile.samples", (json_int_t)profile->events[0].samples);
-	if (!sees_kernel)
+	if (!sampler_sees_kernel(sampler))
 		json_set_text(
 			sample->absent, KERNEL_SHARE,
 			"the kernel may not be sampled; run `sysctl kernel.perf_event_paranoid=1`");
@@ -141,7 +132,7 @@ static int finish(struct collection *collection, struct sample *sample, struct a
 	profile = sampler_finish(state->sampler, err);
 	if (!profile)
 		return -1;
-	add_metrics(profile, sampler_sees_kernel(state->sampler), sample);
+	add_metrics(profile, state->sampler, sample);
 	return profile_encode(profile, artifacts_add(artifacts, PROFILE_MODE_ARTIFACT), err);
 }
 

@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "collect/collect.h"
-#include "lost_workload.h"
 #include "model/cost.h"
 #include "tree_perf.h"
+#include "tree_proc.h"
 #include "tree_ptrace.h"
 #include "tree_taskstats.h"
 #include "tree_totals.h"
@@ -20,6 +20,7 @@ struct tree {
 	struct tree_perf *perf;
 	struct taskstats_client *taskstats;
 	struct tracer *tracer;
+	uint64_t held_ns; /* the workload's CPU time before its release */
 };
 
 static int probe(struct buf *limits, struct error *err)
@@ -37,10 +38,13 @@ static int start(struct collection *collection, struct error *err)
 {
 	struct tree *tree = xcalloc(1, sizeof(*tree));
 	const struct tree_plan *plan = &tree->plan;
+	struct proc_task held;
 
 	collection->state = tree;
 	if (tree_plan_make(&tree->plan, err))
 		return -1;
+	proc_read_task(collection->workload, &held);
+	tree->held_ns = held.usage.cpu_ns == TASK_ABSENT ? 0 : held.usage.cpu_ns;
 	if (plan->method == TREE_PTRACE)
 		return tree_ptrace_open(&tree->tracer, plan, collection->workload, &tree->log, err);
 	collection->tick_seconds = DRAIN_SECONDS;
@@ -122,13 +126,8 @@ static int finish(struct collection *collection, struct sample *sample, struct a
 			"the workload's exec was not seen; the kernel hides set-user-ID programs and those with file capabilities");
 		return 0;
 	}
-	tree_audit(&list, &tree->log, tree->plan.uses_taskstats);
-	if (tree->log.has_totals && clock_lost_workload(tree->log.totals[COUNT_CPU_NS], sample)) {
-		strv_add(&list.notes, LOST_WORKLOAD_REASON);
-		json_set_text(sample->absent, "tree", LOST_WORKLOAD_REASON);
-	} else {
-		tree_add_metrics(&list, &tree->log, sample);
-	}
+	tree_audit(&list, &tree->log, sample, tree->held_ns, tree->plan.uses_taskstats);
+	tree_add_metrics(&list, &tree->log, sample);
 	cost_add(sample, COST_LOST, (double)list.lost);
 	task_list_write(&list, artifacts_add(artifacts, TASKS_ARTIFACT));
 	return 0;

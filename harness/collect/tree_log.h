@@ -12,11 +12,13 @@ enum sighting_kind {
 	SAW_BIRTH,
 	SAW_CREATOR, /* corrects the birth's */
 	SAW_EXEC,
+	SAW_MAPPING, /* of code, as follows every exec */
 	SAW_NAME,
 	SAW_COMMAND,
 	SAW_EXIT,
-	SAW_COUNT, /* adds to earlier ones */
-	SAW_USAGE, /* has no time of its own: it happened between since_ns and time_ns */
+	SAW_TEARDOWN, /* count.value is the CPU time that it used after its exit was seen */
+	SAW_COUNT,    /* adds to earlier ones */
+	SAW_USAGE,    /* has no time of its own: it happened between since_ns and time_ns */
 };
 
 /* Each may be TASK_ABSENT. */
@@ -62,6 +64,9 @@ struct tree_log {
 	/* Set by the source that follows the tasks, before the replay: */
 	uint64_t lost;	 /* records of any kind */
 	bool incomplete; /* whole tasks may be missing */
+	bool sees_mappings;
+	bool exact_usage; /* its CPU times are the scheduler's own and up to date, as in getrusage()
+			   */
 	/* Each task's counts of these kinds are all in the log, so that none means 0. */
 	bool counted[NR_COUNT_KINDS];
 	/* Over all tasks, if has_totals. The workload's own counts are what the others leave. */

@@ -138,7 +138,7 @@ static int open_software(struct tree_perf *perf, uint64_t config, int cpu, unsig
 	int fd;
 
 	event_software_attr(config, perf->plan->user_only, &attr);
-	attr.task = attr.comm = attr.comm_exec = what == TASK_RECORDS;
+	attr.task = attr.comm = attr.comm_exec = attr.mmap = what == TASK_RECORDS;
 	fd = open_channel(perf, &attr, cpu, -1, what);
 	return fd < 0 ? event_open_error("a software event", -fd, false, err) : 0;
 }
@@ -251,7 +251,9 @@ static void log_record(const struct perf_event_header *record, void *context)
 {
 	const struct channel *channel = context;
 	const struct task_record *task = (const void *)record;
+	const struct comm_record *comm = (const void *)record;
 	struct tree_log *log = channel->perf->log;
+	const struct sighting *last = log->count ? &log->items[log->count - 1] : NULL;
 	uint64_t time_ns = ((const uint64_t *)record)[record->size / sizeof(uint64_t) - 1];
 	struct sighting *birth;
 
@@ -265,7 +267,11 @@ static void log_record(const struct perf_event_header *record, void *context)
 		tree_log_add(log, SAW_EXIT, task->tid, time_ns)->cpu = channel->cpu;
 		break;
 	case PERF_RECORD_COMM:
-		log_comm(log, (const void *)record, time_ns);
+		log_comm(log, comm, time_ns);
+		break;
+	case PERF_RECORD_MMAP: /* it starts like a comm record; one of a run is enough */
+		if (!last || last->kind != SAW_MAPPING || last->tid != comm->tid)
+			tree_log_add(log, SAW_MAPPING, comm->tid, time_ns);
 		break;
 	case PERF_RECORD_READ:
 		log_reading(channel, (const void *)record, time_ns);
@@ -349,6 +355,7 @@ int tree_perf_finish(struct tree_perf *perf, struct error *err)
 			log->counted[perf->channels[i].what] = sound;
 	}
 	log->counted[COUNT_PMU_NS] = sound;
+	log->sees_mappings = true;
 	return read_totals(perf, err);
 }
 

@@ -31,6 +31,7 @@ struct tracee {
 	bool announced; /* by its creator */
 	bool ended;	/* its figures are logged */
 	bool reaped;
+	uint64_t ended_cpu_ns;	       /* all that it had used by then */
 	struct task_usage not_its_own; /* from before the workload's exec, and our stops */
 	struct tracee_events events;
 };
@@ -142,6 +143,7 @@ static void end(struct tracer *tracer, struct tracee *tracee)
 		return;
 	tracee->ended = true;
 	proc_read_task(tracee->tid, &task);
+	tracee->ended_cpu_ns = task.usage.cpu_ns;
 	usage_subtract(&task.usage, &tracee->not_its_own);
 	/* /proc rounds these down to 10 ms, so that many short tasks would add up to nothing. */
 	if (!task.usage.user_ns && !task.usage.system_ns)
@@ -155,6 +157,22 @@ static void end(struct tracer *tracer, struct tracee *tracee)
 	seen->usage.values = task.usage;
 	tracee_events_log(&tracee->events, tracer->plan, tracee->tid, now_ns, tracer->log);
 	tracee_events_close(&tracee->events);
+}
+
+/* A task frees its memory and closes its files after its exit stop. The zombie tells how long for.
+ */
+static void on_death(struct tracer *tracer, struct tracee *tracee)
+{
+	struct proc_task task;
+
+	if (!tracee->ended) {
+		end(tracer, tracee);
+		return;
+	}
+	proc_read_task(tracee->tid, &task);
+	if (task.usage.cpu_ns != TASK_ABSENT && task.usage.cpu_ns > tracee->ended_cpu_ns)
+		tree_log_add(tracer->log, SAW_TEARDOWN, tracee->tid, clock_now_ns())->count.value =
+			task.usage.cpu_ns - tracee->ended_cpu_ns;
 }
 
 static void on_creation(struct tracer *tracer, pid_t creator, pid_t tid)
@@ -255,7 +273,7 @@ static bool serve_one(struct tracer *tracer)
 	if (!tracee)
 		tracee = begin(tracer, info.si_pid, 0);
 	if (info.si_code == CLD_EXITED || info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED)
-		end(tracer, tracee);
+		on_death(tracer, tracee);
 	if (waitpid(info.si_pid, &status, WNOHANG | OWN_TRACEES) <= 0)
 		return true;
 	if (WIFSTOPPED(status)) {
@@ -300,6 +318,7 @@ int tree_ptrace_open(struct tracer **result, const struct tree_plan *plan, pid_t
 	enter(tracer, first, workload);
 	for (size_t what = 0; what < NR_COUNT_KINDS; what++)
 		log->counted[what] = what != COUNT_SWITCHES;
+	log->exact_usage = true;
 	sem_init(&tracer->attached, 0, 0);
 	sigfillset(&blocked);
 	sigdelset(&blocked, WAKE_SIGNAL);

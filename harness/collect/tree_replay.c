@@ -13,7 +13,8 @@
 struct trail {
 	uint32_t predecessor; /* the task that had its tid before */
 	bool has_usage;
-	uint64_t cpu_ns, switches, pmu_ns;
+	bool awaits_mapping; /* since its exec */
+	uint64_t cpu_ns, switches, pmu_ns, teardown_ns;
 };
 
 struct replay {
@@ -141,6 +142,9 @@ static void see_change(struct replay *replay, uint32_t index, struct sighting *s
 		task->values[TASK_END_NS] = seen->time_ns - replay->origin_ns;
 		task->cpu = seen->cpu;
 		break;
+	case SAW_TEARDOWN:
+		replay->trails[index].teardown_ns = seen->count.value;
+		break;
 	case SAW_COUNT:
 		add_count(replay, index, seen->count.what, seen->count.value);
 		break;
@@ -149,6 +153,8 @@ static void see_change(struct replay *replay, uint32_t index, struct sighting *s
 	}
 	if (seen->kind == SAW_EXEC || seen->kind == SAW_NAME)
 		memcpy(task->comm, seen->comm, TASK_COMM_SIZE);
+	if (seen->kind == SAW_EXEC || seen->kind == SAW_MAPPING)
+		replay->trails[index].awaits_mapping = seen->kind == SAW_EXEC;
 }
 
 static void see(struct replay *replay, struct sighting *seen)
@@ -201,7 +207,8 @@ static void settle_counts(struct replay *replay, size_t index)
 		trail->cpu_ns && trail->pmu_ns &&
 		(double)(trail->pmu_ns + COVERAGE_SLACK_NS) >= MIN_COVERAGE * (double)trail->cpu_ns;
 
-	if (trail->cpu_ns && (counted[COUNT_CPU_NS] || !index))
+	if (trail->cpu_ns && (counted[COUNT_CPU_NS] || !index) &&
+	    (!replay->log->exact_usage || values[TASK_CPU_NS] == TASK_ABSENT))
 		values[TASK_CPU_NS] = trail->cpu_ns;
 	if (counted[COUNT_SWITCHES] && trail->cpu_ns)
 		values[TASK_SWITCHES] = trail->switches;
@@ -211,6 +218,39 @@ static void settle_counts(struct replay *replay, size_t index)
 		else if (counts[i] == TASK_ABSENT)
 			counts[i] = 0;
 	}
+}
+
+static void add_teardown(uint64_t *values, uint64_t teardown_ns)
+{
+	static const enum task_value longer[] = { TASK_END_NS, TASK_CPU_NS, TASK_SYSTEM_NS };
+
+	for (size_t i = 0; i < ARRAY_SIZE(longer); i++) {
+		if (values[longer[i]] != TASK_ABSENT)
+			values[longer[i]] += teardown_ns;
+	}
+}
+
+/* The kernel takes its events off a set-user-ID program, which seems to exit within its exec. */
+static void find_hidden_tasks(const struct replay *replay, struct tree_log *log)
+{
+	struct task_list *list = replay->list;
+	const char *name = NULL;
+
+	for (uint32_t i = 0; i < list->count; i++) {
+		if (!replay->trails[i].awaits_mapping || !has_ended(replay, i))
+			continue;
+		name = list->tasks[i].comm;
+		list->tasks[i].values[TASK_END_NS] = list->tasks[i].values[TASK_CPU_NS] =
+			TASK_ABSENT;
+	}
+	if (!name)
+		return;
+	log->incomplete = true;
+	strv_take(
+		&list->notes,
+		xasprintf(
+			"the kernel hid the set-user-ID program '%s' and all that it started; run kgauge as that user",
+			name));
 }
 
 /*
@@ -254,8 +294,11 @@ void tree_log_replay(struct tree_log *log, int32_t workload, struct task_list *l
 		give_workload_the_rest(&replay);
 	for (size_t i = 0; i < list->count; i++) {
 		settle_counts(&replay, i);
+		add_teardown(list->tasks[i].values, replay.trails[i].teardown_ns);
 		split_cpu_time(list->tasks[i].values);
 	}
+	if (log->sees_mappings && !log->incomplete)
+		find_hidden_tasks(&replay, log);
 	free(replay.holders);
 	free(replay.trails);
 }

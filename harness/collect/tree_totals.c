@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
+#include "model/metric.h"
 
 #define TOLERANCE 0.05
 
@@ -39,11 +41,41 @@ static void audit_counts(struct task_list *list)
 				nr_absent));
 }
 
-void tree_audit(struct task_list *list, const struct tree_log *log, bool expects_waits)
+static uint64_t metric_ns(const struct sample *sample, const char *name)
 {
-	struct sum cpu = sum_of(list, TASK_CPU_NS);
-	double share = (double)cpu.total / (double)log->totals[COUNT_CPU_NS];
-	size_t nr_unreported = expects_waits ? sum_of(list, TASK_WAIT_NS).nr_absent : 0;
+	double seconds = sample_metric(sample, name);
+
+	return seconds > 0 ? (uint64_t)llround(seconds * 1e9) : 0;
+}
+
+/*
+ * Resource usage has the time that tasks take to exit, which their events and taskstats may lack.
+ * It lacks the children of a parent that ignores SIGCHLD, so the larger total counts.
+ */
+static void audit_cpu_time(struct task_list *list, const struct tree_log *log,
+			   const struct sample *sample, uint64_t held_ns)
+{
+	uint64_t used_ns = metric_ns(sample, "user_time") + metric_ns(sample, "system_time");
+	uint64_t total_ns = MAX(used_ns, log->totals[COUNT_CPU_NS]);
+	uint64_t sum_ns = sum_of(list, TASK_CPU_NS).total;
+
+	list->unattributed_ns = total_ns > sum_ns ? total_ns - sum_ns : 0;
+	if (!used_ns)
+		return;
+	list->span_ns = metric_ns(sample, METRIC_WALL_TIME) + held_ns;
+	if ((double)sum_ns > (double)used_ns * (1 + TOLERANCE))
+		strv_take(
+			&list->notes,
+			xasprintf(
+				"the tasks add up to %.0f%% of user_time + system_time, which leave out children that nobody waited for, and may leave out interrupts and stolen time",
+				100 * (double)sum_ns / (double)used_ns));
+}
+
+void tree_audit(struct task_list *list, const struct tree_log *log, const struct sample *sample,
+		uint64_t held_ns, bool expects_waits)
+{
+	size_t nr_unreported =
+		expects_waits && !log->incomplete ? sum_of(list, TASK_WAIT_NS).nr_absent : 0;
 
 	list->lost = log->lost + nr_unreported;
 	if (list->lost)
@@ -55,12 +87,7 @@ void tree_audit(struct task_list *list, const struct tree_log *log, bool expects
 				list->lost,
 				log->incomplete ? "tasks and figures are missing"
 						: "figures are missing"));
-	if (log->has_totals && !cpu.nr_absent && fabs(share - 1) > TOLERANCE)
-		strv_take(
-			&list->notes,
-			xasprintf(
-				"the tasks' CPU times add up to %.0f%% of the measured total, so those of short tasks are off; KGAUGE_TREE_METHOD=ptrace measures each",
-				share * 100));
+	audit_cpu_time(list, log, sample, held_ns);
 	audit_counts(list);
 }
 
@@ -80,7 +107,7 @@ void tree_add_metrics(const struct task_list *list, const struct tree_log *log,
 	const char *gaps = *notes ? notes : "the kernel did not tell it for every task";
 	const char *incomplete = log->incomplete ? gaps : NULL;
 	struct sum cpu = sum_of(list, TASK_CPU_NS), wait = sum_of(list, TASK_WAIT_NS);
-	uint64_t elapsed_ns = 0;
+	uint64_t elapsed_ns = list->span_ns;
 	size_t nr_processes = 0;
 
 	for (size_t i = 0; i < list->count; i++) {
@@ -90,8 +117,9 @@ void tree_add_metrics(const struct task_list *list, const struct tree_log *log,
 		if (end_ns != TASK_ABSENT && end_ns > elapsed_ns)
 			elapsed_ns = end_ns;
 	}
-	if (log->has_totals)
-		cpu = (struct sum){ .total = log->totals[COUNT_CPU_NS] };
+	cpu.total += list->unattributed_ns;
+	if (log->has_totals || list->span_ns)
+		cpu.nr_absent = 0;
 	add_metric(sample, "tree.tasks", (double)list->count, incomplete);
 	add_metric(sample, "tree.processes", (double)nr_processes, incomplete);
 	add_metric(sample, "tree.cpu_time", ns_to_seconds(cpu.total), cpu.nr_absent ? gaps : NULL);

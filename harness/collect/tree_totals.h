@@ -4,7 +4,11 @@
 #include "model/run.h"
 #include "tree_log.h"
 
-/* Checks the tasks against the log's totals and losses, and notes in the list what is amiss. */
-void tree_audit(struct task_list *list, const struct tree_log *log, bool expects_waits);
+/*
+ * Checks the tasks against the sample's resource usage and the log's totals and losses, and puts in
+ * the list what is amiss. The workload had used held_ns of CPU time when it was released.
+ */
+void tree_audit(struct task_list *list, const struct tree_log *log, const struct sample *sample,
+		uint64_t held_ns, bool expects_waits);
 void tree_add_metrics(const struct task_list *list, const struct tree_log *log,
 		      struct sample *sample);

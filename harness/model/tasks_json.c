@@ -38,6 +38,8 @@ static void write_header(const struct task_list *list, struct buf *out)
 	json_set_int(header, "tasks", (json_int_t)list->count);
 	json_set_text(header, "method", list->method);
 	json_set_int(header, "lost", (json_int_t)list->lost);
+	json_set_int(header, "unattributed_ns", (json_int_t)list->unattributed_ns);
+	json_set_int(header, "span_ns", (json_int_t)list->span_ns);
 	json_set_int(header, "cpus", list->nr_cpus);
 	json_set_int(header, "cores", list->nr_cores);
 	json_object_set_new(header, "smt", json_boolean(list->smt));
@@ -149,18 +151,23 @@ static bool read_header(struct task_list *list, const json_t *header)
 	json_int_t nr_cpus = json_get_int(header, "cpus", 0),
 		   lost = json_get_int(header, "lost", -1);
 	json_int_t nr_cores = json_get_int(header, "cores", 0);
+	json_int_t unattributed_ns = json_get_int(header, "unattributed_ns", 0);
+	json_int_t span_ns = json_get_int(header, "span_ns", 0);
 
 	list->method = xstrdup_or_null(json_get_text(header, "method"));
 	list->cpuid = xstrdup_or_null(json_get_text(header, "cpuid"));
 	list->lost = (uint64_t)lost;
+	list->unattributed_ns = (uint64_t)unattributed_ns;
+	list->span_ns = (uint64_t)span_ns;
 	list->nr_cpus = (unsigned int)nr_cpus;
 	list->nr_cores = (unsigned int)nr_cores;
 	list->smt = json_get_bool(header, "smt");
 	list->user_only = json_get_bool(header, "user_only");
 	json_to_strv(json_object_get(header, "notes"), &list->notes);
 	json_to_strv(json_object_get(header, "events"), &list->events);
-	return list->method && lost >= 0 && nr_cpus >= 0 && nr_cpus <= CPUMASK_MAX &&
-	       nr_cores >= 0 && nr_cores <= nr_cpus && list->events.count <= TASKS_MAX_EVENTS;
+	return list->method && lost >= 0 && unattributed_ns >= 0 && span_ns >= 0 && nr_cpus >= 0 &&
+	       nr_cpus <= CPUMASK_MAX && nr_cores >= 0 && nr_cores <= nr_cpus &&
+	       list->events.count <= TASKS_MAX_EVENTS;
 }
 
 /* NULL if what comes next is no whole line of JSON. */

@@ -3,6 +3,8 @@
 
 #include "view/tree.h"
 
+#define TREE_UNATTRIBUTED "[unattributed]"
+
 enum tree_cell {
 	CELL_COUNT,
 	CELL_TIME,
@@ -57,6 +59,9 @@ const char *tree_column_title(const struct tree_column *column);
 /* Empty where the column does not apply to the node, and "-" where it was not measured. */
 char *tree_cell_text(const struct tree *tree, size_t node, const struct tree_figures *figures,
 		     const struct tree_column *column) NEVER_NULL;
+/* The same for the row of CPU time that no task has. */
+char *tree_unattributed_text(const struct task_list *list,
+			     const struct tree_column *column) NEVER_NULL;
 /* "estimate", "trustworthy" or NULL. */
 const char *tree_trust_name(enum tree_trust trust);
 

@@ -125,6 +125,14 @@ static void add_notes(struct document *doc, const struct tree_view *view)
 	const struct task_list *list = view->tree.list;
 
 	document_note(doc, "%s", legends[view->options.shape]);
+	if (list->unattributed_ns)
+		document_note(
+			doc,
+			TREE_UNATTRIBUTED
+			" is the rest of the workload's CPU time. The method could not charge it to a task%s.",
+			text_equal(list->method, "ptrace")
+				? ""
+				: ", as with the time that tasks take to exit; KGAUGE_TREE_METHOD=ptrace measures that");
 	if (view->has_estimates)
 		document_note(doc,
 			      "SMT siblings on this CPU split their slots unevenly, so a task's "

@@ -180,3 +180,9 @@ char *tree_cell_text(const struct tree *tree, size_t node, const struct tree_fig
 		return task->cpu == TASK_NO_CPU ? xstrdup("-") : xasprintf("%d", task->cpu);
 	return xstrdup(task->command ? task->command : "-");
 }
+
+char *tree_unattributed_text(const struct task_list *list, const struct tree_column *column)
+{
+	return column->figure == TREE_CPU_TIME ? short_time((double)list->unattributed_ns / 1e9)
+					       : xstrdup("");
+}

@@ -85,6 +85,9 @@ static void stream_json(const void *context, struct json_stream *out)
 	stream_origin(out, view->source);
 	stream_text(out, "method", list->method);
 	stream_count(out, "lost", list->lost);
+	stream_number(out, "unattributed_cpu_time",
+		      list->span_ns || list->unattributed_ns ? (double)list->unattributed_ns / 1e9
+							     : NAN);
 	stream_count(out, "cpus", list->nr_cpus);
 	stream_bool(out, "smt", list->smt);
 	stream_texts(out, "events", &list->events);
@@ -104,6 +107,22 @@ static void stream_json(const void *context, struct json_stream *out)
 	for (size_t i = 0; i < list->count; i++)
 		stream_task(out, view, i);
 	stream_end(out);
+}
+
+static void record_unattributed(struct record_stream *out, const struct task_list *list)
+{
+	for (int ids = 0; ids < 5; ids++)
+		record_text(out, NULL);
+	record_text(out, TREE_UNATTRIBUTED);
+	record_text(out, NULL);
+	for (size_t i = 0; i < tree_nr_columns; i++) {
+		if (tree_columns[i].of_task)
+			record_number(out, tree_columns[i].figure == TREE_CPU_TIME
+						   ? (double)list->unattributed_ns / 1e9
+						   : NAN);
+	}
+	record_text(out, NULL);
+	record_text(out, NULL);
 }
 
 static void stream_records(const void *context, struct record_stream *out)
@@ -130,6 +149,8 @@ static void stream_records(const void *context, struct record_stream *out)
 		record_text(out, tree_trust_name(figures.trust));
 		record_text(out, task->command);
 	}
+	if (list->unattributed_ns)
+		record_unattributed(out, list);
 }
 
 void tree_add_data(struct document *doc)

@@ -99,7 +99,7 @@ static void measure(const struct tree_view *view, struct widths *widths)
 				widen(&widths->columns[k], cell);
 		}
 	}
-	widen(&widths->name, "task");
+	widen(&widths->name, view->tree.list->unattributed_ns ? TREE_UNATTRIBUTED : "task");
 }
 
 /* False if the latest table has no room for it. */
@@ -165,6 +165,20 @@ static size_t pieces_per_sheet(const struct tree_view *view)
 	return (view->nr_lines + LINES_PER_PIECE - 1) / LINES_PER_PIECE;
 }
 
+static void add_unattributed(struct table *table, const struct task_list *list,
+			     const struct tree_sheet *sheet)
+{
+	bool has_column = false;
+
+	for (size_t k = 0; k < sheet->nr_columns; k++)
+		has_column |= sheet->columns[k]->figure == TREE_CPU_TIME;
+	if (!has_column || !list->unattributed_ns)
+		return;
+	table_row(table, TREE_UNATTRIBUTED);
+	for (size_t k = 0; k < sheet->nr_columns; k++)
+		table_take_cell(table, tree_unattributed_text(list, sheet->columns[k]));
+}
+
 static void add_piece(const void *context, size_t index, struct document *piece)
 {
 	const struct tree_view *view = context;
@@ -188,6 +202,8 @@ static void add_piece(const void *context, size_t index, struct document *piece)
 			table_take_cell(table, tree_cell_text(&view->tree, view->lines[i], &figures,
 							      sheet->columns[k]));
 	}
+	if (first + LINES_PER_PIECE >= view->nr_lines)
+		add_unattributed(table, view->tree.list, sheet);
 }
 
 void tree_lay_out(struct tree_view *view, struct document *doc)

@@ -57,9 +57,13 @@ struct task_list {
 	struct strv events;
 	uint64_t *counts; /* raw, never scaled; see task_counts() */
 
-	char *method;	      /* "perf", "perf+taskstats", "taskstats" or "ptrace" */
-	uint64_t lost;	      /* records that the kernel dropped */
-	unsigned int nr_cpus; /* online */
+	char *method; /* "perf", "perf+taskstats", "taskstats" or "ptrace" */
+	/* What the workload's resource usage adds to the tasks' figures; 0 if nothing or unknown.
+	 */
+	uint64_t unattributed_ns; /* CPU time beyond their sum */
+	uint64_t span_ns;	  /* the time over which that usage accrued */
+	uint64_t lost;		  /* records that the kernel dropped */
+	unsigned int nr_cpus;	  /* online */
 	unsigned int nr_cores;
 	bool smt;
 	bool user_only;	   /* the events leave out kernel mode */

@@ -126,6 +126,19 @@ test_samples_that_find_the_ring_full_are_counted() {
 	expect_json report.json '.lost > 0'
 }
 
+test_a_set_user_id_program_is_noticed_however_short() {
+	((EUID == 0)) || skip "needs root"
+	need_sampling
+	install -o 65533 -m 4755 "$(type -P id)" .
+	[[ $(./id -u) == 65533 ]] || skip "set-user-ID programs have no effect here"
+	[[ $(</proc/sys/fs/suid_dumpable) != 1 ]] || skip "perf follows them here"
+	expect_status 0 kgauge run -n 1 -m profile --format json -- sh -c 'known-shares 50; ./id; :'
+	expect_json stdout '.series[0].samples[0] | .metrics["profile.samples"] == null,
+		(.absent.profile | contains("set-user-ID"))'
+	expect_status 0 kgauge profile report last
+	expect_in stdout "set-user-ID program 'id'"
+}
+
 test_an_ordinary_user() {
 	local as=()
 	((EUID)) || as=(setpriv --reuid 65534 --regid 65534 --clear-groups)

@@ -64,7 +64,7 @@ check_method() {
 	fi
 	collect known-tasks children 1000
 	check_children
-	[[ $1 != perf ]] || check_sum_is_exact
+	check_total
 	collect known-tasks exec known-tasks spin 100
 	check_heir
 	collect sh -c 'mkfifo ready; (sh -c "echo >ready; exec sleep 60" &); read -r _ <ready; rm ready'
@@ -85,6 +85,26 @@ test_taskstats() {
 
 test_ptrace() {
 	check_method ptrace
+}
+
+# Nearly half of this CPU time is spent in exit.
+test_the_total_agrees_with_rusage() {
+	local method
+	for method in ptrace perf taskstats; do
+		use_method $method
+		attempt known-tasks large 40
+		load_tree results
+		check_total
+		[[ $method != ptrace ]] || expect_tree '.unattributed_ns / 1e9 < 0.05 * .metrics."tree.cpu_time"'
+		expect_status 0 kgauge tree last --format json
+		expect_json stdout '.tasks[0].subtree_time - $tree[0].metrics."tree.cpu_time" | fabs < 1e-6' \
+			--slurpfile tree tree
+		[[ $(jq '.unattributed_cpu_time > 0' stdout) == true ]] || continue
+		expect_status 0 kgauge tree last --summary
+		grep -Eq '^\[unattributed\] +[0-9.]+[num]?s$' stdout || fail "no row for the rest"
+		expect_status 0 kgauge tree last --format csv
+		expect_in stdout ',,,,,[unattributed],,'
+	done
 }
 
 check_events() {
@@ -144,15 +164,17 @@ test_lost_records_are_counted() {
 		(.tasks[1:] | all(.cpu_ns == null))'
 }
 
-test_a_set_user_id_program_leaves_no_totals() {
+test_a_set_user_id_program_is_noticed_however_short() {
 	((EUID == 0)) || skip "needs root"
 	use_method perf
 	install -o 65533 -m 4755 "$(type -P id)" "$(type -P known-tasks)" .
 	[[ $(./id -u) == 65533 ]] || skip "set-user-ID programs have no effect here"
 	[[ $(</proc/sys/fs/suid_dumpable) != 1 ]] || skip "perf follows them here"
-	collect sh -c './known-tasks spin 500; :'
-	expect_tree '.metrics.user_time + .metrics.system_time > 0.4, .metrics."tree.cpu_time" == null,
-		(.absent.tree | contains("set-user-ID")), (.notes | any(contains("set-user-ID")))'
+	attempt sh -c 'known-tasks spin 50; ./known-tasks children 3; :'
+	load_tree results
+	check_total
+	expect_tree '.metrics."tree.tasks" == null, .tasks[-1].cpu_ns == null, .lost == 0,
+		(.absent."tree.tasks" | contains("set-user-ID program"))'
 }
 
 test_bad_choices() {

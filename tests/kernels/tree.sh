@@ -40,7 +40,7 @@ check_kernel() {
 	check_waits 1000 2000
 	load children $root
 	check_children
-	[[ $root == taskstats ]] || check_sum_is_exact
+	check_total
 	load heir $root
 	check_heir
 	load faults $events

@@ -4,7 +4,8 @@
  *                    touches 2 new pages for each millisecond
  *   nap N            a thread "nap" that sleeps N times
  *   children N       N processes, one after the other, that exit at once
- *   threads N        the same with threads
+ *   large N          the same, of a parent with 64 MiB, which each child takes long to let go of
+ *   threads N        as children, with threads
  *   exec PROGRAM...  a second thread runs the program
  */
 #include <pthread.h>
@@ -134,6 +135,9 @@ int main(int argc, char **argv)
 	} else if (!strcmp(verb, "nap")) {
 		in_thread(nap, argv[2]);
 	} else if (!strcmp(verb, "children")) {
+		run_children(number(argv[2]));
+	} else if (!strcmp(verb, "large")) {
+		touch_pages((64 << 20) / (size_t)sysconf(_SC_PAGESIZE));
 		run_children(number(argv[2]));
 	} else if (!strcmp(verb, "threads")) {
 		for (long i = number(argv[2]); i > 0; i--)

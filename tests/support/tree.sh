@@ -52,9 +52,11 @@ check_children() {
 			and .cpu_ns > 0 and .end_ns > .start_ns))'
 }
 
-# The total is one reading of the kernel's, and each part another.
-check_sum_is_exact() {
-	expect_tree '.metrics."tree.cpu_time" as $total | [.tasks[].cpu_ns] | add / 1e9 | near($total; 0.01)'
+# The total is the kernel's one reading, and the tasks and the rest add up to it.
+check_total() {
+	expect_tree '.metrics."tree.cpu_time" as $total |
+		((([.tasks[].cpu_ns] | add) + .unattributed_ns) / 1e9 | near($total; 1e-6)),
+		$total > 0.999 * (.metrics.user_time + .metrics.system_time)'
 }
 
 # After `known-tasks exec known-tasks spin 100`.

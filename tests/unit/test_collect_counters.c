@@ -136,6 +136,7 @@ static void test_events_that_lost_the_workload_give_no_count(void **state)
 {
 	auto_sample sample = { 0 };
 
+	fake_pmu.enabled_ns = 2000000000;
 	collect(&sample, 5);
 	assert_absent(&sample, "counters", "set-user-ID");
 	assert_true(isnan(sample_metric(&sample, "counters.task-clock")));
