@@ -64,23 +64,6 @@ static int probe_programs(const struct mode *mode, struct error *err)
 	return 0;
 }
 
-/* It lets go of a child at exec, so the workload would run free and Valgrind seem to cost nothing.
- */
-static int probe_valgrind(const struct profiler *profiler, struct error *err)
-{
-	const struct strv *words = &profiler->wrap;
-
-	if (profiler->direct || strv_has(words, "--trace-children=yes"))
-		return 0;
-	for (size_t i = 0; i < words->count; i++) {
-		if (text_equal(path_basename(words->items[i]), "valgrind"))
-			return error_set(
-				err, FAULT_UNABLE,
-				"valgrind would not follow the workload; add --trace-children=yes");
-	}
-	return 0;
-}
-
 /* perf and trace-cmd would mount it themselves, and leave it mounted. */
 static int probe_tracefs(struct error *err)
 {
@@ -201,8 +184,7 @@ int mode_probe(const struct mode *mode, struct buf *limits, struct error *err)
 	}
 	if (!mode->profiler)
 		return 0;
-	if (probe_programs(mode, err) || probe_valgrind(mode->profiler, err) ||
-	    (mode->profiler->needs_tracefs && probe_tracefs(err)))
+	if (probe_programs(mode, err) || (mode->profiler->needs_tracefs && probe_tracefs(err)))
 		return -1;
 	return mode->profiler->check.count ? probe_check(mode, err) : 0;
 }

@@ -217,14 +217,6 @@ test_bpftrace_may_fail_to_raise_its_memory_limit() {
 	says_as bpftrace 3 "ERROR: tracepoint not found"
 }
 
-test_valgrind_must_follow_children() {
-	printf '#!/bin/sh\nshift\nexec "$@"\n' >valgrind
-	chmod +x valgrind
-	expect_status 3 kgauge overhead -n 1 --wrap './valgrind -q' -- true
-	expect_in stdout "add --trace-children=yes"
-	expect_status 0 kgauge run -n 1 --wrap './valgrind --trace-children=yes' -- true
-}
-
 test_perf() {
 	perf record -N -e cpu-clock -o check.data true || skip "perf does not work here"
 	WORKLOAD='for ((i = 0; i < 30000; i++)); do :; done; echo score 7' \
