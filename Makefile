@@ -44,7 +44,8 @@ $(BUILD)/deps.ok: scripts/install-deps
 	@touch $@
 
 $(BUILD)/obj/tests/%.o: STANDARD += $(TEST_FLAGS)
-$(BUILD)/obj/tests/%.o: WARNINGS += -Wno-unused-parameter
+$(BUILD)/obj/tests/%.o $(BUILD)/lint/tests/%.ok: WARNINGS += -Wno-unused-parameter \
+	-Wno-missing-field-initializers
 # So that profiles show their callers.
 $(BUILD)/obj/workloads/%.o: STANDARD += -fno-omit-frame-pointer
 $(BUILD)/obj/%.o: %.c | $(BUILD)/deps.ok

@@ -308,5 +308,5 @@ const char *captured_figure(const struct metric_spec *spec, const char *line,
 		return NULL;
 	/* The seconds of "0m2.5s" are all of it. */
 	problem = take_number(spec, &capture, figure);
-	return problem || !figure->value || duration.nr_nonzero > 1 ? needs_time_unit : NULL;
+	return problem || figure->value == 0 || duration.nr_nonzero > 1 ? needs_time_unit : NULL;
 }

@@ -5,20 +5,23 @@ HEADERS := $(wildcard include/*/*.h harness/*/*.h parsers/*.h workloads/*.h work
 SCRIPTS = $(shell grep -rIlE '^\#(!.*sh$$| shellcheck shell=)' .ci ansible scripts tests)
 LINT_STAMPS := $(patsubst %.c,$(BUILD)/lint/%.ok,$(SOURCES) $(TEST_SOURCES))
 
-.PHONY: lint lint-c format
+.PHONY: lint lint-c lint-clang format
 
 lint:
 	@scripts/install-deps build test lint
 	@clang-format --dry-run -Werror $(SOURCES) $(TEST_SOURCES) $(HEADERS)
 	@scripts/check-layers
 	@shellcheck -x -P SCRIPTDIR $(SCRIPTS)
-	@$(MAKE) -s -k -j$(JOBS) lint-c
+	@$(MAKE) -s -k -j$(JOBS) lint-c lint-clang
 	@echo "lint: clean"
 
 lint-c: $(LINT_STAMPS)
 
+# A whole build, unoptimised since clang's warnings do not depend on that.
+lint-clang:
+	@$(MAKE) -s BUILD=$(BUILD)/clang CC='clang -Werror' CFLAGS=-O0 test-programs >/dev/null
+
 $(BUILD)/lint/tests/%.ok: STANDARD += $(TEST_FLAGS)
-$(BUILD)/lint/tests/%.ok: WARNINGS :=
 $(BUILD)/lint/%.ok: %.c .clang-tidy
 	@mkdir -p $(@D)
 	@$(CC) $(STANDARD) $(WARNINGS) -Werror -O2 -MMD -MP -MF $@.d -MT $@ -c -o /dev/null $<

@@ -50,7 +50,7 @@ static uint64_t cgroup_room(const char *directory, const struct cgroup_files *fi
 	return limit - least(limit, usage);
 }
 
-static uint64_t resource_limit(int resource)
+static uint64_t resource_limit(unsigned int resource)
 {
 	struct rlimit limit;
 

@@ -23,7 +23,7 @@ char *xstrdup_or_null(const char *text);
 	((array) = array_make_room(array, count, sizeof(*(array))), &(array)[(count)++])
 void *array_make_room(void *array, size_t count, size_t size) NEVER_NULL;
 
-#define CLEANUP(function) __attribute__((cleanup(function)))
+#define CLEANUP(function) __attribute__((cleanup(function), unused))
 #define auto_free CLEANUP(cleanup_free)	  /* a heap pointer, or NULL */
 #define auto_close CLEANUP(cleanup_close) /* a descriptor, or a negative number */
 void cleanup_free(void *pointer_address);

@@ -43,7 +43,7 @@ static _Noreturn void serve(struct sockaddr_in address, bool udp)
 		pause();
 	for (;;) {
 		int client = accept(listener, NULL, NULL);
-		char byte;
+		char byte = 0;
 
 		require(client >= 0 && read(client, &byte, 1) == 1, "read");
 		if (byte == 'x') {

@@ -20,7 +20,7 @@ static double read_output(struct metric_spec spec, struct output output)
 	struct metric_specs specs = { &spec, 1 };
 
 	spec.metric.name = "m";
-	spec.scale = spec.scale ? spec.scale : 1;
+	spec.scale = spec.scale != 0 ? spec.scale : 1;
 	if (output_read_metrics(&output, &specs, metrics, NULL, &err)) {
 		assert_int_equal(err.fault, FAULT_FAILED);
 		assert_null(strchr(err.text, '\n'));
@@ -276,8 +276,8 @@ static void the_cause_is_found_among_what_follows_it(void **state)
 		"error: survived\nTraceback (most recent call last):\n  File \"x\"\n    fail()\nCAUSE\n",
 		"panic: CAUSE\n\ngoroutine 1 [running]:\nmain.failed()\n\tp.go:3\nexit status 2\n",
 		"thread 'main' panicked at r.rs:1:9:\nCAUSE\nnote: run with RUST_BACKTRACE=1\n",
-		"l.c: undefined reference to `CAUSE'\ncollect2: error: ld returned 1 exit status\n"
-		"make: *** [Makefile:4: l] Error 1\n",
+		("l.c: undefined reference to `CAUSE'\ncollect2: error: ld returned 1 exit status\n"
+		 "make: *** [Makefile:4: l] Error 1\n"),
 		"x: CAUSE: Too many open files\n\nreal\t0m0.001s\nuser\t0m0.001s\n",
 		"warning: cannot lock memory\n10%\r20%\r\033[31mCAUSE\033[0m\n",
 		"Error:\nCAUSE is limited.\nConsider adjusting a setting.\n",
