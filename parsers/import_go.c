@@ -20,10 +20,12 @@ struct reader {
 	json_t *directions; /* {unit: enum better}, from Unit lines */
 	char *procs;	    /* the -N of every result; "" if none or several */
 	json_t *printed;    /* {key: true} for each "key: value" that a benchmark printed */
-	bool tabbed;	    /* results have the tabs that Go writes */
-	char *pending;	    /* a name whose result is still to come */
-	char *damaged;	    /* why its line is refused, unless a result does come */
-	char *crash;	    /* a line that tells of a crash, unless a result follows */
+	json_t *names;	    /* {name of a result: true} */
+	bool some_lack_procs;
+	bool tabbed;   /* results have the tabs that Go writes */
+	char *pending; /* a name whose result is still to come */
+	char *damaged; /* why its line is refused, unless a result does come */
+	char *crash;   /* a line that tells of a crash, unless a result follows */
 	size_t line;
 	char *failed; /* the name of the latest failure */
 };
@@ -85,10 +87,21 @@ static const char *find_procs(const char *name)
 	return name + strlen(name);
 }
 
-/* "Sort/size=10/stable-8" is the case Sort/stable, with size and gomaxprocs. */
-static char *split_name(const char *full, json_t *params)
+/* Go leaves out a -1, so where some results have no -N, "Hash/sha-256" may be a name as it is. */
+static const char *find_real_procs(const struct reader *reader, const char *name)
 {
-	const char *procs = find_procs(full);
+	const char *procs = find_procs(name);
+	auto_free char *stem = xstrndup(name, (size_t)(procs - name));
+
+	if (reader->some_lack_procs && strchr(name, '/') && !json_object_get(reader->names, stem))
+		return name + strlen(name);
+	return procs;
+}
+
+/* "Sort/size=10/stable-8" is the case Sort/stable, with size and gomaxprocs. */
+static char *split_name(const struct reader *reader, const char *full, json_t *params)
+{
+	const char *procs = find_real_procs(reader, full);
 	auto_free char *path = xstrndup(full, (size_t)(procs - full));
 	char *rest = path + strlen(PREFIX);
 	struct buf name = { 0 };
@@ -151,7 +164,7 @@ static int add_sample(struct reader *reader, const char *full_name, struct slot 
 		if (names_cases(reader->importer, key))
 			import_set_param(params, key, json_string_value(value));
 	}
-	name = split_name(full_name, params);
+	name = split_name(reader, full_name, params);
 	if (import_add_sample(reader->importer,
 			      &(struct origin){ .case_name = name, .params = params }, slot))
 		return -1;
@@ -442,6 +455,8 @@ static void survey(struct reader *reader, const char *text)
 		if (is_name(words.items[0])) {
 			const char *procs = find_procs(words.items[0]);
 
+			json_object_set_new(reader->names, words.items[0], json_true());
+			reader->some_lack_procs |= !*procs;
 			reader->tabbed |= strchr(line, '\t') != NULL;
 			if (!reader->procs)
 				reader->procs = xstrdup(procs);
@@ -460,9 +475,12 @@ int import_read_go(struct importer *importer, char *text)
 	json_auto_t *config = json_object();
 	json_auto_t *directions = json_object();
 	json_auto_t *printed = json_object();
-	struct reader reader = {
-		.importer = importer, .config = config, .directions = directions, .printed = printed
-	};
+	json_auto_t *names = json_object();
+	struct reader reader = { .importer = importer,
+				 .config = config,
+				 .directions = directions,
+				 .printed = printed,
+				 .names = names };
 	int ret = 0;
 
 	if (importer->options->metric)

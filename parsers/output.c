@@ -35,6 +35,7 @@ struct search {
 	bool section_is_indented;
 	size_t heading_indent;
 	size_t nr_section_lines;
+	struct heading unit_heading;
 	const struct output_stream *stream;
 	size_t offset; /* of the end of the line in that stream */
 	struct finding *found;
@@ -108,7 +109,8 @@ static void combine(struct finding *found, enum metric_pick pick, const struct f
 static void take_match(struct search *search, const char *line, const regmatch_t match[2])
 {
 	struct figure figure;
-	const char *problem = captured_figure(search->spec, line, match, &figure);
+	const char *problem =
+		captured_figure(search->spec, &search->unit_heading, line, match, &figure);
 	int len = match[1].rm_eo - match[1].rm_so;
 
 	start_anew(search);
@@ -147,7 +149,10 @@ static void search_line(struct search *search, const struct buf *line)
 		note_gap(search, "has a line over the limit of 64 KiB");
 		return;
 	}
-	if (!text[strspn(text, " \t")] || (search->spec->section && !is_in_section(search, text)))
+	if (!text[strspn(text, " \t")])
+		return;
+	heading_follow(&search->unit_heading, text);
+	if (search->spec->section && !is_in_section(search, text))
 		return;
 	if (regexec(&search->regex, text, 2, match, 0) || match[1].rm_so < 0)
 		return;
@@ -232,6 +237,7 @@ static void search_stream(struct search *search, const struct output_stream *str
 	auto_buf whole = { 0 };
 
 	search->in_section = false;
+	search->unit_heading = (struct heading){ 0 };
 	search->stream = stream;
 	search->found = found;
 	if (!stream->dropped) {

@@ -56,6 +56,8 @@ static const char *read_unit(const char *line, const char *start, char unit[PRIN
 {
 	const char *end = skip_word(start);
 
+	if (text_after(start, "per ") && start > line && start[-1] == ' ')
+		end = --start;
 	if (end == start + 1 && strchr("kKMG", *start) && *end == ' ') {
 		const char *noun_end = skip_word(end + 1);
 
@@ -96,17 +98,43 @@ static const char *read_unit_after(const char *line, const char *number_end,
 }
 
 /* fio's "lat (usec): min=2, avg=7.5" has it in the label, but "thread(s)" and "5 (s)" are none. */
-static void read_unit_before(const struct capture *capture, char unit[PRINTED_UNIT_BYTES])
+static const char *read_label_unit(const char *line, char unit[PRINTED_UNIT_BYTES])
 {
-	const char *line = capture->line, *open = line + strcspn(line, "([:="), *end;
+	const char *open = line + strcspn(line, "([:="), *end = NULL;
 	const char *last = open - (open > line) - (open > line + 1 && open[-1] == ' ');
 
-	if (open >= capture->start || !strchr("([", *open) || isdigit((unsigned char)*last))
+	if ((*open == '(' || *open == '[') && !isdigit((unsigned char)*last))
+		end = read_unit(open + 1, open + 1, unit);
+	if (end && (*end == ')' || *end == ']') && !is_prefix_alone(unit) &&
+	    !(text_equal(unit, "s") && last == open - 1) && strcasecmp(unit, "min") != 0)
+		return end + 1;
+	*unit = '\0';
+	return NULL;
+}
+
+void heading_follow(struct heading *heading, const char *line)
+{
+	size_t indent = strspn(line, " \t");
+	char unit[PRINTED_UNIT_BYTES];
+	const char *end = read_label_unit(line, unit);
+
+	if (end && !end[strspn(end, ": ")]) {
+		memcpy(heading->unit, unit, sizeof(unit));
+		heading->indent = indent;
+	} else if (indent <= heading->indent) {
+		*heading->unit = '\0';
+	}
+}
+
+static void find_unit(const struct capture *capture, char unit[PRINTED_UNIT_BYTES])
+{
+	const char *label_end;
+
+	if (read_unit_after(capture->line, capture->end, unit))
 		return;
-	end = read_unit("", open + 1, unit);
-	if (!end || (*end != ')' && *end != ']') || is_prefix_alone(unit) ||
-	    (text_equal(unit, "s") && last == open - 1))
-		*unit = '\0';
+	label_end = read_label_unit(capture->line, unit);
+	if (!label_end || label_end > capture->start)
+		snprintf(unit, PRINTED_UNIT_BYTES, "%s", capture->heading->unit);
 }
 
 /* One number of a duration, with its unit. */
@@ -243,8 +271,7 @@ static const char *take_number(const struct metric_spec *spec, struct capture *c
 
 	if (converts(spec))
 		leave_out_unit(capture);
-	if (!read_unit_after(capture->line, capture->end, figure->unit))
-		read_unit_before(capture, figure->unit);
+	find_unit(capture, figure->unit);
 	converted =
 		converts(spec) && unit_convert_printed(&factor, figure->unit, spec->metric.unit);
 	problem = captured_number(capture, converted, &figure->value);
@@ -258,9 +285,11 @@ static const char *take_number(const struct metric_spec *spec, struct capture *c
 		       : NULL;
 }
 
-static struct capture trimmed(const char *regex, const char *line, const regmatch_t match[2])
+static struct capture trimmed(const char *regex, const struct heading *heading, const char *line,
+			      const regmatch_t match[2])
 {
 	struct capture capture = { regex,
+				   heading,
 				   line,
 				   line + match[1].rm_so,
 				   line + match[1].rm_eo,
@@ -276,10 +305,10 @@ static struct capture trimmed(const char *regex, const char *line, const regmatc
 	return capture;
 }
 
-const char *captured_figure(const struct metric_spec *spec, const char *line,
-			    const regmatch_t match[2], struct figure *figure)
+const char *captured_figure(const struct metric_spec *spec, const struct heading *heading,
+			    const char *line, const regmatch_t match[2], struct figure *figure)
 {
-	struct capture capture = trimmed(spec->regex, line, match);
+	struct capture capture = trimmed(spec->regex, heading, line, match);
 	const char *start, *problem;
 	struct duration duration = find_duration(&capture, &start);
 

@@ -251,10 +251,13 @@ bool unit_convert_printed(double *value, const char *printed, const char *declar
 	if (from.per.kind <= KIND_COUNT && to.per.kind <= KIND_COUNT &&
 	    from.per.size == to.per.size)
 		from.per = to.per;
-	if (is_among(from.top.noun, COUNTED) && is_among(to.top.noun, COUNTED))
+	if ((is_among(from.top.noun, COUNTED) || !*from.top.noun) && from.top.kind == KIND_COUNT &&
+	    is_among(to.top.noun, COUNTED))
 		memcpy(from.top.noun, to.top.noun, sizeof(to.top.noun));
 	if (!measure_alike(&from.top, &to.top) || !measure_alike(&from.per, &to.per))
 		return false;
+	/* /proc and GNU time write kB for KiB, and dd does not. */
+	from.top.vague |= from.top.size == 8000 && !from.per.kind && to.top.binary;
 	*value = convert(*value, &from, &to);
 	return true;
 }

@@ -83,6 +83,12 @@ test_go_passes_over_what_benchmarks_print() {
 	reads '[5, 6]' 'coverage: 1%\nBenchmarkX 1 5 ns/op\ncoverage: 2%\nBenchmarkX 1 6 ns/op\n'
 }
 
+test_go_tells_a_number_in_a_name_from_gomaxprocs() {
+	import_text "$(printf 'Benchmark%s 1 5 ns/op\n' X X-2 Hash/sha-256 Hash/sha-256-2)"
+	expect_json stdout '[.series[] | [.case, .params.gomaxprocs]] ==
+		[["X", null], ["X", 2], ["Hash/sha-256", null], ["Hash/sha-256", 2]]'
+}
+
 test_go_configuration_is_never_pooled() {
 	local two='commit: a\nBenchmarkX 1 5 hits\ncommit: b\nBenchmarkX 1 6 hits\nUnit hits better=higher\n'
 	refuses "line 4: 'commit' was 'a' and is now 'b'" "$two"

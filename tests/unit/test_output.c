@@ -159,6 +159,11 @@ static void a_printed_unit_becomes_the_declared_one(void **state)
 		{ "MB/s", NUMBER " .B/s$", "copied, 0.5 s, 2.1 GB/s", 2100 },
 		{ "MiB/s", "BW=" NUMBER, "IOPS=12.5k, BW=512KiB/s (524kB/s)", 0.5 },
 		{ "IOPS", "IOPS=" NUMBER, "IOPS=12.5k, BW=512KiB/s (524kB/s)", 12500 },
+		{ "us", "99.00th=\\[ *" NUMBER, "  clat percentiles (msec):\n   | 99.00th=[  7]",
+		  7000 },
+		{ "us", "avg: " NUMBER, "Latency (ms):\n  min: 1\nFairness:\n  avg: 7", 7 },
+		{ "KiB", ": " NUMBER, "Maximum resident set size (kbytes): 1412", 1412 },
+		{ "kops/s", "\\(" NUMBER, "Total operations: 9000 (4500 per second)", 4.5 },
 		{ "MB", "rss " NUMBER, "rss 12M", 12 },
 		{ "Mbit/s", " " NUMBER " .bits", "1.1 GBytes 9.5 Gbits/sec", 9500 },
 		{ "ops/s", "^" NUMBER, "1.5 M ops/sec", 1.5e6 },
@@ -211,6 +216,7 @@ static void a_unit_in_doubt_gives_no_score(void **state)
 	struct metric_spec sum = { .regex = "^" NUMBER, .pick = PICK_SUM };
 
 	assert_no_score(read_in("MB/s", "^" NUMBER, "900 KB/s"), "1000 or of 1024");
+	assert_no_score(read_in("MiB", "^" NUMBER, "900 kB"), "1000 or of 1024");
 	assert_no_score(read_in("MB", "^" NUMBER, "1.5G"), "1000 or of 1024");
 	assert_no_score(read_in("Mpixels/s", "^" NUMBER, "900k"), "in doubt");
 	assert_no_score(read_in("", NUMBER "s$", "real 1m2.500s"), "part of a duration");
