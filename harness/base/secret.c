@@ -162,8 +162,9 @@ static bool treat(struct secret_finder finder, enum treatment treatment, struct 
 	for (const char *at = text.start;
 	     at < text.end && (found || (treatment == MASK && values));) {
 		bool is_named = found && at >= named.start;
-		const char *end =
-			is_named || treatment == MASK ? end_of_learnt(text, at, is_named) : at;
+		bool may_be_learnt =
+			(is_named || treatment == MASK) && spellings[(unsigned char)*at].count;
+		const char *end = may_be_learnt ? end_of_learnt(text, at, is_named) : at;
 
 		if (is_named && named.end > end)
 			end = named.end;
@@ -197,7 +198,7 @@ static bool holds_a_name(const char *key)
 					    "case",    "comm",	 "symbol" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		if (text_equal(key, keys[i]))
+		if (*key == *keys[i] && text_equal(key, keys[i]))
 			return true;
 	}
 	return false;

@@ -9,6 +9,7 @@
 #define LONGEST_VALUE 16384 /* bounds the search for a closing quote or a URL's @ */
 #define SHORTEST_KEY 16	    /* below this, a "key" is more likely to sort or look something up */
 #define LONGEST_FIGURE 9
+#define KEPT_MEANINGS 509
 #define ESCAPED_QUOTE "'\\''"
 
 /* How much a name says. */
@@ -138,6 +139,38 @@ static enum secrecy secrecy_of(struct span name)
 	return last;
 }
 
+/* What a name may stand for. */
+struct meaning {
+	char name[LONGEST_NAME];
+	size_t len;
+	enum secrecy secrecy;
+	const struct password_option *tool;
+};
+
+/* Names repeat in every run and line of output, so the latest are kept. */
+static const struct meaning *meaning_of(struct span name)
+{
+	static const struct meaning none;
+	static struct meaning kept[KEPT_MEANINGS];
+	struct meaning *meaning;
+	size_t hash = 0;
+
+	if (length(name) > LONGEST_NAME)
+		return &none;
+	for (const char *at = name.start; at < name.end; at++)
+		hash = hash * 31 + (unsigned char)*at;
+	meaning = &kept[hash % KEPT_MEANINGS];
+	if (meaning->len == length(name) && !memcmp(meaning->name, name.start, meaning->len))
+		return meaning;
+	*meaning = (struct meaning){ .len = length(name), .secrecy = secrecy_of(name) };
+	memcpy(meaning->name, name.start, meaning->len);
+	for (size_t i = 0; i < ARRAY_SIZE(password_options); i++) {
+		if (is_one_of(name, password_options[i].programs))
+			meaning->tool = &password_options[i];
+	}
+	return meaning;
+}
+
 /* Such as 12, 0.25 or 30ms. */
 static bool is_figure(struct span value)
 {
@@ -189,7 +222,7 @@ static const char *skip_name(const char *at, const char *end)
 
 bool secret_by_name(struct span name, struct span value)
 {
-	return length(name) <= LONGEST_NAME && is_secret(secrecy_of(name), value);
+	return is_secret(meaning_of(name)->secrecy, value);
 }
 
 /* Up to the closing quote. A line that was cut short has none. */
@@ -266,7 +299,7 @@ static struct span read_assigned(const struct secret_finder *finder, struct span
 	const char *text = finder->text, *value = name.end + 1;
 	bool is_option = *name.start == '-';
 	bool starts_word = name.start == text || !name.start[-1];
-	const char *word_end = skip_to(value, end, "");
+	const char *word_end = value + strnlen(value, (size_t)(end - value));
 
 	if (name.start > text && name.start[-1] == '\'' &&
 	    (is_option || follows_setter(text, name.start - 1)))
@@ -308,10 +341,9 @@ static bool find_after_name(const struct secret_finder *finder, struct span name
 	bool is_option = *name.start == '-';
 	enum secrecy secrecy;
 
-	if (name.end == end || length(name) > LONGEST_NAME ||
-	    !(is_option || is_among(*name.end, "=:\\\"")))
+	if (name.end == end || !(is_option || is_among(*name.end, "=:\\\"")))
 		return false;
-	secrecy = secrecy_of(name);
+	secrecy = meaning_of(name)->secrecy;
 	if (secrecy == SECRET_NEVER)
 		return false;
 	if (*name.end == '=')
@@ -357,7 +389,8 @@ static bool find_in_url(const char *user, const char *end, struct span *value)
 {
 	const char *colon, *sign, *path;
 
-	/* The first search is short, so that a line full of URLs is not read again for each. */
+	if (!memchr(user, '@', (size_t)(end - user)))
+		return false;
 	colon = skip_to(user, end, " \t\r\n'\"/:");
 	if (colon == end || *colon != ':') {
 		*value = (struct span){ user, skip_to(user, colon, "@") };
@@ -377,14 +410,6 @@ static bool find_in_url(const char *user, const char *end, struct span *value)
 	return is_secret(SECRET_ALWAYS, *value);
 }
 
-static void note_tool(struct secret_finder *finder, struct span name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(password_options); i++) {
-		if (is_one_of(name, password_options[i].programs))
-			finder->tool = &password_options[i];
-	}
-}
-
 static bool find_at(struct secret_finder *finder, struct span *secret)
 {
 	const char *at = finder->at;
@@ -393,9 +418,9 @@ static bool find_at(struct secret_finder *finder, struct span *secret)
 
 	finder->at = length(name) ? name.end : at + 1;
 	if (!length(name)) {
-		if (is_among(*at, "\n;|"))
+		if (finder->tool && is_among(*at, "\n;|"))
 			finder->tool = NULL;
-		return starts_with((struct span){ at, end }, "://") &&
+		return *at == ':' && starts_with((struct span){ at, end }, "://") &&
 		       find_in_url(at + strlen("://"), end, secret);
 	}
 	if (finder->tool && after_option(name, finder->tool->options)) {
@@ -404,8 +429,9 @@ static bool find_at(struct secret_finder *finder, struct span *secret)
 		finder->tool = NULL; /* a later -p is that of the command that sshpass starts */
 		return find_after_tool_option(tool, name, end, secret);
 	}
-	if (islower((unsigned char)*at) && name.end < end && strchr(" ", *name.end))
-		note_tool(finder, name);
+	if (islower((unsigned char)*at) && name.end < end && (!*name.end || *name.end == ' ') &&
+	    meaning_of(name)->tool)
+		finder->tool = meaning_of(name)->tool;
 	return find_after_name(finder, name, end, secret);
 }
 
