@@ -75,6 +75,7 @@
         cmd: "{{ kgauge_job | quote }} {{ kgauge_bundle_bytes }} {{ kgauge_words }}"
         executable: /bin/sh
       register: kgauge_ran
+      no_log: true # here and below: the words and the results may hold secrets
       failed_when: false
       ignore_unreachable: true
       vars:
@@ -89,6 +90,7 @@
         stdin: "{{ kgauge_ran.stdout }}"
       when: kgauge_ran.rc is defined and kgauge_ran is reachable
       register: kgauge_gathered
+      no_log: true
       failed_when: false
       delegate_to: localhost
       become: false

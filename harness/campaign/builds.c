@@ -70,6 +70,22 @@ static int check_private(const struct builds *builds, int fd, bool empty, struct
 		builds->root);
 }
 
+/* The checkouts and images are copies of the repository and its .config. */
+static int keep_as_private(const struct builds *builds, struct error *err)
+{
+	const char *repo = builds->git->bisect->repo;
+	auto_free char *config = path_under(repo, ".config");
+	struct stat status;
+
+	if (!file_is_private(repo, builds->root) &&
+	    !(file_exists(config) && file_is_private(config, builds->root)))
+		return 0;
+	if (stat(builds->root, &status) ||
+	    (status.st_uid == geteuid() && chmod(builds->root, S_IRWXU)))
+		return cannot_use(builds->root, errno, err);
+	return 0;
+}
+
 /* Files in it get overwritten and removed, so it must hold nobody else's. */
 static int claim_root(struct builds *builds, struct error *err)
 {
@@ -155,7 +171,8 @@ int builds_open(struct builds *builds, struct git *git, const struct side *side,
 		const struct observer *observer, struct error *err)
 {
 	*builds = (struct builds){ .git = git, .side = side, .observer = observer, .lock_fd = -1 };
-	if (choose_root(builds, err) || claim_root(builds, err) || read_config(builds, err))
+	if (choose_root(builds, err) || claim_root(builds, err) || keep_as_private(builds, err) ||
+	    read_config(builds, err))
 		return -1;
 	describe_recipe(builds);
 	return 0;

@@ -158,10 +158,11 @@ test_a_bisect_keeps_its_secrets_and_resumes() {
 	line_of 2 2 cost 2000
 	echo '{"warmup": 0, "cases": [{"command": ["cat", "cost"],
 		"metrics": [{"name": "cost", "regex": "([0-9]+)", "better": "lower"}]}]}' >s.json
-	touch full
+	touch full && chmod 700 repo
 	expect_masked 3 bisect s.json --repo repo --good c0 --bad main --build 'export API_TOKEN=FAKE1
 		echo "using $API_TOKEN" | tee -a "$SCRATCH/seen"
 		[ ! -e "$SCRATCH/full" ] || { echo No space left on device; exit 1; }'
+	expect_equal "$(stat -c %a cache/kgauge/bisect/*)" 700
 	rm full
 	expect_formats_masked 'text mail html json' resume last
 	expect_culprit c2
