@@ -275,6 +275,9 @@ static int add_own_values(struct csv *csv, const struct sheet_row *row, const st
 		enum better better;
 		double value;
 
+		if (text_after(title, "incident.") && *sheet_cell(row, i))
+			sample_add_incident(slot->sample, title + strlen("incident."), "%s",
+					    sheet_cell(row, i));
 		if (!csv_holds_values(&csv->columns[i]))
 			continue;
 		if (read_number(csv, row, i, &value) ||

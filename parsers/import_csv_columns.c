@@ -260,7 +260,9 @@ static enum role choose_role(struct csv *csv, size_t index)
 		return ROLE_PARAM;
 	if (heading && (heading->role == ROLE_VALUE || !has_direction_option(csv, index)))
 		return heading->role;
-	if (column->wanted || !*column->name || (csv->own && text_after(column->name, "noise.")))
+	if (column->wanted || !*column->name ||
+	    (csv->own &&
+	     (text_after(column->name, "noise.") || text_after(column->name, "incident."))))
 		return ROLE_IGNORED;
 	if (csv->own)
 		return catalogue_find(column->name) || metric_mode(column->name) ? ROLE_COLLECTED

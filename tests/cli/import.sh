@@ -275,6 +275,14 @@ test_own_csv_comes_back_and_compares_with_new_runs() {
 		all(.differences[]; .key == "config")'
 }
 
+test_own_csv_keeps_incidents() {
+	kgauge run -n 1 --label new --format json -- sh -c 'sleep 9 & exit' >first.json
+	kgauge show new --format csv >new.csv
+	expect_status 0 kgauge import new.csv --label old --format json
+	expect_json stdout '.series[0].samples[0].incidents |
+		length > 0, . == $first[0].series[0].samples[0].incidents' --slurpfile first first.json
+}
+
 test_a_run_is_not_compared_with_itself() {
 	import_text 'time\n1\n2\n'
 	expect_status 2 kgauge compare old old
