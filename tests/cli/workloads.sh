@@ -179,7 +179,10 @@ test_c_ray_image_is_the_same_at_any_thread_count() {
 		expect_status 0 c-ray -s 40x31 -r 3 -t "$threads" <"$SCENE"
 		cmp one stdout
 	done
-	expect_in stderr "using 31 threads"
+	ASAN_OPTIONS=detect_leaks=0 strace -f -o calls -e trace=clone,clone3 \
+		"$BUILD/workloads/c-ray" -s 8x2 -t 9 -i "$SCENE" &>/dev/null || true
+	[[ ! -s calls ]] || expect_equal "$(grep -c CLONE_THREAD calls)" 9
+	expect_status 2 c-ray -s 2x2 -t 5 -i "$SCENE"
 	expect_status 0 c-ray -s 40x31 -i "$SCENE"
 	! cmp -s one stdout || fail "-r changes nothing"
 }

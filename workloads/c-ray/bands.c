@@ -14,7 +14,7 @@ struct gate {
 struct band {
 	const struct frame *frame;
 	struct gate *gate;
-	unsigned int first_row, end_row;
+	size_t first_pixel, end_pixel;
 	pthread_t thread;
 };
 
@@ -48,9 +48,16 @@ static void *render_band(void *argument)
 	const struct band *band = argument;
 
 	gate_pass(band->gate);
-	for (unsigned int row = band->first_row; row < band->end_row; row++)
-		frame_render_row(band->frame, row);
+	frame_render_pixels(band->frame, band->first_pixel, band->end_pixel);
 	return NULL;
+}
+
+/* Bands are whole rows, as in c-ray-mt, unless that would leave a thread without one. */
+static size_t band_start(const struct frame *frame, size_t index, unsigned int threads)
+{
+	if (threads <= frame->height)
+		return index * frame->height / threads * frame->width;
+	return index * frame->height * frame->width / threads;
 }
 
 uint64_t frame_render_bands(const struct frame *frame, unsigned int threads)
@@ -66,8 +73,8 @@ uint64_t frame_render_bands(const struct frame *frame, unsigned int threads)
 
 		bands[i] = (struct band){ .frame = frame,
 					  .gate = &gate,
-					  .first_row = frame->height * i / threads,
-					  .end_row = frame->height * (i + 1) / threads };
+					  .first_pixel = band_start(frame, i, threads),
+					  .end_pixel = band_start(frame, i + 1, threads) };
 		error = pthread_create(&bands[i].thread, NULL, render_band, &bands[i]);
 		if (error)
 			die(EXIT_FAILURE,

@@ -44,6 +44,6 @@ struct frame {
 };
 
 void frame_fill_jitter(struct frame *frame);
-void frame_render_row(const struct frame *frame, unsigned int row);
-/* Gives each thread one fixed band of rows. Returns the nanoseconds from release to last join. */
+void frame_render_pixels(const struct frame *frame, size_t first, size_t end);
+/* Gives each thread one fixed band. Returns the nanoseconds from release to last join. */
 uint64_t frame_render_bands(const struct frame *frame, unsigned int threads);

@@ -11,9 +11,9 @@
 
 static const char usage[] =
 	"usage: c-ray [OPTION]...\n"
-	"Times the rendering of a scene, with one band of rows for each thread.\n"
+	"Times the rendering of a scene, with one band of the image for each thread.\n"
 	"\n"
-	"  -t N     threads (1), at most one for each row\n"
+	"  -t N     threads (1), at most one for each pixel\n"
 	"  -s WxH   image size (800x600)\n"
 	"  -r N     rays for each pixel (1)\n"
 	"  -i FILE  the scene (standard input)\n"
@@ -138,11 +138,8 @@ int main(int argc, char **argv)
 	uint64_t elapsed_ns;
 
 	load_scene(&scene, options.scene_path);
-	if (options.threads > options.height) {
-		fprintf(stderr, "c-ray: using %u threads, one for each row, instead of %u\n",
-			options.height, options.threads);
-		options.threads = options.height;
-	}
+	if (options.threads > (size_t)options.width * options.height)
+		die(EXIT_USAGE, "more threads than pixels; give a larger -s");
 	elapsed_ns = render(&options, &scene,
 			    options.image_path ? create_image(options.image_path) : stdout);
 	scene_free(&scene);

@@ -161,11 +161,13 @@ static unsigned char to_byte(double intensity)
 	return (unsigned char)(intensity < 1 ? intensity * 255 : 255);
 }
 
-void frame_render_row(const struct frame *frame, unsigned int row)
+void frame_render_pixels(const struct frame *frame, size_t first, size_t end)
 {
-	unsigned char *pixel = frame->pixels + (size_t)row * frame->width * BYTES_PER_PIXEL;
+	unsigned char *pixel = frame->pixels + first * BYTES_PER_PIXEL;
 
-	for (unsigned int column = 0; column < frame->width; column++) {
+	for (size_t index = first; index < end; index++) {
+		unsigned int row = (unsigned int)(index / frame->width);
+		unsigned int column = (unsigned int)(index % frame->width);
 		struct vector sum = { 0 };
 
 		for (unsigned int sample = 0; sample < frame->rays; sample++)
