@@ -26,13 +26,13 @@ load() {
 	expect_tree '.method == $method' --arg method "$2"
 }
 
-# Any stable update may bring counts at exit back, so root's method tells which kind this is.
+# 7.3 has counts at exit. Any other kernel may or may not, so root's method tells which kind it is.
 check_kernel() {
 	local root=taskstats events=ptrace user=ptrace
 	collect_in_guest "$1"
 	may_be_disturbed # a guest counts the time that QEMU waits for a CPU as its own
 	load_tree spin
-	if [[ $1 == 7.x || $(jq -r .method tree) == perf+taskstats ]]; then
+	if [[ $(kernel_release "$1") == 7.3[.+-]* || $(jq -r .method tree) == perf+taskstats ]]; then
 		root=perf+taskstats events=perf+taskstats user=perf
 	fi
 	load spin $root
