@@ -163,8 +163,8 @@ static void moments_add(struct moments *moments, double value)
 {
 	double distance = value - moments->mean;
 
-	moments->min = moments->count ? fmin(moments->min, value) : value;
-	moments->max = moments->count ? fmax(moments->max, value) : value;
+	moments->min = moments->count > 0 ? fmin(moments->min, value) : value;
+	moments->max = moments->count > 0 ? fmax(moments->max, value) : value;
 	moments->mean += distance / ++moments->count;
 	moments->squares += distance * (value - moments->mean);
 	moments->logs += log(value);
