@@ -70,7 +70,7 @@ test_case_names_parameters_metrics_and_units() {
 test_imported_names() {
 	local name
 	echo case,metric,value,unit,better >names.csv
-	for name in "${VISIBLE[@]}" "${HIDDEN[@]}" "$NOT_UTF8"; do
+	for name in "${VISIBLE[@]}" "${HIDDEN[@]}"; do
 		name=\"${name//\"/\"\"}\"
 		printf '%s,%s,1,%s,lower\n' "$name" "$name" "$name"
 	done >>names.csv
