@@ -41,7 +41,8 @@ enum moment {
 struct setting {
 	char *path;
 	char *values[NR_MOMENTS]; /* NULL where the file could not be read */
-	bool set_by_steps;
+	bool set_by_side;	  /* for this sample */
+	bool set_by_steps;	  /* for any so far */
 };
 
 /* These come first among the settings, if the kernel has sched_ext. */
@@ -54,6 +55,7 @@ struct settings_watch {
 	struct setting *items;
 	size_t count;
 	bool has_sched_ext;
+	bool arrived; /* since the last settings_begin() */
 };
 
 static void add(struct settings_watch *watch, const char *path)
@@ -122,6 +124,7 @@ struct settings_watch *settings_open(void)
 void settings_arrive(struct settings_watch *watch)
 {
 	read_all(watch, ARRIVAL);
+	watch->arrived = true;
 }
 
 static bool differ(const struct setting *setting, enum moment a, enum moment b)
@@ -132,15 +135,20 @@ static bool differ(const struct setting *setting, enum moment a, enum moment b)
 void settings_begin(struct settings_watch *watch, bool has_steps)
 {
 	read_all(watch, BEGIN);
-	for (size_t i = 0; has_steps && i < watch->count; i++)
-		watch->items[i].set_by_steps |= differ(&watch->items[i], ARRIVAL, BEGIN);
+	for (size_t i = 0; i < watch->count; i++) {
+		struct setting *setting = &watch->items[i];
+
+		setting->set_by_side = watch->arrived && differ(setting, ARRIVAL, BEGIN);
+		setting->set_by_steps |= has_steps && setting->set_by_side;
+	}
+	watch->arrived = false;
 }
 
 /* Whether it has changed for no reason of the side's, and since which moment. */
 static bool find_change(const struct setting *setting, enum moment *from)
 {
 	*from = differ(setting, BEGIN, END) ? BEGIN : RECORDED;
-	return *from == BEGIN || (!setting->set_by_steps && !differ(setting, ARRIVAL, BEGIN) &&
+	return *from == BEGIN || (!setting->set_by_steps && !setting->set_by_side &&
 				  differ(setting, RECORDED, BEGIN));
 }
 

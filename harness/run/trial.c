@@ -240,7 +240,9 @@ static int perform(struct attempt *attempt, bool rehearsal, struct error *err)
 {
 	struct trial *trial = attempt->trial;
 
-	settings_arrive(trial->settings);
+	if (trial->side->knobs.count || stage_is_needed(&trial->plan_case->staging) ||
+	    trial->mode->profiler)
+		settings_arrive(trial->settings);
 	if (!rehearsal && stage_is_needed(&trial->plan_case->staging)) {
 		if (side_each_knob(trial->side, set_knob, trial->knobs, err) ||
 		    stage_begin(&attempt->stage, trial, attempt->sample, err))

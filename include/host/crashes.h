@@ -13,7 +13,7 @@
 struct crash_watch;
 
 /* FAULT_UNABLE, with the cause. The other functions accept NULL, and then do nothing. */
-int crashes_open(struct crash_watch **watch, struct error *err);
+int crashes_open(struct crash_watch **result, struct error *err);
 /* Watches what descends from these two, which must be alive. The server may be 0. */
 void crashes_begin(struct crash_watch *watch, pid_t workload, pid_t server);
 /* For poll(), before each call: readable once some process has died of a fault. May be -1. */

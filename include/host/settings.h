@@ -7,7 +7,7 @@ struct settings_watch;
 
 /* Takes the values that the run's conditions stand for. */
 struct settings_watch *settings_open(void) NEVER_NULL;
-/* Before a sample's knobs are set. */
+/* Before a sample's knobs, steps or profiler, if it has any. */
 void settings_arrive(struct settings_watch *watch);
 /*
  * Just before the workload starts. What differs from settings_arrive() is the side's own doing.

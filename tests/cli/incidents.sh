@@ -186,6 +186,16 @@ test_wrappers_that_would_miss_the_workload() {
 	[[ -e stderr ]] || skip "neither valgrind nor perf works here"
 }
 
+# The replayed machine is busy for 100 s, which dwarfs what the sample itself uses.
+test_other_load_is_measured_under_profilers() {
+	local option
+	for option in --wrap=w=env '--beside=w=sleep 100'; do
+		fake proc/stat 'cpu  0 0 0 0 0 0 0 0'
+		run_script 'echo cpu 10000 0 0 0 0 0 0 0 >root/proc/stat' "$option" -m w
+		expect_json stdout "$SAMPLE"'.noise.other_cpu_time | . > 90 and . <= 100'
+	done
+}
+
 test_shipped_workloads_have_none() {
 	expect_status 0 kgauge run quick -n 1 --warmup 0 --set loops=5 --set groups=1 --only hackbench --format json
 	expect_no_incident
