@@ -1,5 +1,7 @@
 #include "incidents.h"
 
+#include "base/text.h"
+
 #define KERNEL_WARNING "kernel warning"
 
 struct tally {
@@ -41,6 +43,12 @@ static struct tally count_incidents(const struct series_list *list)
 	return tally;
 }
 
+/* These outlast their sample. Both sides then measure something that was not asked for. */
+static bool changes_the_machine(const char *kind)
+{
+	return text_equal(kind, "sched_ext") || text_equal(kind, "conditions");
+}
+
 /* By kind, so that a daemon that both sides leave behind does not cover for a crash on one. */
 char *incidents_in_excess(const struct series_list *base_list, const struct series_list *side_list)
 {
@@ -56,7 +64,7 @@ char *incidents_in_excess(const struct series_list *base_list, const struct seri
 		if (!base.nr_samples)
 			return xasprintf("%lld of %lld samples had an incident: %s", now,
 					 side.nr_samples, json_get_text(side.first, kind));
-		if (now * base.nr_samples > then * side.nr_samples)
+		if (now * base.nr_samples > then * side.nr_samples || changes_the_machine(kind))
 			return xasprintf(
 				"%lld of %lld samples had an incident, against %lld of %lld "
 				"in the baseline: %s",

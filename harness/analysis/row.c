@@ -407,7 +407,7 @@ static void check_declarations(struct row *row, const struct series_list *list)
 		const struct metric *other = headline_find(list->items[i].series, row->metric);
 
 		if (!other || row->better == BETTER_UNKNOWN ||
-		    (text_equal(other->unit, row->unit) && other->better == row->better))
+		    (unit_factor(other->unit, row->unit) == 1 && other->better == row->better))
 			continue;
 		row->blocked = true;
 		row->reason = xasprintf("not compared: declared in '%s' with %s better, but in run "

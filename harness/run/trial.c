@@ -273,7 +273,8 @@ static void judge_ending(const struct attempt *attempt)
 {
 	const struct ending *ending = &attempt->ending;
 	const struct trial *trial = attempt->trial;
-	auto_free char *said = capture_cause(&attempt->err, &attempt->out);
+	auto_free char *said =
+		ending->status ? capture_cause(&attempt->err, &attempt->out) : xstrdup("");
 	const char *colon = *said ? ": " : "";
 
 	if (attempt->timed_out)

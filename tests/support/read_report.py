@@ -73,7 +73,7 @@ def read_ktap(content: str) -> str:
         if plan := re.fullmatch(r"1\.\.(\d+)", rest):
             assert planned.get(indent) == seen.get(indent), "a plan was not kept"
             planned[indent], seen[indent] = int(plan[1]), 0
-        elif result := re.fullmatch(r"(?:not )?ok (\d+) [^#]*", rest):
+        elif result := re.fullmatch(r"(?:not )?ok (\d+) [^#]*(# ERROR [^#]*)?", rest):
             seen[indent] += 1
             assert int(result[1]) == seen[indent], f"out of turn: {line!r}"
         else:

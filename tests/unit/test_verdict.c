@@ -169,6 +169,9 @@ static void incidents_bar_better_and_same(void **state)
 	assert_int_equal(compare()->verdict, VERDICT_UNDECIDED);
 	add_incident(0, 5, "leftover");
 	assert_int_equal(compare()->verdict, VERDICT_BETTER);
+	add_incident(0, 9, "sched_ext");
+	add_incident(1, 9, "sched_ext");
+	assert_int_equal(compare()->verdict, VERDICT_UNDECIDED);
 	paired(FASTER, STEADY);
 	add_incident(1, 3, "leftover");
 	assert_int_equal(compare()->verdict, VERDICT_WORSE);
