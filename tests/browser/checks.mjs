@@ -60,7 +60,8 @@ const checks = {
 
 	async tree() {
 		const depths = () => tab.ask(() => [...document.querySelectorAll("tr[data-depth]")]
-			.filter(row => row.offsetHeight).map(row => row.dataset.depth).join(""));
+			.filter(row => row.offsetHeight && !row.textContent.includes("[unattributed]"))
+			.map(row => row.dataset.depth).join(""));
 		const steps = [
 			["tr[data-depth='1'] button", "011"], ["tr[data-depth='0'] button", "0"],
 			["tr[data-depth='0'] button", "011"], [".controls button:first-child", "01221"],

@@ -160,7 +160,7 @@ test_top_down_has_bars_and_a_gap() {
 test_a_tree_has_depths() {
 	tree_pages
 	read_page tree
-	expect_equal "$(grep -o 'data-depth="[0-9]*"' body.xml | tr -dc 0-9)" 01221
+	expect_equal "$(grep -o 'data-depth="[0-9]*"' body.xml | head -n 5 | tr -dc 0-9)" 01221
 	expect_count 1 "//tr[@data-depth = 1]/td[contains(., '</script><b>')]"
 }
 

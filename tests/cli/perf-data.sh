@@ -110,6 +110,16 @@ test_compressed() {
 	same_children_as_perf perf.data
 }
 
+# At a fixed frequency, the kernel varies the period of page faults widely.
+test_folded_stacks_weigh_as_perf_does() {
+	perf record -q -e page-faults -F 1000 -o perf.data -- sh -c 'ls /; cat /dev/null; awk "BEGIN { while (i < 1e5) a[i++] }"' >/dev/null ||
+		skip "perf cannot record here"
+	perf_rows perf.data --no-children -F period,comm | awk -F '\t' '{ print $3, $2 }' | sort >expected
+	expect_status 0 kgauge profile report perf.data --format folded
+	expect_equal "$(awk '{ split($1, path, ";"); sum[path[1]] += $NF }
+		END { for (comm in sum) print comm, sum[comm] }' stdout | sort)" "$(<expected)"
+}
+
 test_tail_synthesize_keeps_kernel_symbols() {
 	((EUID == 0)) || skip "needs root"
 	record -e cpu-clock -g --tail-synthesize -o perf.data

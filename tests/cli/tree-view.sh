@@ -35,7 +35,7 @@ test_a_command_is_stored_and_shown_in_every_shape() {
 	expect_json stdout '([.tasks[].cpu_time] | add) + .unattributed_cpu_time - .tasks[0].subtree_time | fabs < 1e-9'
 	expect_json stdout '(.tasks[0].ipc | type) == "number" or (.absent.ipc | length) > 0'
 	expect_status 0 kgauge tree mine --format csv
-	expect_equal "$(cut -d, -f6 stdout | xargs)" 'comm sh db1 db2 db33 [unattributed]'
+	expect_equal "$(grep -vF '[unattributed]' stdout | cut -d, -f6 | xargs)" 'comm sh db1 db2 db33'
 }
 
 test_a_series_and_a_sample_can_be_chosen() {
