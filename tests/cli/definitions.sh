@@ -70,6 +70,7 @@ END
 }
 
 test_another_version_is_named_before_anything_is_measured() {
+	# shellcheck disable=SC2016 # the stand-in expands it
 	stand_in schbench <<<'echo "$HELP" >&2; exit 1'
 	HELP='-w: resetting stats (seconds, def: 5)' run_workload 0 schbench
 	expect_json sample '.status == "skipped", (.reason | contains("April 2023 or later"))'
