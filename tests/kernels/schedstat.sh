@@ -59,9 +59,8 @@ check_kernel() {
 	if ((version <= NEWEST_KNOWN_SCHEDSTAT)); then
 		check_domains
 	else
-		expect_status 0 kgauge schedstat report busy --all
-		expect_in stdout WARNING
-		expect_not_in stdout lb_count
+		report busy
+		expect_json stdout '(.warnings | any(contains("is unknown"))), .cpus[].domains[].fields == {}'
 	fi
 }
 
