@@ -384,6 +384,8 @@ static void note_passed_over(struct csv *csv, const struct sheet_row *row, size_
 {
 	const char *name = cell_or_null(csv, row, ROLE_ROUND);
 
+	if (csv_names_summary(csv_cell(csv, row, ROLE_CASE)))
+		name = csv_cell(csv, row, ROLE_CASE);
 	if (count <= MOST_NAMED)
 		buf_printf(names, "%s'%.40s' on line %zu", count > 1 ? ", " : "",
 			   name ? name : first_text(row), row->line);

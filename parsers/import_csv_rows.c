@@ -129,6 +129,11 @@ static bool is_called_summary(const struct csv *csv, const struct sheet_row *row
 	const struct csv_column *first = &csv->columns[0];
 	const char *name = csv_cell(csv, row, ROLE_CASE);
 
+	for (size_t i = 0; i < csv->nr_columns; i++) {
+		if (csv->columns[i].role == ROLE_IGNORED &&
+		    import_word_in(sheet_cell(row, i), "warmup warm-up"))
+			return true;
+	}
 	if (csv_names_summary(csv_cell(csv, row, ROLE_ROUND)) ||
 	    (csv_names_summary(sheet_cell(row, 0)) &&
 	     (first->role == ROLE_IGNORED || csv_holds_values(first))))
@@ -256,6 +261,9 @@ static int check_arithmetic(struct sorter *sorter, size_t index, const char *lab
 	/* Its label is the only one of its kind, under rows that share theirs. */
 	bool stands_out = json_get_int(sorter->labels, label, 0) == 1 && sorter->block_label &&
 			  json_get_int(sorter->labels, sorter->block_label, 0) >= FEWEST_SUMMED;
+	/* Or it is the last, and an empty line sets it apart from rows that have none. */
+	bool stands_apart = index + 1 == csv->end_row && index >= 2 &&
+			    row->line > row[-1].line + 1 && row[-1].line == row[-2].line + 1;
 
 	if (strv_has(&csv->importer->options->only, csv_cell(csv, row, ROLE_CASE)))
 		return 0;
@@ -263,8 +271,9 @@ static int check_arithmetic(struct sorter *sorter, size_t index, const char *lab
 		double chance = fmin(chance_of_match(csv, row, sorter->block, i),
 				     chance_of_match(csv, row, sorter->all, i));
 
-		if (stands_out ? isfinite(chance)
-			       : chance < BY_CHANCE && i < ARRAY_SIZE(statistics) - NR_EXTREMES)
+		if (stands_out || stands_apart
+			    ? isfinite(chance)
+			    : chance < BY_CHANCE && i < ARRAY_SIZE(statistics) - NR_EXTREMES)
 			return import_fail(
 				csv->importer,
 				"'%.100s' looks like the %s of the rows above it; delete the "

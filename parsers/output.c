@@ -189,6 +189,13 @@ const char *output_read_line(const char *at, const char *end, struct buf *line)
 	buf_puts(line, "");
 	buf_set_len(line, 0);
 	while (at < end && !ended) {
+		const char *plain = at;
+
+		while (at < end && (unsigned char)*at >= ' ')
+			at++;
+		buf_add(line, plain, (size_t)(at - plain));
+		if (at == end)
+			break;
 		if (*at == ESCAPE) {
 			at = skip_escape(at, end, &ended);
 			continue;

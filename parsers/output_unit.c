@@ -42,13 +42,28 @@ static bool copy_unit(const char *start, const char *end, char unit[PRINTED_UNIT
 	return end - start < PRINTED_UNIT_BYTES;
 }
 
-/* In "avg 12 min 3 max 40" and "n=5 ms=3", the word names the number that follows it. */
+/* In "avg 12 min 3" and "n=5 ms=3", the word names the number that follows it. */
 static bool is_label(const char *line, const char *word, const char *end)
 {
+	static const char *const statistics[] = { "avg", "average", "mean", "median",
+						  "dev", "p50",	    "p9" };
+	const char *number = skip_blanks(end),
+		   *unit = skip_blanks(number + strspn(number, DIGITS "."));
+	char text[PRINTED_UNIT_BYTES];
+	bool is_duration;
+
 	if (*end == '=' || (*end == ':' && end - word > 1 && !strncasecmp(word, "min", 3)))
 		return true;
-	return end - word == 3 && !strncasecmp(word, "min", 3) &&
-	       (strcasestr(line, "max") || strcasestr(line, "avg") || strcasestr(line, "mean"));
+	if (end - word != 3 || strncasecmp(word, "min", 3) != 0)
+		return false;
+	if (!isdigit((unsigned char)number[*number == '-']))
+		return *end == ')' && strcasestr(line, "max");
+	is_duration =
+		copy_unit(unit, skip_word(unit), text) && text_equal(unit_time_symbol(text), "s");
+	for (size_t i = 0; i < ARRAY_SIZE(statistics) && !is_duration; i++)
+		if (strcasestr(line, statistics[i]))
+			return true;
+	return strcasestr(line, "max") != NULL;
 }
 
 /* Reads "ms", "MiB/sec", "M ops/s" or "kB per second". Returns its end, or NULL for no unit. */

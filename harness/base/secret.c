@@ -14,7 +14,8 @@
 #define SHORTEST_NUMBER 4
 /* From here on, a value is masked inside a longer word too, and where its end was cut off. */
 #define UNMISTAKABLE 8
-#define QUOTING_DEPTH 2 /* a word of a script that is itself a word */
+#define LONGEST_PUBLIC 12 /* no label or count is as long as a token by chance */
+#define QUOTING_DEPTH 2	  /* a word of a script that is itself a word */
 
 /* What becomes of a text. */
 enum treatment {
@@ -26,7 +27,9 @@ enum treatment {
 static struct strv spellings[UCHAR_MAX + 1]; /* of the learnt values, by their first byte */
 static json_t *values;			     /* {spelling: value} */
 static json_t *numbers;			     /* {value: the number in its mask} */
+static json_t *public_words;		     /* {word: true}: labels, names of cases and counts */
 static json_int_t last_number;
+static bool is_paused;
 
 static struct span span_of(const char *text)
 {
@@ -128,6 +131,8 @@ static size_t match(struct span text, const char *at, const char *spelling, bool
 		return len >= UNMISTAKABLE && left - len >= 3 && !memcmp(at + len, "...", 3) ? len
 											     : 0;
 	is_number = strspn(spelling, "0123456789") == len;
+	if (!is_named && json_object_get(public_words, spelling))
+		return 0;
 	if (is_named || (len >= UNMISTAKABLE && !is_number))
 		return len;
 	if (len < (is_number ? SHORTEST_NUMBER : SHORTEST_WORD) ||
@@ -204,13 +209,26 @@ static bool holds_a_name(const char *key)
 	return false;
 }
 
+/* It is stored as it is, and a mask in its place would only tell what the password is. */
+static void learn_public(const char *word)
+{
+	if (!public_words)
+		public_words = json_object();
+	if (strlen(word) <= LONGEST_PUBLIC)
+		json_object_set_new_nocheck(public_words, word, json_true());
+}
+
 static bool treat_member(const char *key, bool is_setting, const char *text,
 			 enum treatment treatment, struct buf *out)
 {
 	struct secret_finder finder = finder_for(text, strlen(text));
 
-	if (key && !is_setting && holds_a_name(key))
+	if (key && !is_setting && holds_a_name(key)) {
+		if (treatment == LEARN && (text_equal(key, "label") || text_equal(key, "case") ||
+					   text_equal(key, "suite")))
+			learn_public(text);
 		return treat(finder, treatment == MASK ? MASK_NAMED : treatment, out);
+	}
 	finder.is_assignment = text_equal(key, "env");
 	if (!key || !secret_by_name(span_of(key), span_of(text)))
 		return treat(finder, treatment, out);
@@ -359,8 +377,10 @@ static json_t *treat_json(struct place place, json_t *json, enum treatment treat
 	auto_buf room = { 0 };
 	json_t *copy = NULL;
 
-	if (number && !secret_by_name(span_of(place.key), span_of(number)))
+	if (number && !secret_by_name(span_of(place.key), span_of(number))) {
+		learn_public(number);
 		return NULL;
+	}
 	if (text)
 		return treat_member(place.key, place.is_setting, text, treatment, &room)
 			       ? json_text(room.data)
@@ -382,7 +402,13 @@ static json_t *treat_json(struct place place, json_t *json, enum treatment treat
 
 void secret_learn_json(const json_t *json)
 {
-	treat_json((struct place){ 0 }, (json_t *)json, LEARN);
+	if (!is_paused)
+		treat_json((struct place){ 0 }, (json_t *)json, LEARN);
+}
+
+void secret_pause_learning(bool pause)
+{
+	is_paused = pause;
 }
 
 json_t *secret_mask_json(const char *key, const json_t *json)

@@ -99,7 +99,8 @@ static struct span next_word(const char *at, const char *end)
 static enum secrecy secrecy_of_word(struct span before, struct span word)
 {
 	bool qualified = is_one_of(before, "api access auth secret");
-	bool is_variable = isupper((unsigned char)word.end[-1]);
+	bool is_count = is_one_of(before, "max min num nr");
+	bool is_variable = isupper((unsigned char)word.end[-1]) && !is_count;
 
 	if (is_one_of(before, "no ask use per"))
 		return SECRET_NEVER;
@@ -111,7 +112,8 @@ static enum secrecy secrecy_of_word(struct span before, struct span word)
 		return qualified || is_variable ? SECRET_ALWAYS : SECRET_IF_TEXT;
 	if (is_one_of(word, "pass pwd pw"))
 		return is_variable && length(before) ? SECRET_ALWAYS : SECRET_IF_TEXT;
-	if (is_one_of(word, "key") && qualified)
+	if ((is_one_of(word, "key") && qualified) ||
+	    (is_one_of(word, "auth") && is_one_of(before, "redis rediscli")))
 		return SECRET_ALWAYS;
 	if (is_one_of(word, "credential credentials creds psk jwt bearer requirepass") ||
 	    (is_one_of(word, "key") &&
@@ -210,7 +212,9 @@ static bool is_secret(enum secrecy secrecy, struct span value)
 
 static bool is_name_character(char c)
 {
-	return isalnum((unsigned char)c) || c == '_' || c == '-' || c == '.';
+	/* isalnum() would be a call for each byte of a workload's output. */
+	return (unsigned char)((c | 0x20) - 'a') < 26 || (unsigned char)(c - '0') < 10 ||
+	       c == '_' || c == '-' || c == '.';
 }
 
 static const char *skip_name(const char *at, const char *end)
@@ -320,10 +324,10 @@ static struct span read_argument(const char *at, const char *end)
 	return *at ? read_value(start, end) : (struct span){ start, skip_to(start, end, "") };
 }
 
-/* After "Authorization", "X-Api-Key" or a quoted name of JSON, though not after a word of prose. */
+/* After "Authorization", "X-Api-Key" or a quoted name, though not after a word of prose. */
 static struct span read_field(struct span name, const char *end)
 {
-	const char *colon = skip(name.end, end, "\\\"");
+	const char *colon = skip(name.end, end, "\\\"'");
 	struct span value = { colon, colon };
 
 	if (colon == end || *colon != ':' ||
@@ -339,15 +343,18 @@ static bool find_after_name(const struct secret_finder *finder, struct span name
 			    struct span *value)
 {
 	bool is_option = *name.start == '-';
+	bool is_spaced = starts_with((struct span){ name.end, end }, " = ");
 	enum secrecy secrecy;
 
-	if (name.end == end || !(is_option || is_among(*name.end, "=:\\\"")))
+	if (name.end == end || !(is_option || is_spaced || is_among(*name.end, "=:\\\"'")))
 		return false;
 	secrecy = meaning_of(name)->secrecy;
 	if (secrecy == SECRET_NEVER)
 		return false;
 	if (*name.end == '=')
 		*value = read_assigned(finder, name, end);
+	else if (is_spaced)
+		*value = read_value(name.end + strlen(" = "), end);
 	else
 		*value = is_option ? read_argument(name.end, end) : read_field(name, end);
 	return is_secret(secrecy, *value);
@@ -410,6 +417,22 @@ static bool find_in_url(const char *user, const char *end, struct span *value)
 	return is_secret(SECRET_ALWAYS, *value);
 }
 
+/* Go's MySQL driver takes user:password@tcp(host)/database. */
+static bool find_in_dsn(const struct secret_finder *finder, const char *sign, const char *end,
+			struct span *value)
+{
+	const struct span rest = { sign, end };
+	const char *user = sign;
+
+	if (!starts_with(rest, "@tcp(") && !starts_with(rest, "@unix("))
+		return false;
+	while (user > finder->text && sign - user < LONGEST_NAME && !strchr(" \t\r\n", user[-1]))
+		user--;
+	*value = (struct span){ skip_to(user, sign, ":") + 1, sign };
+	return value->start < sign && !starts_with(*value, "//") &&
+	       is_secret(SECRET_ALWAYS, *value);
+}
+
 static bool find_at(struct secret_finder *finder, struct span *secret)
 {
 	const char *at = finder->at;
@@ -420,6 +443,8 @@ static bool find_at(struct secret_finder *finder, struct span *secret)
 	if (!length(name)) {
 		if (finder->tool && is_among(*at, "\n;|"))
 			finder->tool = NULL;
+		if (*at == '@')
+			return find_in_dsn(finder, at, end, secret);
 		return *at == ':' && starts_with((struct span){ at, end }, "://") &&
 		       find_in_url(at + strlen("://"), end, secret);
 	}
@@ -429,7 +454,7 @@ static bool find_at(struct secret_finder *finder, struct span *secret)
 		finder->tool = NULL; /* a later -p is that of the command that sshpass starts */
 		return find_after_tool_option(tool, name, end, secret);
 	}
-	if (islower((unsigned char)*at) && name.end < end && (!*name.end || *name.end == ' ') &&
+	if (*at >= 'a' && name.end < end && (!*name.end || *name.end == ' ') &&
 	    meaning_of(name)->tool)
 		finder->tool = meaning_of(name)->tool;
 	return find_after_name(finder, name, end, secret);
@@ -438,8 +463,10 @@ static bool find_at(struct secret_finder *finder, struct span *secret)
 bool secret_find(struct secret_finder *finder, struct span *secret)
 {
 	while (finder->at < finder->end) {
-		if (find_at(finder, secret)) {
-			finder->at = secret->end;
+		if (*finder->at == ' ') {
+			finder->at++;
+		} else if (find_at(finder, secret)) {
+			finder->at = secret->end > finder->at ? secret->end : finder->at;
 			return true;
 		}
 	}

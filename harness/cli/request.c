@@ -168,11 +168,14 @@ static const struct side *twin_of_last(const struct request *request)
 	return NULL;
 }
 
-/* Nobody expects a side to have a report or a store of its own. */
+/* Nobody expects a side to have a report, a store or a rule for verdicts of its own. */
 static bool may_follow_side(const struct option_spec *spec)
 {
 	return side_has_option(spec->name) || option_group_has(&target_options, spec) ||
-	       option_group_has(&common_options, spec) || text_equal(spec->name, "dry-run");
+	       option_group_has(&common_options, spec) ||
+	       option_group_has(&verdict_options, spec) || text_equal(spec->name, "dry-run") ||
+	       text_equal(spec->name, "precision") || text_equal(spec->name, "budget") ||
+	       text_equal(spec->name, "seed");
 }
 
 /* How to compare with and without an option that changes how a sample is taken; else NULL. */

@@ -236,6 +236,12 @@ static void complete_prefix(struct unit *printed, const struct unit *declared)
 		printed->top.size = NAN;
 }
 
+static bool is_per_second(const struct unit *unit)
+{
+	return unit->per.kind == KIND_TIME && unit->per.size == find_time("s")->ns &&
+	       unit->top.kind != KIND_TIME;
+}
+
 bool unit_convert_printed(double *value, const char *printed, const char *declared)
 {
 	struct unit from = read_unit(printed), to = read_unit(declared);
@@ -251,6 +257,11 @@ bool unit_convert_printed(double *value, const char *printed, const char *declar
 	if (from.per.kind <= KIND_COUNT && to.per.kind <= KIND_COUNT &&
 	    from.per.size == to.per.size)
 		from.per = to.per;
+	/* So may the second, as in "Transfer/sec: 1.1GB" and "MFLOPS". */
+	if (!from.per.kind && is_per_second(&to))
+		from.per = to.per;
+	else if (!to.per.kind && to.top.kind == KIND_COUNT && is_per_second(&from))
+		to.per = from.per;
 	if ((is_among(from.top.noun, COUNTED) || !*from.top.noun) && from.top.kind == KIND_COUNT &&
 	    is_among(to.top.noun, COUNTED))
 		memcpy(from.top.noun, to.top.noun, sizeof(to.top.noun));

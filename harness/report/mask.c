@@ -1,4 +1,7 @@
-/* Masks secrets before a writer wraps, cuts or escapes them. Streams mask what they are given. */
+/* Masks secrets before a writer wraps, cuts or escapes them. JSON and CSV mask what they write. */
+#include <ctype.h>
+#include <string.h>
+
 #include "base/secret.h"
 #include "report/document.h"
 
@@ -8,11 +11,16 @@ static void mask_all(struct strv *texts)
 		secret_mask_in_place(&texts->items[i]);
 }
 
-static void mask_json(json_t **json)
+/* A score may be spelt like a password of digits. */
+static void mask_cells(const struct table *table, struct table_line *row)
 {
-	json_auto_t *plain = *json;
+	for (size_t i = 0; i < row->cells.count; i++) {
+		const char *cell = row->cells.items[i];
 
-	*json = secret_mask_json(NULL, plain);
+		if (i >= table->nr_columns || table->columns[i].align != ALIGN_RIGHT ||
+		    !isdigit((unsigned char)cell[strspn(cell, "[+-")]) || row->is_group)
+			secret_mask_in_place(&row->cells.items[i]);
+	}
 }
 
 static void mask_table(struct table *table)
@@ -20,7 +28,7 @@ static void mask_table(struct table *table)
 	for (size_t i = 0; i < table->nr_columns; i++)
 		secret_mask_in_place(&table->columns[i].title);
 	for (size_t i = 0; i < table->nr_rows; i++) {
-		mask_all(&table->rows[i].cells);
+		mask_cells(table, &table->rows[i]);
 		mask_all(&table->rows[i].notes);
 	}
 }
@@ -67,7 +75,5 @@ void document_mask(struct document *doc)
 		}
 		for (size_t i = 0; i < doc->nr_groups; i++)
 			mask_tests(&doc->groups[i]);
-		mask_json(&doc->json);
-		mask_json(&doc->records);
 	}
 }

@@ -109,15 +109,16 @@ void record_text(struct record_stream *out, const char *text)
 
 void write_csv(const struct document *doc, struct buf *out)
 {
-	json_auto_t *columns = collect_columns(doc);
+	json_auto_t *columns = collect_columns(doc),
+		    *records = secret_mask_json(NULL, doc->records);
 	struct record_stream stream = { .doc = doc,
 					.text = out,
 					.nr_keys = doc->record_keys.count,
 					.nr_columns = json_object_size(columns) };
 
 	put_line(out, columns, NULL);
-	for (size_t i = 0; i < json_array_size(doc->records); i++)
-		put_line(out, columns, json_array_get(doc->records, i));
+	for (size_t i = 0; i < json_array_size(records); i++)
+		put_line(out, columns, json_array_get(records, i));
 	if (doc->stream.records)
 		doc->stream.records(doc->stream.context, &stream);
 }

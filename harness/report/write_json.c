@@ -126,7 +126,9 @@ void write_json(const struct document *doc, struct buf *out)
 	struct json_stream stream = { .doc = doc, .text = out };
 
 	if (!doc->stream.json) {
-		json_print(doc->json, false, out);
+		json_auto_t *masked = secret_mask_json(NULL, doc->json);
+
+		json_print(masked, false, out);
 		return;
 	}
 	open_container(&stream, '{', '}');

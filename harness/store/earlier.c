@@ -1,6 +1,7 @@
 /* The runs that show how far single runs of a suite stray on a host. */
 #include <string.h>
 
+#include "base/secret.h"
 #include "base/text.h"
 #include "layout.h"
 #include "model/bisect.h"
@@ -50,6 +51,7 @@ void store_load_earlier(const struct store *store, const struct run_set *sides, 
 	if (interleaved || last->source ||
 	    store_list_directories(store, "", &directories, &no_store))
 		return;
+	secret_pause_learning(true);
 	for (size_t i = directories.count;
 	     i-- > 0 && nr_heads < MOST_HEADS && earlier->count < MOST_RUNS;) {
 		const char *id = strrchr(directories.items[i], '/') + 1;
@@ -65,5 +67,6 @@ void store_load_earlier(const struct store *store, const struct run_set *sides, 
 			run_set_add(earlier, run);
 		run_free(head);
 	}
+	secret_pause_learning(false);
 	strv_free(&quiet.warnings);
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/secret.h"
 #include "base/text.h"
 #include "layout.h"
 
@@ -111,8 +112,17 @@ static void drop_bulk(struct run *run)
 		series_free(&run->series[--run->nr_series]);
 }
 
-struct run *store_try_head(struct store *store, const char *directory, enum head_depth depth,
-			   const char *mention)
+/* Of a run that was stored unmasked. */
+static void learn_secrets(const struct run *run)
+{
+	if (run->command)
+		secret_learn(run->command, strlen(run->command));
+	secret_learn_json(run->side);
+}
+
+/* A run that is only looked at must not have its password mask a word of another's report. */
+static struct run *load_head(struct store *store, const char *directory, enum head_depth depth,
+			     const char *mention, bool is_shown)
 {
 	auto_buf text = { 0 };
 	struct run *run = NULL;
@@ -120,13 +130,23 @@ struct run *store_try_head(struct store *store, const char *directory, enum head
 	if (read_up_to(directory, &cuts[depth], &text)) {
 		if (mention && needs_no_escape(mention) && !strcasestr(text.data, mention))
 			return NULL;
-		run = parse_head(directory, &cuts[depth], &text);
+		/* Only the whole file has the names that give all of its secrets away. */
+		if (!is_shown || !strstr(text.data, SECRET_MASK))
+			run = parse_head(directory, &cuts[depth], &text);
+		if (run && is_shown)
+			learn_secrets(run);
 	}
 	if (!run)
 		run = store_try_load(store, directory);
 	if (run)
 		drop_bulk(run);
 	return run;
+}
+
+struct run *store_try_head(struct store *store, const char *directory, enum head_depth depth,
+			   const char *mention)
+{
+	return load_head(store, directory, depth, mention, false);
 }
 
 int store_load_heads(struct store *store, enum head_depth depth, const char *suite,
@@ -137,14 +157,14 @@ int store_load_heads(struct store *store, enum head_depth depth, const char *sui
 	if (store_list_directories(store, "", &directories, err))
 		return -1;
 	for (size_t i = 0; i < directories.count; i++) {
-		struct run *run = store_try_head(store, directories.items[i],
-						 suite ? HEAD_NAMES : depth, suite);
+		struct run *run = load_head(store, directories.items[i], suite ? HEAD_NAMES : depth,
+					    suite, !suite && depth != HEAD_NAMES);
 
 		if (run && suite) {
 			bool wanted = text_equal(run->suite, suite);
 
 			run_free(run);
-			run = wanted ? store_try_head(store, directories.items[i], depth, NULL)
+			run = wanted ? load_head(store, directories.items[i], depth, NULL, true)
 				     : NULL;
 		}
 		if (run)

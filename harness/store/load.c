@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/gzip.h"
 #include "base/input.h"
+#include "base/secret.h"
 #include "base/text.h"
 #include "layout.h"
 #include "model/counters.h"
@@ -77,6 +78,7 @@ static int read_json(const char *path, bool is_copy, const char *what, json_t **
 		return error_set(err, FAULT_INPUT, "%s:%d: damaged, or no kgauge %s: %s", path,
 				 syntax.line, what, syntax.text);
 	store_unmask(directory, &text, *json);
+	secret_learn_json(*json);
 	return 0;
 }
 

@@ -26,7 +26,6 @@ void store_unmask(const char *directory, const struct buf *text, json_t *json)
 	}
 	if (!originals)
 		secret_avoid_masks(buf_str(text));
-	secret_learn_json(json);
 }
 
 /* Another user's stay, as do those that are unchanged, so that their owner can still read them. */

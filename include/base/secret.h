@@ -19,6 +19,8 @@ void secret_learn_words(char *const *words);
 void secret_learn_environment(void);
 /* Of a request, run or bisect. What workloads printed is not learnt from. */
 void secret_learn_json(const json_t *json);
+/* Around the loading of runs that are not shown, whose passwords would mask words by chance. */
+void secret_pause_learning(bool pause);
 
 /* If the bytes hold a secret, adds them to `out` with masks and returns true. */
 bool secret_mask_bytes(const char *bytes, size_t len, struct buf *out);

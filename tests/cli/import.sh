@@ -159,6 +159,10 @@ test_a_summary_is_no_sample_in_any_language() {
 	refuses "'Écart type' looks like the standard deviation" "case,time\n${cases}Écart type,0.1\nb,7\n"
 	refuses "'Moyenne' looks like the mean" 'time,note\n1.1\n1.2\n1.6\n1.3,Moyenne\n'
 	refuses "'1.2433333' looks like the mean" 'time\n1.11\n1.25\n1.37\n\n1.2433333\n'
+	refuses "'6.3' looks like the sum" 'time\n1.5\n1.6\n1.9\n1.3\n\n6.3\n'
+	reads '[1.5, 1.6]' 'time,note\n9.5,warm-up\n1.5\n1.6\n'
+	reads '[1, 2]' 'case,run,time\na,1,1\na,2,2\nmedian,1,1.5\n'
+	expect_in stderr "'median' on line 4"
 	refuses "'Gesamt' looks like the sum" 'case,run 1,run 2\na,1.1,1.2\nb,2.1,2.2\nc,3.1,3.3\nGesamt,6.3,6.7\n' --metric time
 	reads '[1.1, 1.3, 1.2, 1.2, 9]' 'case,time\na,1.1\na,1.3\na,1.2\na,1.2\nb,9\n'
 	reads '[1.1, 1.2, 1.3, 3.6]' 'case,run,time\na,1,1.1\na,2,1.2\na,3,1.3\nb,1,3.6\n'

@@ -34,6 +34,37 @@ expect_store_masked() {
 	expect_not_in public FAKE
 }
 
+test_a_weak_password_hides_no_score_label_or_parameter() {
+	cat >suite.json <<-'END'
+		{"warmup": 0, "cases": [{"name": "db", "params": {"rows": [5000]},
+		 "command": ["echo", "1234 ops/s", "{{rows}}"],
+		 "metrics": [{"name": "rate", "regex": "^([0-9]+)", "unit": "ops/s", "better": "higher"}]}]}
+	END
+	expect_status 0 kgauge run suite.json -n 2 --label postgres \
+		--env A_PASSWORD=1234 --env B_PASSWORD=postgres --env C_PASSWORD=5000
+	expect_in stdout '1234 ops/s'
+	expect_in stdout rows=5000
+	expect_not_in stdout PASSWORD=1234
+	expect_not_in stdout PASSWORD=postgres
+	expect_status 0 kgauge list
+	expect_in stdout postgres
+}
+
+test_a_password_masks_nothing_in_other_runs() {
+	expect_status 0 kgauge run -n 1 --label other --env PASSWORD=build -- true
+	expect_status 0 kgauge run -n 1 --label oth -- true
+	expect_status 0 kgauge run -n 1 --label new -- true
+	expect_not_in stdout REDACTED
+	expect_status 0 kgauge compare oth new
+	expect_not_in stdout REDACTED
+}
+
+test_list_masks_a_secret_that_only_the_suite_names() {
+	echo '{"env": {"PASSWORD": "FAKE1"}, "cases": [{"command": ["true"]}]}' >suite.json
+	expect_masked 0 run suite.json -n 1 --env LOGIN=me/FAKE1
+	expect_formats_masked 'csv json' list
+}
+
 test_no_format_shows_a_secret_and_sides_still_differ() {
 	expect_masked 0 ab -n 2 --env THREADS=4 --wrap 'env WRAP_TOKEN=FAKE0' \
 		--side a --env "API_TOKEN=it's FAKE1" --side b --env 'API_TOKEN="FAKE2" \ <&>' -- \

@@ -153,6 +153,7 @@ test_an_option_for_all_sides_does_not_pass_for_one_sides() {
 	done
 	expect_status 2 kgauge ab quick --side a -n 3 --side b -n 9
 	expect_status 2 kgauge ab quick --side a --side b --policy batch --side c --wrap env
+	expect_status 0 kgauge ab quick --dry-run --side a --margin 1 --seed 1 --side b --policy batch
 	expect_status 0 kgauge ab quick --dry-run --wrap env --side a --side b
 	expect_status 0 kgauge ab quick --side a --dry-run --side b --policy batch --wrap env
 	expect_status 0 kgauge ab quick --side a --side b -n 3 --format json --dry-run

@@ -173,6 +173,10 @@ static void a_printed_unit_becomes_the_declared_one(void **state)
 		{ "ms", "^real.(.*)", "real\t1m2.500s", 62500 },
 		{ "", NUMBER "s$", "real\t0m2.500s", 2.5 },
 		{ "min", "took " NUMBER, "took 1 h 5 min 30 s", 65.5 },
+		{ "s", "^mean " NUMBER, "mean 2 min", 120 },
+		{ "s", "^mean " NUMBER, "mean 2 min 3 s", 123 },
+		{ "MB/s", ": " NUMBER, "Transfer/sec: 1.10GB", 1100 },
+		{ "MFLOPS", "^" NUMBER, "12.5 Gflop/s", 12500 },
 		{ "s", "took (.*)", "took 1s 250ms", 1.25 },
 		{ "ms", NUMBER " ms [0-9]+ us", "2 ms 900 us", 2 },
 		{ "s", "([0-9:.]+)elapsed", "0.00system 1:02.50elapsed 0%CPU", 62.5 },
@@ -191,19 +195,13 @@ static void a_printed_unit_becomes_the_declared_one(void **state)
 static void a_word_that_is_no_unit_changes_nothing(void **state)
 {
 	static const char *const lines[] = {
-		"t=12 samples",
-		"t=12 min=3",
-		"t=12 min 3 max 40",
-		"t=12 Min: 3",
-		"t=12 S",
-		"t=12 M 7",
-		"t=12 s390x",
-		"t=12 second-level",
-		"t=12 MB",
-		"t=12user",
-		"thread(s): t=12",
-		"after 5 (s): t=12",
-		"t=12 (min) 40 (max)",
+		"t=12 samples",	     "t=12 min=3",
+		"t=12 min 3 max 40", "t=12 min 3 p99 40",
+		"t=12 Min: 3",	     "t=12 S",
+		"t=12 M 7",	     "t=12 s390x",
+		"t=12 second-level", "t=12 MB",
+		"t=12user",	     "thread(s): t=12",
+		"after 5 (s): t=12", "t=12 (min) 40 (max)",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(lines); i++)

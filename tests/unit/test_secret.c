@@ -59,6 +59,10 @@ static void names_give_secrets_away(void **state)
 		{ "sshpass -p a ssh -p 22; /usr/bin/mysql -P 1 -pb",
 		  "sshpass -p * ssh -p 22; /usr/bin/mysql -P 1 -p*" },
 		{ "ipmitool -p 623 -P a; curl -u me:b", "ipmitool -p 623 -P *; curl -u me:*" },
+		{ "connect({'password': 'a b'}); db_password = \"c\"",
+		  "connect({'password': '*'}); db_password = \"*\"" },
+		{ "--dsn=me:p@s:s@tcp(db.invalid:3306)/x", "--dsn=me:*@tcp(db.invalid:3306)/x" },
+		{ "REDISCLI_AUTH=a PG_AUTH=trust", "REDISCLI_AUTH=* PG_AUTH=trust" },
 		{ "work password=a: exit 1", "work password=*: exit 1" },
 	};
 
@@ -75,6 +79,7 @@ static void settings_and_results_stay(void **state)
 		"--password=$PASSWORD --token={{token}} --password=\"${pw}\"",
 		"ms_per_token=12.5 token=0.031 PASS=12 bypass=never passes=first",
 		"https://db.invalid:8080/a@b ssh://git@git.invalid/x http://[::1]:80/@",
+		"MAX_TOKEN=2048 NUM_PASS=3 me@tcp(db.invalid:3306)/x pass = 12",
 		"mysql -p db; hackbench -p -P; mkdir -p a",
 		"bad password: try again; unexpected token: x",
 		"CONFIG_SECRETMEM=y CONFIG_MODULE_SIG_KEY=\"certs/signing_key.pem\"",
