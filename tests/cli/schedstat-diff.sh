@@ -138,8 +138,9 @@ fake_scheduler() {
 	echo 1 >root/proc/sys/kernel/sched_schedstats
 	snapshot 0 0 0 0 >root/proc/schedstat
 	echo 0 0 0 >counters
-	declare -f snapshot >work
-	cat >>work <<-'EOF'
+	declare -f snapshot >machine
+	cat >work <<-'EOF'
+		. ./machine
 		read -r n wakeups pulled <counters
 		((n += 1, wakeups += WAKEUPS + n * n % 7, pulled += PULLS))
 		echo "$n $wakeups $pulled" >counters
@@ -198,7 +199,7 @@ test_a_sample_that_the_sums_leave_out_is_in_no_figure() {
 	expect_status 0 kgauge run -n 3 -m schedstat --label steady -- bash work
 	expect_status 0 kgauge run -n 3 -m schedstat --label mixed --format json -- bash work
 	seconds=$(jq '[.series[0].samples[].metrics.wall_time] | add' stdout)
-	sed -i 's/cpu in 0 1/cpu in 0 1 2/; s/MC 3/MC 7/' work
+	sed -i 's/cpu in 0 1/cpu in 0 1 2/; s/MC 3/MC 7/' machine
 	bash work
 	expect_status 0 kgauge run -n 1 -m schedstat --label mixed -- bash work
 	diff_json steady mixed

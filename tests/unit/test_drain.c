@@ -38,7 +38,8 @@ static void take_sample(const char *sleep_seconds, struct sample *sample)
 		.plan_case = &plan_case,
 		.mode = &mode,
 		.side = &side,
-		.noise = noise_open()
+		.noise = noise_open(),
+		.settings = settings_open()
 	};
 	char state[] = "/tmp/kgauge-test-XXXXXX";
 	struct error err;
@@ -54,6 +55,7 @@ static void take_sample(const char *sleep_seconds, struct sample *sample)
 	assert_int_equal(trial_run(&trial, sample, &artifacts, &err), 0);
 	knobs_close(trial.knobs);
 	noise_close(trial.noise);
+	settings_close(trial.settings);
 	keeper_stop();
 	artifacts_free(&artifacts);
 	dir_remove_all(state);
