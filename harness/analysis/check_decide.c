@@ -97,7 +97,8 @@ static double variance_within(const struct readings *readings, const struct scal
 
 	units_make(&units, readings, scale, grouping);
 	for (size_t i = 0; i < units.count; i++)
-		variances[i] = units.items[i].squares / fmax(1, (double)units.items[i].nr_samples - 1);
+		variances[i] =
+			units.items[i].squares / fmax(1, (double)units.items[i].nr_samples - 1);
 	sort_numbers(variances, units.count);
 	return variances[units.count / 3];
 }
@@ -115,7 +116,8 @@ static struct distance distance_from(const struct readings *reference, const str
 		distance.own_error = fmax(look->now.error, sqrt(unit_variance / look->now.units));
 	/* One boot or run, however many samples it has, strays as far as the reference's do. */
 	if (unit != UNIT_SAMPLE && look->unit == UNIT_SAMPLE) {
-		double within = variance_within(reference, &look->scale, unit == UNIT_BOOT ? BY_BOOT : BY_RUN);
+		double within = variance_within(reference, &look->scale,
+						unit == UNIT_BOOT ? BY_BOOT : BY_RUN);
 		double between = unit_variance - within * at.units / (double)reference->count;
 
 		distance.own_error = fmax(look->now.error, sqrt(within / look->now.units));
@@ -194,7 +196,8 @@ static void decide_by_mean(struct check *check, const struct look *look,
 	means = readings_estimate(look->readings, &(struct scale){ .untrimmed = true }, &unit);
 	means.sequential = true;
 	if ((means.center - limit) * look->towards_bad >
-	    hypot(estimate_half_width(&means, LIMIT_ALPHA), fixed * (look->scale.relative ? limit : 1))) {
+	    hypot(estimate_half_width(&means, LIMIT_ALPHA),
+		  fixed * (look->scale.relative ? limit : 1))) {
 		conclude(check, true);
 		check->mean = means.center;
 	}

@@ -42,10 +42,7 @@ static void add_verdict(struct document *doc, const struct check *check)
 		document_paragraph(doc, "%s %s the threshold of %s.", bad ? "Bad:" : "Good: not",
 				   beyond, limit);
 	if (!isnan(check->mean))
-		document_paragraph(
-			doc,
-			"Slow samples bring the mean to %s.",
-			mean);
+		document_paragraph(doc, "Slow samples bring the mean to %s.", mean);
 }
 
 static void add_level(struct table *table, const struct check *check, const char *name,

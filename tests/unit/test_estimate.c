@@ -48,8 +48,10 @@ static void critical_values_invert_p_values(void **state)
 
 static void estimates_match_scipy(void **state)
 {
-	struct values a = { VALUES(10.2, 9.7, 10.9, 10.1, 9.4, 25, 10.4, 9.9, 10.6, 10, 9.8, 10.3), false, false };
-	struct values b = { VALUES(11.2, 10.7, 11.9, 12.4, 10.1, 11.5, 3, 11, 11.3, 11.8), false, false };
+	struct values a = { VALUES(10.2, 9.7, 10.9, 10.1, 9.4, 25, 10.4, 9.9, 10.6, 10, 9.8, 10.3),
+			    false, false };
+	struct values b = { VALUES(11.2, 10.7, 11.9, 12.4, 10.1, 11.5, 3, 11, 11.3, 11.8), false,
+			    false };
 	struct values three = { VALUES(1.2, 0.7, 1.9), false, false };
 	struct estimate yuen = estimate_location(&a, &b, 0);
 	struct estimate plain = estimate_location(&three, NULL, 0);
