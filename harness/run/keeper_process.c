@@ -1,6 +1,7 @@
 /* The keeper itself: forks, times and reaps workloads until kgauge goes away. */
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -22,6 +23,9 @@
 
 /* Freeing a huge address space takes a while; a task stuck in the kernel takes for ever. */
 #define KILL_PATIENCE_SECONDS 30.0
+/* Stragglers get half the workload's time, within these. Python's helpers take about 20 ms. */
+#define LEAST_GRACE_SECONDS 0.02
+#define MOST_GRACE_SECONDS 0.1
 
 /* The order of a launch's strings. */
 enum {
@@ -257,6 +261,32 @@ static bool reap_workload(const struct keeper_state *keeper, pid_t workload)
 	return pid == workload;
 }
 
+/*
+ * A helper such as `tee` ends only once its parent has, and is no lost work. If all such end in
+ * time, the workload lasts until they do, so that a short worker cannot escape the clock either.
+ */
+static void await_stragglers(const struct keeper_state *keeper, const sigset_t *all_but_child)
+{
+	struct ending *ending = &keeper->report->ending;
+	double half = ns_to_seconds(ending->end_ns - ending->start_ns) / 2;
+	uint64_t now_ns = ending->end_ns;
+	uint64_t deadline_ns =
+		clock_deadline(fmin(fmax(half, LEAST_GRACE_SECONDS), MOST_GRACE_SECONDS));
+	int status;
+	pid_t pid;
+
+	while ((pid = reap_one(keeper, &status)) >= 0) {
+		if (pid > 0)
+			continue;
+		if (now_ns >= deadline_ns)
+			return;
+		ppoll(NULL, 0, &(struct timespec){ .tv_nsec = (long)(deadline_ns - now_ns) },
+		      all_but_child);
+		now_ns = clock_now_ns();
+	}
+	ending->end_ns = now_ns;
+}
+
 /* Returns false if kgauge is gone. */
 static bool watch(const struct keeper_state *keeper, pid_t workload)
 {
@@ -270,6 +300,7 @@ static bool watch(const struct keeper_state *keeper, pid_t workload)
 	for (;;) {
 		while (ppoll(&orders, 1, NULL, &all_but_child) <= 0) {
 			if (reap_workload(keeper, workload)) {
+				await_stragglers(keeper, &all_but_child);
 				end_descendants(keeper);
 				return true;
 			}

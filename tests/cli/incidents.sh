@@ -48,6 +48,14 @@ test_children_that_their_parent_ends_are_normal() {
 	expect_no_incident
 }
 
+# It ends on end of file, as `tee` and Python's resource tracker do.
+test_a_helper_that_ends_with_the_workload_is_no_leftover() {
+	mkfifo pipe
+	run_script '(cat pipe; exec sleep 0.01) & exec 3>pipe; sleep 0.2'
+	expect_no_incident
+	expect_json stdout "$SAMPLE"'.metrics | .wall_time >= 0.21, .user_time != null'
+}
+
 test_a_leftover_in_an_older_run_loads_as_an_incident() {
 	run_script true --label old
 	jq '.series[0].samples[0].absent["resource usage"] =
