@@ -158,8 +158,8 @@ static size_t add_step(struct walk *walk, const struct history_line *line,
 	if (!series_same_program(newest(base), newest(side))) {
 		free(row->provisional);
 		row->provisional =
-			xstrdup("the workload's binary or files differ too, so its change can pass "
-				"for the kernel's; measure both with one binary");
+			xstrdup("the workload's set-up, binary or files differ too, so its change "
+				"can pass for the kernel's; measure both with one workload");
 	}
 	return walk->history->nr_steps - 1;
 }

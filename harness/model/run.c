@@ -263,6 +263,7 @@ void series_free(struct series *series)
 	strv_free(&series->argv);
 	free(series->impl);
 	free(series->binary_hash);
+	free(series->setup);
 	free(series->stderr_line);
 	for (size_t i = 0; i < series->nr_headline; i++) {
 		free(series->headline[i].name);

@@ -61,6 +61,8 @@ json_t *series_to_json(const struct series *series)
 	json_object_set_new(json, "argv", json_from_strv(&series->argv));
 	json_set_text(json, "impl", series->impl);
 	json_set_text(json, "binary_hash", series->binary_hash);
+	if (series->setup)
+		json_set_text(json, "setup", series->setup);
 	json_object_set_new(json, "headline", series_headline_to_json(series));
 	json_object_set_new(json, "expect", json_from_strv(&series->expect));
 	for (size_t i = 0; i < series->nr_samples; i++)
@@ -214,6 +216,7 @@ static int read_series(const json_t *json, struct series *series, struct error *
 		return wrong_key("samples", "a list", err);
 	series->impl = copy_text(json, "impl");
 	series->binary_hash = copy_text(json, "binary_hash");
+	series->setup = copy_text(json, "setup");
 	json_to_strv(json_object_get(json, "argv"), &series->argv);
 	json_to_strv(json_object_get(json, "expect"), &series->expect);
 	if (take_member(json, "params", &series->params, err) ||

@@ -14,6 +14,7 @@ const char *trait_name(enum program_trait trait)
 		[TRAIT_IMPL] = "impl",
 		[TRAIT_BINARY] = "binary_hash",
 		[TRAIT_ARGV] = "argv",
+		[TRAIT_SETUP] = "setup",
 	};
 
 	return names[trait];
@@ -40,6 +41,8 @@ char *trait_value(const struct series *series, enum program_trait trait)
 {
 	if (trait == TRAIT_ARGV)
 		return portable_argv(series);
+	if (trait == TRAIT_SETUP)
+		return xstrdup_or_null(series->setup);
 	if (trait == TRAIT_IMPL)
 		return xstrdup_or_null(series->impl);
 	return series->binary_hash ? xstrndup(series->binary_hash, HASH_DIGITS) : NULL;
@@ -50,7 +53,7 @@ bool trait_equal(struct series_ref a, struct series_ref b, enum program_trait tr
 	auto_free char *one = trait_value(a.series, trait);
 	auto_free char *other = trait_value(b.series, trait);
 
-	return text_equal(one, other);
+	return text_equal(one, other) || (trait == TRAIT_SETUP && !(one && other));
 }
 
 const char *run_changed_file(const struct run *a, const struct run *b)
@@ -105,7 +108,8 @@ int series_list_check_one_program(const struct series_list *list, const char *na
 		const char *file = run_changed_file(list->items[0].run, list->items[i].run);
 
 		for (enum program_trait trait = 0; trait < NR_TRAITS; trait++) {
-			if (!trait_equal(list->items[0], list->items[i], trait))
+			if (!trait_equal(list->items[0], list->items[i], trait) ||
+			    !trait_equal(list->items[i - 1], list->items[i], trait))
 				return refuse_to_pool(list, trait, NULL, name, err);
 		}
 		/* The first run may not have recorded that file. */

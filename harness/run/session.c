@@ -238,6 +238,36 @@ static void describe_options(const struct side *side, json_t *described)
 	side_each_knob(side, describe_knob, described, &checked_before);
 }
 
+static void describe_words(struct buf *text, const char *what, const struct strv *words)
+{
+	auto_free char *line = text_shell_join(words);
+	auto_free char *home = home_path("%s", "");
+
+	if (!words->count)
+		return;
+	/* Where kgauge is installed is no part of what it ran. */
+	for (char *at = line; (at = strstr(at, home));)
+		memmove(at, at + strlen(home), strlen(at + strlen(home)) + 1);
+	buf_printf(text, "%s%s %s", text->len ? "; " : "", what, line);
+}
+
+static char *describe_setup(const struct plan_case *planned)
+{
+	const struct staging *staging = &planned->staging;
+	auto_strv env = { 0 };
+	auto_buf text = { 0 };
+
+	strv_extend(&env, &planned->env);
+	strv_sort(&env);
+	describe_words(&text, "env", &env);
+	for (size_t i = 0; i < staging->setup.count; i++)
+		describe_words(&text, "setup", &staging->setup.commands[i]);
+	describe_words(&text, "server", &staging->server.command);
+	for (size_t i = 0; i < staging->teardown.count; i++)
+		describe_words(&text, "teardown", &staging->teardown.commands[i]);
+	return xstrdup(text.len ? text.data : "none");
+}
+
 static void describe_series(const struct session *session, size_t side, size_t plan_case,
 			    size_t mode, struct run *run)
 {
@@ -251,6 +281,7 @@ static void describe_series(const struct session *session, size_t side, size_t p
 	strv_extend(&series->argv, &planned->stored_argv);
 	strv_extend(&series->expect, &planned->expect);
 	series->impl = xstrdup_or_null(planned->impl);
+	series->setup = describe_setup(planned);
 	series->binary_hash =
 		xstrdup_or_null(watched_add(&session->sides[side].watched, program->path, true));
 	for (size_t i = 0; i < planned->nr_headline; i++)

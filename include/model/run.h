@@ -60,6 +60,7 @@ struct series {
 	struct strv argv;
 	char *impl;	   /* "builtin", "system", or NULL for a plain command */
 	char *binary_hash; /* SHA-256 of the program, or NULL if unknown */
+	char *setup;	   /* the case's variables, steps and server, as text; NULL if unknown */
 	struct metric *headline;
 	size_t nr_headline;
 	struct strv expect;	/* as the suite wrote them */

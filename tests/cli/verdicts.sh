@@ -89,6 +89,22 @@ test_runs_of_an_edited_script_are_not_pooled() {
 	expect_in stderr "differ in the contents of 'timer.sh'"
 }
 
+test_runs_of_an_edited_suite_are_not_pooled() {
+	local edit
+	write_timer
+	run_at 10000 --label base
+	for edit in '.env.CALM = "2"' '.cases[0].setup = [{command: ["true"]}]'; do
+		write_timer
+		run_at 10000 --label "new${#edit}"
+		write_timer "$edit"
+		run_at 10000 --label "new${#edit}"
+		expect_status 2 kgauge compare base "new${#edit}"
+		expect_in stderr "differ in the setup of 'a'"
+	done
+	expect_status 0 kgauge compare base last
+	expect_in stdout 'setup true'
+}
+
 test_less_work_is_not_faster() {
 	write_timer
 	expect_status 1 kgauge ab suite.json --side base --side new --env LEAVE=1 --fail-on-regression
