@@ -62,6 +62,8 @@ static void doubt_incidents(struct check *check, const struct series_list *list)
 
 	if (good || (check->verdict == CHECK_BAD && check->improvement))
 		incidents = incidents_in_excess(good ? &check->good.list : &check->bad.list, list);
+	else if (check->verdict == CHECK_BAD && !check->question.bad)
+		incidents = incidents_of_baseline(&check->good.list, list);
 	if (incidents)
 		check_give_up(check, "%s", incidents);
 }

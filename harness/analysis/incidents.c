@@ -3,6 +3,8 @@
 #include "base/text.h"
 
 #define KERNEL_WARNING "kernel warning"
+/* Trimming takes care of so many samples that did less work. */
+#define HARMLESS_SHARE 0.1
 
 struct tally {
 	json_t *counts, *first; /* by kind */
@@ -49,6 +51,33 @@ static bool changes_the_machine(const char *kind)
 	return text_equal(kind, "sched_ext") || text_equal(kind, "conditions");
 }
 
+static char *describe_baseline(const struct tally *base, const char *kind)
+{
+	return xasprintf("%lld of %lld samples of the baseline had an incident: %s",
+			 json_get_int(base->counts, kind, 0), base->nr_samples,
+			 json_get_text(base->first, kind));
+}
+
+static double share_of(const struct tally *tally, const char *kind)
+{
+	return (double)json_get_int(tally->counts, kind, 0) / (double)tally->nr_samples;
+}
+
+char *incidents_of_baseline(const struct series_list *base_list,
+			    const struct series_list *side_list)
+{
+	CLEANUP(tally_free) struct tally base = count_incidents(base_list);
+	CLEANUP(tally_free) struct tally side = count_incidents(side_list);
+	const char *kind;
+	json_t *value;
+
+	json_object_foreach(base.counts, kind, value) {
+		if (share_of(&base, kind) > share_of(&side, kind) + HARMLESS_SHARE)
+			return describe_baseline(&base, kind);
+	}
+	return NULL;
+}
+
 /* By kind, so that a daemon that both sides leave behind does not cover for a crash on one. */
 char *incidents_in_excess(const struct series_list *base_list, const struct series_list *side_list)
 {
@@ -70,6 +99,10 @@ char *incidents_in_excess(const struct series_list *base_list, const struct seri
 				"in the baseline: %s",
 				now, side.nr_samples, then, base.nr_samples,
 				json_get_text(side.first, kind));
+	}
+	json_object_foreach(base.counts, kind, value) {
+		if (changes_the_machine(kind))
+			return describe_baseline(&base, kind);
 	}
 	return NULL;
 }

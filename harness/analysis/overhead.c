@@ -52,9 +52,11 @@ static void find_status(struct overhead_mode *mode)
 	}
 	if (!first) {
 		struct series_ref base = { .series = mode->base }, own = { .series = series };
+		struct series_list bases = { &base, 1 }, owns = { &own, 1 };
 
-		mode->reason = incidents_in_excess(&(struct series_list){ &base, 1 },
-						   &(struct series_list){ &own, 1 });
+		mode->reason = incidents_in_excess(&bases, &owns);
+		if (!mode->reason)
+			mode->reason = incidents_of_baseline(&bases, &owns);
 		mode->status = mode->reason ? SAMPLE_FAILED : SAMPLE_OK;
 		return;
 	}

@@ -477,6 +477,7 @@ void row_measure(struct row *row, const struct series_list *base_list,
 			explain_no_figure(row, &base, &side, &chosen);
 	}
 	row->incidents = incidents_in_excess(&chosen.base, &chosen.side);
+	row->base_incidents = incidents_of_baseline(&chosen.base, &chosen.side);
 	row->base_series = chosen.base;
 	row->side_series = chosen.side;
 }
@@ -491,5 +492,6 @@ void row_free(struct row *row)
 	free(row->provisional);
 	free(row->note);
 	free(row->incidents);
+	free(row->base_incidents);
 	free(row->tail_note);
 }

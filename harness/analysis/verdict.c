@@ -166,7 +166,11 @@ static void judge(struct row *row, double alpha, const struct compare_options *o
 		withhold_for_failures(row);
 		return;
 	}
-	if (row->verdict != VERDICT_WORSE && row->incidents) {
+	if (row->verdict == VERDICT_WORSE && row->base_incidents) {
+		free(row->incidents);
+		row->incidents = xstrdup(row->base_incidents);
+	}
+	if (row->verdict == VERDICT_WORSE ? row->base_incidents : row->incidents) {
 		row->verdict = VERDICT_UNDECIDED;
 		row->blocked = true;
 		row->reason = xstrdup(row->incidents);

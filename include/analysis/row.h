@@ -69,11 +69,12 @@ struct row {
 
 	enum better better;
 	enum verdict verdict;
-	char *reason;	   /* why a figure or the interval is missing, or a verdict withheld */
-	char *provisional; /* why the verdict is provisional; NULL if it is not */
-	char *note;	   /* which runs were left out, or that the samples never vary */
-	char *incidents;   /* those that the side has more of than the baseline */
-	char *tail_note;   /* the slow samples and the means, where they tell another story */
+	char *reason;	      /* why a figure or the interval is missing, or a verdict withheld */
+	char *provisional;    /* why the verdict is provisional; NULL if it is not */
+	char *note;	      /* which runs were left out, or that the samples never vary */
+	char *incidents;      /* those that put the verdict in doubt */
+	char *base_incidents; /* those that would, if it were `worse` */
+	char *tail_note;      /* the slow samples and the means, where they tell another story */
 
 	enum stat_unit stat_unit;
 	bool paired;

@@ -119,6 +119,16 @@ test_less_work_is_not_faster() {
 	expect_in stdout 'had an incident'
 }
 
+test_all_the_work_is_not_slower_than_less() {
+	write_timer
+	expect_status 1 kgauge ab suite.json --side lazy --env LEAVE=1 --side new --fail-on-regression
+	expect_in stdout '7 of 7 samples of the baseline had an incident'
+	expect_verdict undecided lazy new
+	expect_status 125 kgauge check suite.json --good lazy --margin 10
+	expect_status 1 kgauge overhead suite.json --env LEAVE=1 --wrap 'whole=env LEAVE='
+	expect_in stdout 'of the baseline'
+}
+
 test_the_gate_passes_only_what_it_judged() {
 	local side
 	write_timer '.cases += [.cases[0] + {name: "b"}, {name: "never", command: ["true"], requires: {kernel: ">=99"}}]'
