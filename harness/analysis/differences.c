@@ -304,8 +304,8 @@ static void add_trait(struct comparison *comparison, const struct lineup *lineup
 		if (!match->sides[side].count || match->sides[side].items[0].run->source)
 			continue;
 		values[side] = trait_value(match->sides[side].items[0].series, trait);
-		changed |= match->sides[0].count &&
-			   !trait_equal(match->sides[side].items[0], match->sides[0].items[0], trait);
+		changed |= match->sides[0].count && !trait_equal(match->sides[side].items[0],
+								 match->sides[0].items[0], trait);
 	}
 	if (changed && !match->sides[0].items[0].run->source)
 		add(comparison, lineup, xasprintf("%s: %s", title, trait_name(trait)), values,

@@ -95,19 +95,31 @@ static struct row by_means(const struct row *row, double alpha, double margin)
 	return plain;
 }
 
-static char *describe_tail(const struct row *typical, const struct row *plain)
+static char *describe_move(const struct row *row)
 {
-	double scale = typical->relative ? 100 : 1;
-	const char *unit = typical->relative ? "%" : typical->unit;
+	if (row->relative)
+		return xasprintf("%+.1f%%", 100 * row->change);
+	return xasprintf("%+.4g%s%s", row->delta, *row->unit ? " " : "", row->unit);
+}
 
-	return xasprintf(
-		"%zu of %zu samples are slow, against %zu of %zu in the baseline; the mean "
-		"moved by %+.*f%s, and the typical sample by %+.*f%s",
-		typical->tail.side_slow, typical->side_summary.n, typical->tail.base_slow,
-		typical->base_summary.n, typical->relative ? 1 : 3,
-		scale * (plain->relative ? plain->change : plain->delta), unit,
-		typical->relative ? 1 : 3,
-		scale * (typical->relative ? typical->change : typical->delta), unit);
+/* The interval need not show why a verdict was given for the share of slow samples. */
+static char *describe_tail(const struct row *typical, const struct row *plain, bool by_share)
+{
+	auto_free char *of_mean = describe_move(plain), *of_typical = describe_move(typical);
+	const struct tail *tail = &typical->tail;
+	struct buf text = { 0 };
+
+	if (by_share)
+		buf_printf(&text, "%s because ", verdict_name(plain->verdict));
+	if (tail->side_slow || tail->base_slow)
+		buf_printf(&text, "%zu of %zu samples are slow, against %zu of %zu in the baseline",
+			   tail->side_slow, typical->side_summary.n, tail->base_slow,
+			   typical->base_summary.n);
+	else
+		buf_printf(&text, "some samples are far from the rest");
+	buf_printf(&text, "; the mean moved by %s, and the typical sample by %s", of_mean,
+		   of_typical);
+	return buf_steal(&text);
 }
 
 /*
@@ -119,17 +131,17 @@ static void weigh_tail(struct row *row, double alpha, double margin)
 	struct row plain = by_means(row, alpha, margin);
 	bool shares_differ = row->tail.tested && row->tail.p < alpha;
 	double gap = row->tail.shift - (row->relative ? row->change : row->delta);
-	bool overruled = means_contradict(row, margin);
+	bool overruled = means_contradict(row, margin), by_share = false;
 
 	if (row->verdict == VERDICT_WORSE) {
 		overruled = plain.verdict == VERDICT_WORSE && fabs(gap) > margin &&
 			    gap * row->delta > 0;
 	} else if (shares_differ && (row->tail.larger || row->verdict == VERDICT_SAME)) {
-		overruled = true;
+		overruled = by_share = true;
 		plain.verdict = row->tail.larger ? VERDICT_WORSE : VERDICT_BETTER;
 	}
 	if (overruled || (fabs(gap) > margin && row->verdict != VERDICT_UNDECIDED))
-		plain.tail_note = row->tail_note = describe_tail(row, &plain);
+		plain.tail_note = row->tail_note = describe_tail(row, &plain, by_share);
 	if (overruled)
 		*row = plain;
 }

@@ -110,6 +110,9 @@ static void slow_samples_that_recur_are_not_trimmed_away(void **state)
 	assert_int_equal(with_tail(20, 105, 10, 300)->verdict, VERDICT_WORSE);
 	assert_near(result.rows->change, 0.05, 0.001);
 	assert_int_equal(with_tail(100, 80, 10, 150)->verdict, VERDICT_WORSE);
+	assert_contains(result.rows->tail_note, "worse because 10 of 100 samples are slow");
+	assert_contains(with_tail(100, 100, 10, 10)->tail_note,
+			"some samples are far from the rest");
 	/* Samples that miss a gain are no slower than before. */
 	assert_int_equal(with_tail(100, 50, 10, 100)->verdict, VERDICT_BETTER);
 	assert_int_equal(with_tail(20, 100, 20, 1e6)->verdict, VERDICT_SAME);
