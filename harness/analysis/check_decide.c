@@ -180,14 +180,14 @@ static double beyond_limit(const struct check *check, const struct look *look)
 static void decide_by_mean(struct check *check, const struct look *look,
 			   const struct readings *good, double fixed, bool typical_is_good)
 {
-	struct wild wild = wild_find(look->readings);
+	struct wild wild = wild_find(look->readings, 0);
 	double fence = look->towards_bad > 0 ? wild.high : wild.low, limit = check->limit;
 	size_t nr_slow = count_slow(look->readings, fence, check->metric.better);
 	struct estimate means;
 	enum stat_unit unit;
 
 	if (good->count)
-		limit += wild_find(good).mean - check->good.summary.value;
+		limit += wild_find(good, 0).mean - check->good.summary.value;
 	if (nr_slow < 2 || (wild.mean - limit) * look->towards_bad <= 0) {
 		if (typical_is_good && tail_had_its_chance(look->readings->count, nr_slow > 0))
 			conclude(check, false);

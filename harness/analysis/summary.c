@@ -127,7 +127,7 @@ static void set_boot_spread(struct summary *summary, const struct readings *read
 
 static void flag_outliers(struct summary *summary, const struct readings *readings)
 {
-	struct wild wild = wild_find(readings);
+	struct wild wild = wild_find(readings, readings_step(readings, NULL));
 
 	for (size_t i = 0; i < readings->count; i++) {
 		const struct reading *reading = &readings->items[i];

@@ -15,14 +15,13 @@
 /* A row that has slow samples enough for the test gives it this part of its error rate. */
 #define TAIL_SHARE 0.5
 
-struct wild wild_find(const struct readings *readings)
+struct wild wild_find(const struct readings *readings, double step)
 {
 	const double *sorted = readings->sorted;
 	size_t count = readings->count;
 	double median = sorted_median(sorted, count);
 	double reach = fmax(FENCE_DEVIATIONS * robust_deviation(sorted, count),
-			    fmax(FENCE_MIN_FRACTION * fabs(median),
-				 FENCE_MIN_STEPS * readings_step(readings, NULL)));
+			    fmax(FENCE_MIN_FRACTION * fabs(median), FENCE_MIN_STEPS * step));
 	struct wild wild = { -INFINITY, INFINITY, 0, mean_of(sorted, count) };
 
 	if (count < MIN_FOR_FENCES)
@@ -146,7 +145,7 @@ static void test_shares(struct row *row, const struct readings *const sides[2], 
 /* Slow is beyond the fences of both sides: a gain that some samples miss is no tail. */
 void tail_measure(struct row *row, const struct readings *base, const struct readings *side)
 {
-	struct wild from = wild_find(base), to = wild_find(side);
+	struct wild from = wild_find(base, 0), to = wild_find(side, 0);
 	double fence =
 		row->better == BETTER_HIGHER ? fmin(from.low, to.low) : fmax(from.high, to.high);
 

@@ -10,8 +10,11 @@ struct wild {
 	double mean; /* of all samples but the wildest one, which must never decide */
 };
 
-/* The readings are not empty. */
-struct wild wild_find(const struct readings *readings);
+/*
+ * The readings are not empty. The fences leave room for a clock with that step. A verdict passes 0:
+ * the gap to a tail can pass for a step, and samples that land a step higher are slower anyway.
+ */
+struct wild wild_find(const struct readings *readings, double step);
 /* Those beyond the fence, in the direction that is worse. */
 size_t count_slow(const struct readings *readings, double fence, enum better better);
 /* Whether there are samples enough to have met a tail, given that so many more were slow. */

@@ -47,6 +47,13 @@ test_a_tail_fails_the_gate_when_sampling_is_open_ended() {
 	expect_80_columns stdout
 }
 
+test_a_tail_in_scores_without_noise_is_no_clock_step() {
+	write_timer
+	expect_status 1 kgauge ab suite.json -n 50 --env CALM=1000 --fail-on-regression \
+		--side base --side new --env EVERY=6
+	expect_in stderr 'a t on new: worse'
+}
+
 test_a_profiler_that_slows_some_samples_is_not_within_the_limit() {
 	write_timer
 	expect_status 1 kgauge overhead suite.json -n 24 --env CALM=10 --max-overhead 2 --format json \
