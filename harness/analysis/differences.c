@@ -297,17 +297,21 @@ static void add_trait(struct comparison *comparison, const struct lineup *lineup
 		      const struct match *match, enum program_trait trait)
 {
 	auto_free char *title = series_title(match->series);
+	const struct series_list *base = &match->sides[0];
 	char **values = new_values(lineup);
 	bool changed = false;
 
 	for (size_t side = 0; side < lineup->nr_sides; side++) {
-		if (!match->sides[side].count || match->sides[side].items[0].run->source)
+		const struct series_list *list = &match->sides[side];
+		struct series_ref newest;
+
+		if (!list->count || list->items[0].run->source)
 			continue;
-		values[side] = trait_value(match->sides[side].items[0].series, trait);
-		changed |= match->sides[0].count && !trait_equal(match->sides[side].items[0],
-								 match->sides[0].items[0], trait);
+		newest = list->items[list->count - 1];
+		values[side] = trait_value(newest.series, trait);
+		changed |= base->count && !trait_equal(newest, base->items[base->count - 1], trait);
 	}
-	if (changed && !match->sides[0].items[0].run->source)
+	if (changed && !base->items[0].run->source)
 		add(comparison, lineup, xasprintf("%s: %s", title, trait_name(trait)), values,
 		    false);
 	else
