@@ -103,6 +103,7 @@ static void combine(struct finding *found, enum metric_pick pick, const struct f
 		found->figure.value = metric_pick_combine(pick, found->figure.value, figure->value);
 	else if (!found->problem.len)
 		buf_printf(&found->problem, UNITS_DIFFER, found->figure.unit, figure->unit);
+	found->figure.is_rescaled |= figure->is_rescaled;
 	found->nr_matches += nr_matches;
 }
 
@@ -378,6 +379,8 @@ static int read_metric(const struct output *output, const struct metric_spec *sp
 	json_set_number(metrics, spec->metric.name, found->figure.value);
 	if (*found->figure.unit)
 		json_set_text(units, spec->metric.name, found->figure.unit);
+	else if (found->figure.is_rescaled)
+		json_object_set_new(units, spec->metric.name, json_true());
 	return 0;
 }
 

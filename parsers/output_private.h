@@ -27,6 +27,7 @@ struct capture {
 
 struct figure {
 	double value;
+	bool is_rescaled; /* the conversion changed the number */
 	/* The unit that it was printed in, unless that was converted to the declared one; or "". */
 	char unit[PRINTED_UNIT_BYTES];
 };

@@ -259,6 +259,7 @@ static const char *take_seconds(const struct metric_spec *spec, double seconds,
 				struct figure *figure)
 {
 	figure->value = seconds;
+	figure->is_rescaled = true;
 	return converts(spec) && unit_convert_printed(&figure->value, "s", spec->metric.unit)
 		       ? NULL
 		       : needs_time_unit;
@@ -294,6 +295,7 @@ static const char *take_number(const struct metric_spec *spec, struct capture *c
 		return problem;
 	unit_convert_printed(&figure->value, figure->unit, spec->metric.unit);
 	*figure->unit = '\0';
+	figure->is_rescaled = factor != 1;
 	return isnan(factor)
 		       ? "has a unit whose size is in doubt, as KB or M may be a power of 1000 "
 			 "or of 1024; declare the \"unit\" as it is printed, or give a \"scale\""
@@ -348,9 +350,16 @@ const char *captured_figure(const struct metric_spec *spec, const struct heading
 	if ((*duration.end && strchr(",.", *duration.end) && strspn(duration.end + 1, DIGITS)) ||
 	    (start > line && start[-1] == '-' && (start == line + 1 || start[-2] == ' ')))
 		return piece_of_duration;
-	if (!take_seconds(spec, duration.seconds, figure))
+	if (!take_seconds(spec, duration.seconds, figure)) {
+		auto_free char *own =
+			xstrndup(capture.start, (size_t)(capture.end - capture.start));
+		double printed;
+
+		figure->is_rescaled = !text_to_double(own, &printed) || printed != figure->value;
 		return NULL;
+	}
 	/* The seconds of "0m2.5s" are all of it. */
+	*figure = (struct figure){ 0 };
 	problem = take_number(spec, &capture, figure);
 	return problem || figure->value == 0 || duration.nr_nonzero > 1 ? needs_time_unit : NULL;
 }

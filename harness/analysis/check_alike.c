@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "check_private.h"
 #include "model/run_machine.h"
+#include "model/unit.h"
 
 #define REMEDY "; measure the references as the check is measured"
 #define MOST_KEYS_NAMED 6
@@ -67,6 +68,9 @@ int check_same_workload(const struct series_ref *reference, const struct series_
 			err, FAULT_INPUT,
 			"runs %s and %s declare '%s' with different units or directions" REMEDY,
 			run_name(reference->run), run_name(other->run), metric);
+	if (reference->series->ignores_units && series_is_rescaled(other->series, metric))
+		return error_set(err, FAULT_INPUT, "'%s' in run %s: " UNITS_IGNORED, metric,
+				 run_name(reference->run));
 	return 0;
 }
 

@@ -432,6 +432,26 @@ static void check_printed_units(struct row *row, const struct series_list *list,
 	}
 }
 
+static bool has_rescaled(const struct series_list *list, const char *metric)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		if (series_is_rescaled(list->items[i].series, metric))
+			return true;
+	}
+	return false;
+}
+
+/* An import has its file's units, whichever release stored it. */
+static void check_units_heeded(struct row *row, const struct series_list *list)
+{
+	for (size_t i = 0; i < list->count && !row->blocked; i++) {
+		if (list->items[i].series->ignores_units && !list->items[i].run->source) {
+			row->blocked = true;
+			row->reason = xstrdup("not compared: " UNITS_IGNORED);
+		}
+	}
+}
+
 static void note_left_out(struct row *row, size_t count, const char *why)
 {
 	auto_free char *text =
@@ -470,6 +490,10 @@ void row_measure(struct row *row, const struct series_list *base_list,
 	check_declarations(row, &chosen.side);
 	check_printed_units(row, &chosen.base, &printed_unit);
 	check_printed_units(row, &chosen.side, &printed_unit);
+	if (has_rescaled(&chosen.base, metric->name) || has_rescaled(&chosen.side, metric->name)) {
+		check_units_heeded(row, &chosen.base);
+		check_units_heeded(row, &chosen.side);
+	}
 	if (!row->blocked) {
 		if (base.count && side.count)
 			estimate_change(row, &base, &side, &chosen, options->repeats);

@@ -177,6 +177,16 @@ const char *series_printed_unit(const struct series *series, const char *metric)
 	return NULL;
 }
 
+bool series_is_rescaled(const struct series *series, const char *metric)
+{
+	for (size_t i = 0; i < series->nr_samples; i++) {
+		if (json_is_true(json_object_get(series->samples[i].units, metric)) &&
+		    series->samples[i].status == SAMPLE_OK)
+			return true;
+	}
+	return false;
+}
+
 void series_check_units(const struct series *series, struct sample *sample)
 {
 	const char *metric;
@@ -189,6 +199,8 @@ void series_check_units(const struct series *series, struct sample *sample)
 		if (own && usual && unit_factor(own, usual) != 1)
 			sample_fail(sample, SAMPLE_FAILED, "metric '%s': " UNITS_DIFFER, metric,
 				    usual, own);
+		else if (json_is_true(unit) && series->ignores_units)
+			sample_fail(sample, SAMPLE_FAILED, "metric '%s': " UNITS_IGNORED, metric);
 	}
 }
 

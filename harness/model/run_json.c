@@ -64,6 +64,8 @@ json_t *series_to_json(const struct series *series)
 	if (series->setup)
 		json_set_text(json, "setup", series->setup);
 	json_object_set_new(json, "headline", series_headline_to_json(series));
+	if (!series->ignores_units)
+		json_object_set_new(json, "converts_units", json_true());
 	json_object_set_new(json, "expect", json_from_strv(&series->expect));
 	for (size_t i = 0; i < series->nr_samples; i++)
 		json_array_append_new(samples, sample_to_json(&series->samples[i]));
@@ -214,6 +216,7 @@ static int read_series(const json_t *json, struct series *series, struct error *
 		return wrong_key(series->mode ? "case" : "mode", "a string", err);
 	if (!json_is_array(samples))
 		return wrong_key("samples", "a list", err);
+	series->ignores_units = !json_get_bool(json, "converts_units");
 	series->impl = copy_text(json, "impl");
 	series->binary_hash = copy_text(json, "binary_hash");
 	series->setup = copy_text(json, "setup");

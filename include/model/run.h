@@ -44,11 +44,11 @@ struct sample {
 	char *kernel_warning;
 	json_t *incidents; /* {kind: what happened}: whatever else puts its work in doubt */
 	json_t *metrics;   /* {name: number}; empty unless ok */
-	json_t *units;	   /* {metric name: the unit that it was printed in, if not converted} */
-	json_t *absent;	   /* {metric name or mode name: why it was not measured} */
-	json_t *noise;	   /* seconds: {steal_time, other_cpu_time, throttled_time}; a count:
-			      {thermal_throttles}; each only where the machine tells */
-	json_t *raw;	   /* {mode: counts from which its metrics are worked out on loading} */
+	json_t *units;	/* {metric name: its printed unit if not converted, or true if rescaled} */
+	json_t *absent; /* {metric name or mode name: why it was not measured} */
+	json_t *noise;	/* seconds: {steal_time, other_cpu_time, throttled_time}; a count:
+			   {thermal_throttles}; each only where the machine tells */
+	json_t *raw;	/* {mode: counts from which its metrics are worked out on loading} */
 	json_t *artifacts; /* {name: path relative to the run's directory} */
 };
 
@@ -66,6 +66,7 @@ struct series {
 	struct strv expect;	/* as the suite wrote them */
 	struct sample *samples; /* in the order taken; a skipped series has one, with the reason */
 	size_t nr_samples;
+	bool ignores_units; /* stored by a release that took numbers as they were printed */
 
 	/* Not in run.json: */
 	char *stderr_line; /* to quote from the first sample that wrote any; NULL if not loaded */
@@ -142,6 +143,8 @@ bool series_has_round(const struct series *series, unsigned int round);
 void series_insert_sample(struct series *series, struct sample *sample);
 /* The unit that its samples printed the metric in, if that was not converted; else NULL. */
 const char *series_printed_unit(const struct series *series, const char *metric);
+/* Whether a conversion changed one of its numbers, so that it fits none that ignores units. */
+bool series_is_rescaled(const struct series *series, const char *metric);
 /* Fails a sample that printed a metric in another such unit than the series did. */
 void series_check_units(const struct series *series, struct sample *sample);
 /* Why the series was skipped, or NULL. */

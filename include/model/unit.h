@@ -6,6 +6,8 @@
 
 #include <stdbool.h>
 
+#define UNITS_IGNORED                                                                              \
+	"the printed unit is converted, and an earlier kgauge left it as printed; measure that run again"
 /* The complaint about one metric's values in two units, which it takes as arguments. */
 #define UNITS_DIFFER                                                                               \
 	"printed in both '%s' and '%s'; declare a \"unit\" that they convert to, and no \"scale\""

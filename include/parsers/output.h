@@ -37,11 +37,11 @@ uint64_t output_arrival_ns(const struct output_stream *stream, size_t end);
 
 /*
  * Sets each spec's value in `metrics`, a JSON object, converted to its declared unit. A printed
- * unit that was not converted goes in `units`. Fails with FAULT_FAILED and a one-line reason for
- * the sample if for any spec no line matches, the number is ambiguous, not finite or captured only
- * in part, or the answer could depend on dropped bytes or on an unknown order of the two streams.
- * `metrics` is then as it was. A search of more than a little output is rehearsed in a child
- * process, and fails if it costs too much.
+ * unit that was not converted goes in `units`, as does true for a rescaled number. Fails with
+ * FAULT_FAILED and a one-line reason for the sample if for any spec no line matches, the number is
+ * ambiguous, not finite or captured only in part, or the answer could depend on dropped bytes or on
+ * an unknown order of the two streams. `metrics` is then as it was. A search of more than a little
+ * output is rehearsed in a child process, and fails if it costs too much.
  */
 int output_read_metrics(const struct output *output, const struct metric_specs *specs,
 			json_t *metrics, json_t *units, struct error *err);

@@ -65,6 +65,21 @@ test_units_that_were_not_converted_are_never_mixed() {
 	expect_json stdout '[.series[0].samples[] | .metrics.m] == [900, null]'
 }
 
+test_a_converted_number_is_not_compared_with_one_left_as_printed() {
+	local run
+	write_suite 'echo "100 $UNIT"' 'regex: "^([0-9]+)", unit: "MB/s"'
+	expect_status 0 kgauge run suite.json -n 3 --label old --env UNIT=MB/s
+	run=$(echo results/*/*/run.json)
+	jq 'del(.series[].converts_units)' "$run" >old.json
+	mv old.json "$run"
+	expect_status 0 kgauge run suite.json -n 3 --label alike --env UNIT=MB/s
+	expect_status 0 kgauge compare old alike --format json
+	expect_json stdout '.rows[0].change == 0'
+	expect_status 0 kgauge run suite.json -n 3 --label new --env UNIT=MiB/s
+	expect_status 1 kgauge compare old new --fail-on-regression --format json
+	expect_json stdout '.rows[0].reason | contains("left it as printed")'
+}
+
 test_what_only_one_side_writes_to_stderr_is_quoted() {
 	local quote='"no huge pages, so using small ones"'
 	write_suite "echo 5; [[ -z \$LOUD ]] || echo $quote >&2" 'regex: "^([0-9]+)"'
