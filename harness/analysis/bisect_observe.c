@@ -269,7 +269,7 @@ static void take_changes(struct bisect *bisect, struct bisect_step *step,
 		bisect_step_skip(step, step->commit, "no round gave a score on both sides");
 }
 
-/* Less work passes for the faster level, or cancels a slowdown. It cannot pass for one. */
+/* Less work passes for the faster level, or cancels a slowdown. Its repair is no regression. */
 static void skip_if_in_doubt(const struct bisect *bisect, struct bisect_step *step,
 			     const struct run *const runs[2])
 {
@@ -278,15 +278,18 @@ static void skip_if_in_doubt(const struct bisect *bisect, struct bisect_step *st
 	struct series_ref side = { runs[1], run_find_series(runs[1], &row->series) };
 	bool bad_is_slower =
 		(row->direction > 0) != (row->series.headline->better == BETTER_HIGHER);
+	struct series_list bases = { &base, 1 }, sides = { &side, 1 };
+	bool slower = step->verdict == STEP_BAD && bad_is_slower;
 	auto_free char *incidents = NULL;
 
-	if (step->verdict == STEP_GOOD || (step->verdict == STEP_BAD && !bad_is_slower))
-		incidents = incidents_in_excess(&(struct series_list){ &base, 1 },
-						&(struct series_list){ &side, 1 });
+	if (slower && step->phase == PHASE_CONFIRM)
+		incidents = incidents_of_baseline(&bases, &sides);
+	else if (!slower && step->verdict != STEP_OPEN)
+		incidents = incidents_in_excess(&bases, &sides);
 	if (!incidents)
 		return;
 	step->nr_changes = 0;
-	bisect_step_skip(step, step->commit, incidents);
+	bisect_step_skip(step, slower ? step->base : step->commit, incidents);
 }
 
 int bisect_observe(struct bisect *bisect, struct bisect_step *step, const struct run *base,

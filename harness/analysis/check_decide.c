@@ -137,8 +137,33 @@ static void conclude(struct check *check, bool bad)
 	check->settled = true;
 }
 
-/* A result beyond a reference counts as like it. */
-static void decide_between(struct check *check, const struct look *look,
+/* Where slow samples recur, the plain mean must be within its limit too. */
+static void decide_by_mean(struct check *check, const struct look *look, double limit, double fixed,
+			   bool typical_is_good)
+{
+	struct wild wild = wild_find(look->readings, 0);
+	double fence = look->towards_bad > 0 ? wild.high : wild.low;
+	size_t nr_slow = count_slow(look->readings, fence, check->metric.better);
+	struct estimate means;
+	enum stat_unit unit;
+
+	if (nr_slow < 2 || (wild.mean - limit) * look->towards_bad <= 0) {
+		if (typical_is_good && tail_had_its_chance(look->readings->count, nr_slow > 0))
+			conclude(check, false);
+		return;
+	}
+	means = readings_estimate(look->readings, &(struct scale){ .untrimmed = true }, &unit);
+	means.sequential = true;
+	if ((means.center - limit) * look->towards_bad >
+	    hypot(estimate_half_width(&means, LIMIT_ALPHA),
+		  fixed * (look->scale.relative ? limit : 1))) {
+		conclude(check, true);
+		check->mean = means.center;
+	}
+}
+
+/* A result beyond a reference counts as like it. Returns whether the typical sample is good. */
+static bool decide_between(struct check *check, const struct look *look,
 			   const struct readings *good_readings,
 			   const struct readings *bad_readings)
 {
@@ -149,16 +174,24 @@ static void decide_between(struct check *check, const struct look *look,
 	double for_bad = surprise(good.size, good_error, total_df(&good)) -
 			 surprise(-bad.size, bad_error, total_df(&bad));
 	double nearer_bad = good.size + bad.size;
+	bool clear;
 
 	if (total_error(vaguer) == 0)
 		for_bad = copysign(INFINITY, nearer_bad);
 	/* Without the second test, the vaguer reference would attract results near the other. */
-	if (fabs(for_bad) >= log(ODDS / look->now.alpha_share) && for_bad * nearer_bad > 0)
-		conclude(check, for_bad > 0);
+	clear = fabs(for_bad) >= log(ODDS / look->now.alpha_share) && for_bad * nearer_bad > 0;
+	if (clear && for_bad > 0)
+		conclude(check, true);
+	else if (clear)
+		decide_by_mean(check, look,
+			       wild_find(good_readings, 0).mean / 2 +
+				       wild_find(bad_readings, 0).mean / 2,
+			       good.fixed_error * t_critical(LIMIT_ALPHA, good.fixed_df), true);
 	else if (is_spent(vaguer, look))
 		check_give_up(check,
 			      "the result lies between the references, and they are too uncertain "
 			      "to say which it is like; add runs to both");
+	return clear && for_bad < 0;
 }
 
 static double own_half_width(const struct look *look)
@@ -174,33 +207,6 @@ static double scaled(const struct look *look, double value)
 static double beyond_limit(const struct check *check, const struct look *look)
 {
 	return (look->now.center - scaled(look, check->limit)) * look->towards_bad;
-}
-
-/* The plain mean against the limit, which moves with the reference's mean if there is one. */
-static void decide_by_mean(struct check *check, const struct look *look,
-			   const struct readings *good, double fixed, bool typical_is_good)
-{
-	struct wild wild = wild_find(look->readings, 0);
-	double fence = look->towards_bad > 0 ? wild.high : wild.low, limit = check->limit;
-	size_t nr_slow = count_slow(look->readings, fence, check->metric.better);
-	struct estimate means;
-	enum stat_unit unit;
-
-	if (good->count)
-		limit += wild_find(good, 0).mean - check->good.summary.value;
-	if (nr_slow < 2 || (wild.mean - limit) * look->towards_bad <= 0) {
-		if (typical_is_good && tail_had_its_chance(look->readings->count, nr_slow > 0))
-			conclude(check, false);
-		return;
-	}
-	means = readings_estimate(look->readings, &(struct scale){ .untrimmed = true }, &unit);
-	means.sequential = true;
-	if ((means.center - limit) * look->towards_bad >
-	    hypot(estimate_half_width(&means, LIMIT_ALPHA),
-		  fixed * (look->scale.relative ? limit : 1))) {
-		conclude(check, true);
-		check->mean = means.center;
-	}
 }
 
 /* The reference is looked at only once, so it needs no allowance for stopping. */
@@ -220,12 +226,14 @@ static bool decide_by_limit(struct check *check, const struct look *look,
 	double beyond = beyond_limit(check, look), own = own_half_width(look);
 	double for_bad = good->count ? fixed_half_width(good, look, true) : 0;
 	double for_good = good->count ? fixed_half_width(good, look, false) : 0;
+	double shift_of_mean =
+		good->count ? wild_find(good, 0).mean - check->good.summary.value : 0;
 	bool within = beyond <= -hypot(own, for_good);
 
 	if (beyond > hypot(own, for_bad))
 		conclude(check, true);
 	else
-		decide_by_mean(check, look, good, for_bad, within);
+		decide_by_mean(check, look, check->limit + shift_of_mean, for_bad, within);
 	if (!check->settled && !within && good->count &&
 	    own <= SPENT_SHARE * (beyond > 0 ? for_bad : for_good))
 		check_give_up(check, "the result is nearer to the limit than the reference is "
@@ -259,9 +267,8 @@ void check_decide(struct check *check, const struct readings *now)
 	if (look.now.units < (now->by_boot ? MIN_BOOTS : SEQUENTIAL_MIN_UNITS))
 		return;
 
-	if (bad.count)
-		decide_between(check, &look, &good, &bad);
-	else if (decide_by_limit(check, &look, &good))
+	if (bad.count ? decide_between(check, &look, &good, &bad)
+		      : decide_by_limit(check, &look, &good))
 		return;
 	if (!check->settled && is_precise(&look, check->question.precision))
 		check_give_up(check, "the result is known to --precision, and is still neither "

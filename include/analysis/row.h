@@ -80,6 +80,7 @@ struct row {
 	bool paired;
 	bool blocked;	   /* by failures, incidents or a missing metric, whatever the samples */
 	bool relative;	   /* false if a sample is zero or negative; change is then NaN */
+	bool by_means;	   /* the tail overruled the trimmed means; the figures are plain ones */
 	size_t nr_units;   /* pairs, or the units of the side that has fewer */
 	size_t more_units; /* about how many more would decide an undecided row; 0 if unknown */
 
@@ -87,7 +88,6 @@ struct row {
 	/* What the interval allows for between single runs; like the estimate. Else 0. */
 	double run_spread;
 	struct tail tail;
-	bool by_means; /* the tail overruled the trimmed means, and all figures are of plain ones */
 };
 
 /*

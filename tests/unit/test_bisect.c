@@ -268,6 +268,19 @@ static void test_a_culprit_may_warn_too(void **state)
 	assert_int_equal(number_of(bisect_culprit(&bisect)), 5);
 }
 
+static void test_the_repair_of_an_incident_is_not_confirmed(void **state)
+{
+	struct world world = line_of(16, 1);
+	auto_bisect bisect = { 0 };
+
+	world.effects[5] = 0.25;
+	for (int i = 0; i < 5; i++)
+		world.warns[i] = true;
+	simulate(&world, &bisect);
+	assert_int_equal(bisect.outcome, BISECT_UNCONFIRMED);
+	assert_contains(bisect.reason, "at fair.c");
+}
+
 static void test_no_regression(void **state)
 {
 	const unsigned int trials = 200;
@@ -413,6 +426,7 @@ int main(void)
 		cmocka_unit_test(test_a_regression_of_the_tail_alone),
 		cmocka_unit_test(test_a_commit_with_incidents_is_never_good),
 		cmocka_unit_test(test_a_culprit_may_warn_too),
+		cmocka_unit_test(test_the_repair_of_an_incident_is_not_confirmed),
 		cmocka_unit_test(test_no_regression),
 		cmocka_unit_test(test_drift),
 		cmocka_unit_test(test_two_regressions),

@@ -160,11 +160,23 @@ static void test_constants_and_zero(void **state)
 static void test_one_wild_sample_does_not_decide(void **state)
 {
 	auto_bench bench = { .noise = 0.01 };
+	double values[60];
 
 	set_references(&bench, 100, 110);
 	assert_int_not_equal(judge(&bench, VALUES(100.2, 99.1, 900, 100.9, 99.7)), CHECK_BAD);
-	assert_int_equal(judge(&bench, VALUES(100.2, 99.1, 900, 100.9, 99.7, 100.4, 99.5)),
-			 CHECK_GOOD);
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+		values[i] = i == 2 ? 900 : 99 + (double)(i % 7) / 3;
+	assert_int_equal(judge(&bench, values, ARRAY_SIZE(values)), CHECK_GOOD);
+}
+
+static void test_a_result_with_a_tail_is_not_like_good(void **state)
+{
+	auto_bench bench = { .rng = { 15 }, .noise = 0.003 };
+
+	set_references(&bench, 100, 110);
+	bench.wild_share = 0.25;
+	for (unsigned int i = 0; i < 10; i++)
+		assert_int_equal(measure(&bench, 100), CHECK_BAD);
 }
 
 static void test_a_failed_sample_leaves_no_verdict(void **state)
@@ -372,6 +384,7 @@ int main(void)
 		cmocka_unit_test(test_bad_may_be_the_better_one),
 		cmocka_unit_test(test_constants_and_zero),
 		cmocka_unit_test(test_one_wild_sample_does_not_decide),
+		cmocka_unit_test(test_a_result_with_a_tail_is_not_like_good),
 		cmocka_unit_test(test_a_failed_sample_leaves_no_verdict),
 		cmocka_unit_test(test_a_result_midway_is_given_up_before_the_budget),
 		cmocka_unit_test(test_one_run_strays_as_the_references_runs_do),

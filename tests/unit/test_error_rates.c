@@ -17,8 +17,8 @@ struct scenario {
 	double tail;		       /* the share of the second side's that are tripled */
 	double skew;		       /* the deviation of a log-normal factor */
 	double run_cv;		       /* of each run's own offset */
-	unsigned int earlier_runs;
 	double clock_step;
+	unsigned int earlier_runs;
 	bool sequential, separate;
 	bool seeks_same; /* count the verdict `same`, where sampling would stop */
 };
