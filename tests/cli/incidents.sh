@@ -185,8 +185,10 @@ test_rates_of_clients_that_hardly_overlap() {
 }
 
 test_wrappers_that_would_miss_the_workload() {
-	local wrapper
-	for wrapper in 'valgrind --tool=none' 'perf stat -e task-clock --no-inherit --'; do
+	local wrapper wrappers=('perf stat -e task-clock --no-inherit --')
+	# Valgrind cannot run a program that was built with ASan.
+	grep -q __asan_init "$BUILD/workloads/kg-shim" || wrappers+=('valgrind --tool=none')
+	for wrapper in "${wrappers[@]}"; do
 		$wrapper true 2>/dev/null || continue
 		expect_status 1 kgauge run -n 1 --warmup 0 --wrap "w=$wrapper" -m w -- true
 		expect_in stderr 'it follows no children'
