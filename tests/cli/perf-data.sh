@@ -120,14 +120,18 @@ test_folded_stacks_weigh_as_perf_does() {
 		END { for (comm in sum) print comm, sum[comm] }' stdout | sort)" "$(<expected)"
 }
 
+# perf report loses these symbols itself once a file has several rounds, so only its count is used.
 test_tail_synthesize_keeps_kernel_symbols() {
+	local pages in_kernel
 	((EUID == 0)) || skip "needs root"
-	record -e cpu-clock -g --tail-synthesize -o perf.data
-	same_as_perf perf.data
-	# Small rings make many rounds. perf report then loses these symbols itself.
-	record -e cpu-clock -g --tail-synthesize -m 4 -o perf.data
-	report perf.data --dso '[kernel.kallsyms]' --sort symbol
-	expect_json stdout '.rows[0].symbol != "[unknown]", (.rows | length > 1)'
+	for pages in 256 4; do
+		record -e cpu-clock -g --tail-synthesize -m "$pages" -o perf.data
+		in_kernel=$(perf script -i perf.data -G -F ip 2>script.log | grep -c '^ *ffff')
+		report perf.data --dso '[kernel.kallsyms]' --sort symbol
+		expect_json stdout '[.rows[] | select(.symbol != "[unknown]") | .self] | add |
+			. > 0, . <= $all, . >= $all - $strays' \
+			--argjson all "$in_kernel" --argjson strays "$STRAY_SAMPLES"
+	done
 }
 
 test_two_events_with_many_fields() {
