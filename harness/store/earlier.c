@@ -7,7 +7,7 @@
 #include "model/bisect.h"
 #include "model/run_machine.h"
 
-/* Enough for a steady figure, and a comparison's cost does not grow with the store. */
+/* Enough for a steady figure, without reading a large store whole. */
 #define MOST_RUNS 20
 #define MOST_HEADS 200
 

@@ -50,7 +50,8 @@ SMALL=1000 LARGE=10000
 copy_run $SMALL $SMALL $RUNS_PER_BUILD
 copy_run $LARGE $LARGE $RUNS_PER_BUILD
 scale list $LINEAR $LINEAR list
-REPEAT=20 scale "compare ids" $CONSTANT $CONSTANT compare 20200101-000000-000000000{0,1}
+# Single runs are judged by the earlier ones, which takes a listing of the store.
+REPEAT=20 scale "compare ids" $LINEAR $CONSTANT compare 20200101-000000-000000000{0,1}
 scale "compare labels" $LINEAR $CONSTANT compare v0 v1
 scale history $LINEAR $LINEAR history four
 rm -r $SMALL $LARGE
