@@ -53,6 +53,7 @@ static int start(struct collection *collection, struct error *err)
 	if (host_schedstat_switch() != SCHEDSTAT_ON)
 		snapshots->denied =
 			knobs_set(collection->knobs, SCHEDSTAT_KNOB, "1", &refusal) != 0;
+	host_schedstat_book_own_time();
 	return host_schedstat_read(&snapshots->before, err);
 }
 

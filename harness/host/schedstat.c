@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
@@ -33,6 +34,12 @@ int host_schedstat_read(struct buf *text, struct error *err)
 		return error_set(err, FAULT_UNABLE, "cannot read /proc/schedstat: %s",
 				 strerror(-ret));
 	return 0;
+}
+
+/* A millisecond, since a shorter timer can expire before an emulated CPU has switched tasks. */
+void host_schedstat_book_own_time(void)
+{
+	clock_sleep_until(clock_now_ns() + NS_PER_MS);
 }
 
 enum schedstat_switch host_schedstat_switch(void)

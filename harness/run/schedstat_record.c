@@ -224,6 +224,7 @@ static int record(struct watch *watch, struct record_outcome *outcome, struct er
 			"rq_cpu_time, run_delay and pcount count; run as root, or first run "
 			"`sudo sysctl kernel.sched_schedstats=1`");
 	write_header(watch, was);
+	host_schedstat_book_own_time();
 	return take_snapshots(watch, err) ? -1 : finish(watch, outcome, err);
 }
 

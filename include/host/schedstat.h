@@ -15,6 +15,11 @@ enum schedstat_switch {
 
 /* Appends the whole file. Fails with FAULT_UNABLE, the cause and the remedy. */
 int host_schedstat_read(struct buf *text, struct error *err);
+/*
+ * Call before a first snapshot. The kernel books run time when a task leaves its CPU, so the
+ * caller's set-up would otherwise be counted after the snapshot.
+ */
+void host_schedstat_book_own_time(void);
 enum schedstat_switch host_schedstat_switch(void);
 
 /*

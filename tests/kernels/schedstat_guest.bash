@@ -14,8 +14,9 @@ as_nobody() {
 	su -m nobody -c "$(command -v kgauge) schedstat record $*"
 }
 
-# The loop ends by SIGTERM, so the command fails.
-kgauge schedstat record -o busy -- taskset 4 timeout 1 sh -c 'while :; do :; done' || [ $? = 1 ]
+# The loop ends by SIGTERM, so the command fails. kgauge shares its CPU, so that any start-up time
+# that leaks into the recording makes that CPU more than fully busy.
+taskset 4 kgauge schedstat record -o busy -- timeout 1 sh -c 'while :; do :; done' || [ $? = 1 ]
 cat $switch >switch-after
 as_nobody -o denied -- sleep 0.2
 echo 1 >$switch
