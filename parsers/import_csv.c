@@ -272,12 +272,12 @@ static int add_own_values(struct csv *csv, const struct sheet_row *row, const st
 		const char *name = text_after(title, "metric.") ? title + strlen("metric.") : title;
 		const json_t *declared = find_declared(headline, name);
 		const char *unit = json_get_text(declared, "unit");
+		const char *incident = text_after(title, "incident.");
 		enum better better;
 		double value;
 
-		if (text_after(title, "incident.") && *sheet_cell(row, i))
-			sample_add_incident(slot->sample, title + strlen("incident."), "%s",
-					    sheet_cell(row, i));
+		if (incident && *sheet_cell(row, i))
+			sample_add_incident(slot->sample, incident, "%s", sheet_cell(row, i));
 		if (!csv_holds_values(&csv->columns[i]))
 			continue;
 		if (read_number(csv, row, i, &value) ||

@@ -248,7 +248,8 @@ static void describe_words(struct buf *text, const char *what, const struct strv
 	/* Where kgauge is installed is no part of what it ran. */
 	for (char *at = line; (at = strstr(at, home));)
 		memmove(at, at + strlen(home), strlen(at + strlen(home)) + 1);
-	buf_printf(text, "%s%s %s", text->len ? "; " : "", what, line);
+	buf_join(text, "; ", what);
+	buf_printf(text, " %s", line);
 }
 
 static char *describe_setup(const struct plan_case *planned)
