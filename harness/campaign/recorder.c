@@ -254,6 +254,7 @@ static int begin_run(struct recorder *recorder, size_t side, struct run *run,
 	run->label = xstrdup_or_null(request->sides[side].name);
 	run->suite = xstrdup(request->suite->name);
 	run->command = xstrdup(request->command);
+	run->source = json_incref(request->sides[side].source);
 	run->started = (double)time(NULL);
 	run->campaign = (struct campaign_ref){ .id = xstrdup(campaign->id),
 					       .kind = xstrdup(request->kind),

@@ -350,8 +350,8 @@ static bool may_follow_side(const struct option_spec *spec)
 {
 	const void *to = spec->to.any;
 
-	return option_group_has(&side_options, spec) || option_group_has(&boot_options, spec) ||
-	       option_group_has(&common_options, spec) ||
+	return option_group_has(&side_options, spec) || option_group_has(&revision_options, spec) ||
+	       option_group_has(&boot_options, spec) || option_group_has(&common_options, spec) ||
 	       option_group_has(&verdict_options, spec) || to == &cli_options.columns ||
 	       to == &cli_options.dry_run || to == &cli_options.precision ||
 	       to == &cli_options.budget || to == &cli_options.seed;
@@ -427,7 +427,7 @@ static int check_side(const struct cli *cli, const struct request *request, cons
 				other->name, side->ssh);
 	}
 	if (!kind->is_local || !words->count || strstr(words->items[0], "{{") ||
-	    cli->command->builds)
+	    cli->command->builds || request->build)
 		return 0;
 	return session_check_command(words->items[0], side, request->directory, err);
 }
@@ -478,11 +478,12 @@ int cli_read_request(const struct cli *cli, struct request *request, struct erro
 
 	request->kind = xstrdup(cli->command->name);
 	request->command = xstrdup(cli->command_line);
+	strv_extend(&request->metrics, &cli_options.metrics);
 	request->directory = start_directory(&cli->args);
 	if (!request->directory)
 		return error_set(err, FAULT_UNABLE, "the current directory is gone; cd to another");
 	if (read_suite(cli, request, err) || read_sides(&cli->args, request, err) ||
-	    check_placement(&cli->args, request, err))
+	    cli_read_sources(cli, request, err) || check_placement(&cli->args, request, err))
 		return -1;
 	for (size_t i = 0; i < request->nr_sides; i++) {
 		if (check_side(cli, request, &request->sides[i], err))

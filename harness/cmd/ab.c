@@ -37,8 +37,8 @@ const struct command ab_command = {
 		    "kgauge ab sched --side base --kernel a/bzImage --side new --kernel b/bzImage\n"
 		    "kgauge ab sched --ssh box --side base --boot './boot-into base' \\\n"
 		    "    --side new --boot './boot-into new'",
-	.groups = { &ab_options, &side_options, &boot_options, &suite_options, &profiler_options,
-		    &verdict_options },
+	.groups = { &ab_options, &side_options, &revision_options, &build_options, &boot_options,
+		    &suite_options, &profiler_options, &verdict_options },
 	.most_operands = 1,
 	.takes_command = true,
 	.measures = true,

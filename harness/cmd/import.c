@@ -122,9 +122,9 @@ static int store_runs(struct cli *cli, const char *path, const struct buf *bytes
 
 		run->label = xstrdup(cli_options.label);
 		run->command = xstrdup(cli->command_line);
-		json_set_text(run->source, "file",
+		json_set_text(run->imported, "file",
 			      text_equal(path, "-") ? "standard input" : path_basename(path));
-		json_set_text(run->source, "sha256", hash);
+		json_set_text(run->imported, "sha256", hash);
 		if (store_import(&cli->store, &set->runs[i], replaces, &is_new, err))
 			return -1;
 		if (!is_new)

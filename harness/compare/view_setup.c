@@ -234,7 +234,7 @@ static void warn_of_origin(struct document *doc, const struct comparison *compar
 	const struct run *pair[] = { side ? unlike_baseline(comparison, run) : NULL, run };
 	auto_free char *base = NULL, *other = NULL;
 
-	if (run->source)
+	if (run->imported)
 		document_caveat(doc,
 				"'%s' was imported, so its machine, kernel and conditions "
 				"could not be checked against the other side's.",

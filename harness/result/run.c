@@ -358,7 +358,7 @@ struct run *run_new_imported(const char *format)
 
 	run->status = RUN_COMPLETE;
 	run->started = NAN;
-	run->source = json_pack("{s:s}", "format", format);
+	run->imported = json_pack("{s:s}", "format", format);
 	json_set_text(run->host, "name", NULL);
 	json_set_text(run->host, "id", NULL);
 	json_set_text(run->kernel, "release", NULL);
@@ -429,6 +429,7 @@ void run_free(struct run *run)
 	json_decref(run->conditions);
 	json_decref(run->side);
 	json_decref(run->boots);
+	json_decref(run->imported);
 	json_decref(run->source);
 	free(run->campaign.id);
 	free(run->campaign.kind);

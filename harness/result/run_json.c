@@ -103,7 +103,7 @@ json_t *run_to_json(const struct run *run)
 	json_set_number(json, "started", run->started);
 	json_object_set(json, "host", run->host);
 	json_object_set(json, "kernel", run->kernel);
-	set_unless_empty(json, "source", run->source);
+	set_unless_empty(json, "source", run->imported ? run->imported : run->source);
 	json_object_set(json, "conditions", run->conditions);
 	json_object_set(json, "side", run->side);
 	json_object_set(json, "boots", run->boots);
@@ -239,6 +239,7 @@ static int read_campaign(const json_t *json, struct campaign_ref *campaign, stru
 
 static int read_run_header(const json_t *json, struct run *run, struct error *err)
 {
+	json_t *source = json_object_get(json, "source");
 	json_int_t schema = json_get_int(json, "schema", 0);
 
 	if (schema > RUN_SCHEMA)
@@ -262,8 +263,9 @@ static int read_run_header(const json_t *json, struct run *run, struct error *er
 	run->suite = copy_text(json, "suite");
 	run->command = copy_text(json, "command");
 	run->started = json_get_number(json, "started");
-	if (json_is_object(json_object_get(json, "source")))
-		run->source = json_incref(json_object_get(json, "source"));
+	if (json_is_object(source))
+		*(json_object_get(source, "format") ? &run->imported : &run->source) =
+			json_incref(source);
 	if (take_member(json, "host", &run->host, err) ||
 	    take_member(json, "kernel", &run->kernel, err) ||
 	    take_member(json, "conditions", &run->conditions, err) ||

@@ -30,8 +30,8 @@ char *describe_kernel(const struct run *run)
 	const char *release = kernel_facts(run->kernel).release;
 	const char *build_id = kernel_facts(run->kernel).build_id;
 
-	if (run->source) {
-		const char *named = json_get_text(run->source, "kernel");
+	if (run->imported) {
+		const char *named = json_get_text(run->imported, "kernel");
 
 		return named ? xasprintf("%s according to the imported file", named)
 			     : xstrdup("imported, unknown kernel");
@@ -55,9 +55,9 @@ char *describe_machine(const struct run *run)
 	static const char *const keys[] = { "cpu_model", "topology" };
 	struct buf text = { 0 };
 
-	if (json_get_text(run->source, "host"))
+	if (json_get_text(run->imported, "host"))
 		buf_printf(&text, "%s according to the imported file",
-			   json_get_text(run->source, "host"));
+			   json_get_text(run->imported, "host"));
 	else
 		buf_puts(&text, describe_host(run));
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {

@@ -373,7 +373,7 @@ char *metric_mismatch(const struct series_list *base, const struct series_list *
 			return xasprintf(UNITS_DIFFER, printed, unit);
 		rescaled |= series_is_rescaled(ref.series, name);
 		/* An import has its file's units, whichever release stored it. */
-		unconverted |= ref.series->ignores_units && !ref.run->source;
+		unconverted |= ref.series->ignores_units && !ref.run->imported;
 	}
 	return rescaled && unconverted ? xstrdup(UNITS_IGNORED) : NULL;
 }

@@ -38,7 +38,7 @@ static void add_series(struct samples *samples, const struct series_ref *ref, co
 {
 	samples->sequential |= ref->run->campaign.sequential;
 	samples->by_boot |= ref->run->campaign.by_boot;
-	samples->imported |= ref->run->source != NULL;
+	samples->imported |= ref->run->imported != NULL;
 	for (size_t i = 0; i < ref->series->nr_samples; i++) {
 		const struct sample *sample = &ref->series->samples[i];
 		double value =

@@ -211,19 +211,20 @@ void changes_judge(struct change *rows, size_t count, const struct compare_optio
 {
 	auto_free struct ranked_row *ranked = xcalloc(count + 1, sizeof(*ranked));
 	size_t tests = 0;
-	double alpha = ALPHA;
+	const double family = ALPHA * (options->alpha_share > 0 ? options->alpha_share : 1);
+	double alpha = family;
 
 	for (struct change *row = rows; row && row < rows + count; row++) {
 		if (isfinite(row->estimate.error))
 			ranked[tests++] = (struct ranked_row){ row, p_of_row(row) };
 		else if (!row->reason)
-			judge(row, ALPHA, options);
+			judge(row, family, options);
 	}
 	qsort(ranked, tests, sizeof(*ranked), by_p_value);
 	for (size_t i = 0; i < tests; i++) {
 		if (i == 0 ||
 		    (ranked[i - 1].p < alpha && ranked[i].p > ranked[i - 1].p * ROUNDING_SLACK))
-			alpha = ALPHA / (double)(tests - i);
+			alpha = family / (double)(tests - i);
 		judge(ranked[i].row, alpha, options);
 	}
 }

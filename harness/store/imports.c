@@ -34,7 +34,7 @@ static bool continues(const json_t *a, const json_t *b)
 
 static bool same_source(const struct run *a, const struct run *b, const char *key)
 {
-	return text_equal(json_get_text(a->source, key), json_get_text(b->source, key));
+	return text_equal(json_get_text(a->imported, key), json_get_text(b->imported, key));
 }
 
 /* The same file read with other options, or a file that has grown or shrunk since. */
@@ -44,7 +44,7 @@ static bool overlaps(const struct run *old, const json_t *old_series, const stru
 	bool same_file = same_source(old, run, "sha256") && same_source(old, run, "run");
 	bool any = false;
 
-	if (json_get_text(old->source, "run") && json_get_text(run->source, "run") &&
+	if (json_get_text(old->imported, "run") && json_get_text(run->imported, "run") &&
 	    !same_source(old, run, "run"))
 		return false;
 	for (size_t i = 0; i < old->nr_series; i++) {
@@ -69,14 +69,14 @@ int run_set_drop_repeated_imports(struct run_set *set, struct error *err)
 
 	for (size_t at = 0; set->count > 1 && at < set->count;) {
 		struct run *run = set->runs[at];
-		json_auto_t *series = run->source ? series_as_stored(run) : json_null();
+		json_auto_t *series = run->imported ? series_as_stored(run) : json_null();
 		bool repeated = false;
 
-		for (size_t i = 0; run->source && i < at && !repeated; i++) {
+		for (size_t i = 0; run->imported && i < at && !repeated; i++) {
 			const struct run *old = set->runs[i];
 
 			repeated = json_equal(json_array_get(seen, i), series);
-			if (!repeated && old->source &&
+			if (!repeated && old->imported &&
 			    overlaps(old, json_array_get(seen, i), run, series))
 				return error_set(
 					err, FAULT_INPUT,
@@ -100,15 +100,17 @@ static int check_alike(const struct run *old, const struct run *run, struct erro
 {
 	static const char *const keys[] = { "host", "kernel", "build_id", "cpu_model" };
 
-	if (!old->source)
+	if (!old->imported)
 		return error_set(err, FAULT_INPUT,
 				 "the label '%s' belongs to run %s, which kgauge measured; choose "
 				 "another",
 				 run->label, old->id);
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
 		bool in_source = !text_equal(keys[i], "cpu_model");
-		const char *was = json_get_text(in_source ? old->source : old->conditions, keys[i]);
-		const char *is = json_get_text(in_source ? run->source : run->conditions, keys[i]);
+		const char *was =
+			json_get_text(in_source ? old->imported : old->conditions, keys[i]);
+		const char *is =
+			json_get_text(in_source ? run->imported : run->conditions, keys[i]);
 
 		if (was && is && !text_equal(was, is))
 			return error_set(

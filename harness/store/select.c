@@ -277,7 +277,7 @@ void store_load_earlier(const struct store *store, const struct run_set *sides, 
 		if (strcmp(run->id, last->id) > 0)
 			last = run;
 	}
-	if (interleaved || last->source ||
+	if (interleaved || last->imported ||
 	    store_list_directories(store, "", &directories, &no_store))
 		return;
 	secret_pause_learning(true);

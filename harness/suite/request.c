@@ -22,6 +22,10 @@ json_t *request_to_json(const struct request *request)
 	json_set_int(json, "max_report_memory", (json_int_t)request->limits.report_memory_bytes);
 	json_set_number(json, "max_report_time", request->limits.report_seconds);
 	json_set_bool(json, "keep", request->keep);
+	if (request->metrics.count)
+		json_object_set_new(json, "metrics", json_from_strv(&request->metrics));
+	if (request->build)
+		json_object_set(json, "build", request->build);
 	for (size_t i = 0; i < request->nr_sides; i++)
 		json_array_append_new(sides, side_to_json(&request->sides[i]));
 	json_object_set_new(json, "sides", sides);
@@ -68,6 +72,8 @@ int request_from_json(const json_t *json, struct request *request, struct error 
 	request->limits.report_seconds =
 		json_number_value(json_object_get(json, "max_report_time"));
 	request->keep = json_get_bool(json, "keep");
+	json_to_strv(json_object_get(json, "metrics"), &request->metrics);
+	request->build = json_incref(json_object_get(json, "build"));
 	request->seed = (uint64_t)json_get_int(json, "seed", 0);
 	request->margin = json_get_number(json, "margin");
 	request->precision = json_get_number(json, "precision");
@@ -100,6 +106,8 @@ void request_free(struct request *request)
 	suite_free(request->suite);
 	strv_free(&request->modes);
 	json_decref(request->mode_options);
+	strv_free(&request->metrics);
+	json_decref(request->build);
 	for (size_t i = 0; i < request->nr_sides; i++)
 		side_free(&request->sides[i]);
 	free(request->sides);

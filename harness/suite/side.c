@@ -58,6 +58,7 @@ static int check_filled(const char *value, struct error *err)
 	return *value ? 0 : error_set(err, FAULT_INPUT, "its value is empty");
 }
 
+#define NR_INTERNAL 4
 #define MEMBER(of_type, name) .type = (of_type), .offset = offsetof(struct side, name)
 #define FILLED(name) MEMBER(OPTION_TEXT, name), .check = check_filled
 
@@ -66,8 +67,12 @@ static int check_filled(const char *value, struct error *err)
  * name: the build id and the host id say that better.
  */
 static const struct option_spec options[] = {
-	/* Only a bisect sets this one, so side_options starts after it. */
+	/* kgauge sets these itself, so side_options starts after them. */
 	{ "commit", 0, "HASH", NULL, FILLED(commit), .key = "commit" },
+	{ "sweep", 0, "NAME=VALUE", NULL, FILLED(sweep), .key = "sweep" },
+	{ "sweep-side", 0, "NAME", NULL, FILLED(sweep_side), .key = "sweep_side" },
+	{ "param", 0, "NAME=VALUE", NULL, MEMBER(OPTION_LIST, params) },
+
 	{ "env", 0, "NAME=VALUE", "set a variable in the workload's environment",
 	  MEMBER(OPTION_LIST, env), .check = check_env },
 	{ "policy", 0, "POLICY",
@@ -89,13 +94,14 @@ static const struct option_spec options[] = {
 	  FILLED(numa), .key = "numa" },
 	{ "memory", 0, "SIZE", "the guest's memory, such as 2G", FILLED(memory), .key = "memory" },
 	{ "modules", 0, "DIR", "the kernel's modules, if the suite requires any", FILLED(modules) },
+	{ "pin", 0, "LIST", "the host CPUs for the guest's vCPUs, one each", FILLED(pin) },
 	{ "ssh", 0, "DEST", "measure on that host", FILLED(ssh) },
 	{ "boot", 0, "CMD", "a command that reboots that host into the kernel to measure",
 	  FILLED(boot), .key = "boot" },
 	{ 0 },
 };
 
-const struct option_group side_options = { "Side options", options + 1 };
+const struct option_group side_options = { "Side options", options + NR_INTERNAL };
 
 static void *member(const struct side *side, const struct option_spec *option)
 {
@@ -146,6 +152,7 @@ void side_free(struct side *side)
 			cleanup_free(member(side, option));
 	}
 	free(side->name);
+	json_decref(side->source);
 	*side = (struct side){ 0 };
 }
 
@@ -154,6 +161,8 @@ json_t *side_to_json(const struct side *side)
 	json_t *json = json_object();
 
 	json_set_text(json, "name", side->name);
+	if (side->source)
+		json_object_set(json, "source", side->source);
 	for_each_option(option, options) {
 		const struct strv *list = member(side, option);
 		char *const *text = member(side, option);
@@ -182,10 +191,11 @@ int side_from_json(const json_t *json, struct side *side, struct error *err)
 	json_t *value;
 
 	side->name = xstrdup_or_null(json_get_text(json, "name"));
+	side->source = json_incref(json_object_get(json, "source"));
 	json_object_foreach((json_t *)json, key, value) {
 		auto_strv values = { 0 };
 
-		if (text_equal(key, "name"))
+		if (text_is_one_of(key, "name source"))
 			continue;
 		if (json_is_string(value))
 			strv_add(&values, json_string_value(value));

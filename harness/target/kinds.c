@@ -4,7 +4,7 @@
 
 static const struct target_kind kinds[] = {
 	{ TARGET_LOCAL, .is_local = true, .uses_our_cpus = true },
-	{ TARGET_QEMU, .chosen_by = { "kernel" }, .allows = "append smp numa memory modules",
+	{ TARGET_QEMU, .chosen_by = { "kernel" }, .allows = "append smp numa memory modules pin",
 	  .uses_our_cpus = true, .boots = true, .takes_image = true, .transport = &qemu_transport,
 	  .count_cpus = qemu_count_cpus, .name_host = qemu_name_host },
 	{ TARGET_SSH, .chosen_by = { "ssh" }, .transport = &ssh_transport },

@@ -23,7 +23,7 @@ struct command {
 	const char *usage; /* a line for each form, without "kgauge" */
 	const char *description;
 	const char *examples;
-	const struct option_group *groups[8]; /* the common options are added */
+	const struct option_group *groups[12]; /* the common options are added */
 	size_t least_operands, most_operands;
 	bool takes_command; /* after "--" */
 	bool measures;	    /* it starts workloads */
@@ -44,7 +44,7 @@ struct command {
 extern struct cli_options {
 	const char *format, *columns, *output, *results, *label;
 	bool verbose, help, dry_run, fail_on_regression, fail_on_undecided;
-	struct strv modes, only, set;
+	struct strv modes, only, set, metrics;
 	unsigned int rounds, warmup, seed, boots;
 	double timeout, precision, budget, margin, boot_timeout, settle;
 } cli_options;
@@ -124,6 +124,11 @@ int cli_check_label(const char *label, struct error *err);
 /* The suite, its options and the sides. Free the request even after an error. */
 int cli_read_request(const struct cli *cli, struct request *request, struct error *err);
 
+/* source.c */
+extern const struct option_group build_options, revision_options;
+/* Gives the request its recipe and the sides their commits, if the command line asks for builds. */
+int cli_read_sources(const struct cli *cli, struct request *request, struct error *err);
+
 /* measure.c */
 /* A command that calls these lists run_command_options, side_options and boot_options. */
 extern const struct option_group run_command_options;
@@ -147,6 +152,8 @@ int cli_start_campaign(struct cli *cli, struct error *err);
 int cli_finish_campaign(struct cli *cli, struct campaign *campaign, struct error *err);
 /* Adds to the error how to carry on, and returns -1. */
 int cli_advise_resume(const struct cli *cli, const char *id, struct error *err);
+
+/* judge.c */
 /* comparison_make(), with the configs and the modes' data that lie beside the runs. */
 int cli_compare(const struct run_set *sides, size_t nr_sides, const struct compare_options *options,
 		struct comparison *comparison, struct error *err);

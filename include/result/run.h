@@ -114,8 +114,9 @@ struct run {
 	json_t *conditions; /* {key: string or list of strings}, such as "cmdline" or "modules" */
 	json_t *side;	    /* {option: string}, such as "policy", "env.NAME" or "knob.SPEC" */
 	json_t *boots;	    /* [{boot_id, visit, ...}], one for each time that measuring began */
-	/* NULL unless imported: {format, file, sha256}, and the file's host and kernel. */
-	json_t *source;
+	/* At most one of these two is not NULL. Either is stored as "source". */
+	json_t *imported; /* {format, file, sha256}, and the file's host and kernel */
+	json_t *source;	  /* {commit, subject, patches: [subject]}: the patches lie on the commit */
 	struct campaign_ref campaign;
 	struct series *series;
 	size_t nr_series;

@@ -20,6 +20,9 @@ const char *verdict_name(enum verdict verdict);
 
 struct compare_options {
 	double margin; /* a change within this fraction is `same`; usually DEFAULT_MARGIN */
+	const struct strv *metrics, *only; /* what to judge, and in which cases; NULL for all */
+	/* The part of the error rate that these rows may spend, if others share it; else 0. */
+	double alpha_share;
 	/* For the looks of open-ended sampling: the same verdicts and intervals, and no more. */
 	bool verdicts_only;
 	/* To learn how far single runs stray. Either may be NULL. */

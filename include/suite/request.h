@@ -15,7 +15,13 @@ struct side {
 	struct strv knobs; /* arguments of --knob, set in this order */
 	char *policy;
 	char *cpus;
-	char *commit; /* of the build that a bisect measures; no command line sets it */
+
+	/* No command line sets these: */
+	char *commit;	    /* that was built for it, with any patches */
+	json_t *source;	    /* as in struct run */
+	char *sweep;	    /* "NAME=VALUE": its point of a sweep */
+	char *sweep_side;   /* the --side that was swept, if there were several */
+	struct strv params; /* "NAME=VALUE", in place of the suite's */
 
 	/* A guest in QEMU: */
 	char *kernel; /* relative to the request's directory, as modules is */
@@ -24,10 +30,15 @@ struct side {
 	char *numa;
 	char *memory;
 	char *modules;
+	char *pin;
 
-	/* Another host: */
+	/* Another host, or this one after a reboot: */
 	char *ssh;
+	char *here; /* "true" */
 	char *boot;
+	char *initrd; /* for a kernel that kgauge installs there, as are the next two */
+	char *via;
+	char *power_cycle;
 };
 
 struct policy {
@@ -60,7 +71,9 @@ struct request {
 	struct strv modes;    /* from -m; if there are none, the suite's count */
 	json_t *mode_options; /* {key: value} from the command line; may be NULL */
 	struct profiler_limits limits;
-	bool keep; /* profilers' recordings */
+	bool keep;	     /* profilers' recordings */
+	struct strv metrics; /* to judge; if there are none, those that the cases declare */
+	json_t *build;	     /* how the sides are built from git (build/recipe.h); else NULL */
 	struct side *sides;
 	size_t nr_sides;
 	uint64_t seed;

@@ -23,6 +23,7 @@ struct target_kind {
 	bool boots;	    /* each visit is a new boot */
 	bool takes_image;   /* it boots side->kernel, so a build is an image that can be cached */
 	bool reboots_host;  /* which is slow, must settle, and may bring up another kernel */
+	bool installs; /* kgauge puts the image there, and gets the host back after a bad boot */
 
 	const struct transport *transport; /* NULL if is_local */
 	/* Each hook may be NULL. Before each connection: boots the host into the side's kernel. */
@@ -51,6 +52,17 @@ int target_open(const struct request *request, size_t side, const struct sink *s
 int target_run(struct target *target, const struct job *job, struct error *err);
 /* Accepts NULL. */
 void target_close(struct target *target);
+
+/*
+ * Removes what kgauge has installed on the hosts of the request's sides, and returns them to their
+ * default kernels. Does nothing for other kinds, or where nothing is installed.
+ */
+int target_restore(const struct request *request, void (*notice)(const char *text),
+		   struct error *err);
+/* For --dry-run: adds a line for each change that the request would make to a host. */
+int target_list_changes(const struct request *request, struct strv *changes, struct error *err);
+/* The config of the default kernel of the host on which the side's kernel is to be installed. */
+int target_read_config(const struct side *side, struct buf *config, struct error *err);
 
 /* The other end: serves jobs on standard input and output until they end. Needs the supervisor. */
 int agent_serve(struct error *err);

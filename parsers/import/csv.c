@@ -947,7 +947,7 @@ static int read_better(struct csv_import *csv, const char *text, enum better *be
 static int record_source(struct csv_import *csv, const struct csv_row *row, struct run *run)
 {
 	static const enum role facts[] = { ROLE_LABEL, ROLE_HOST, ROLE_KERNEL, ROLE_BUILD };
-	json_t *first = csv->importer->set->runs[0]->source;
+	json_t *first = csv->importer->set->runs[0]->imported;
 
 	for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {
 		const char *value = role_cell(csv, row, facts[i]);
@@ -961,7 +961,7 @@ static int record_source(struct csv_import *csv, const struct csv_row *row, stru
 					   "each under its own label, with --where %s=VALUE",
 					   role_title(csv, facts[i]), before, value,
 					   role_title(csv, facts[i]));
-		json_set_text(run->source, titles[facts[i]].own, value);
+		json_set_text(run->imported, titles[facts[i]].own, value);
 	}
 	if (import_word_in(role_cell(csv, row, ROLE_EMULATED), "true"))
 		conditions_set_emulated(run->conditions, "says the imported file");

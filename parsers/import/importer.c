@@ -151,14 +151,14 @@ static int find_run(struct importer *importer, const char *name, struct run **ru
 
 	for (size_t i = set->count; i-- > 0;) {
 		*run = set->runs[i];
-		if (text_equal(json_get_text((*run)->source, "run"), name))
+		if (text_equal(json_get_text((*run)->imported, "run"), name))
 			return 0;
 	}
 	if (set->count == IMPORT_MAX_RUNS)
 		return import_over_limit(importer, IMPORT_MAX_RUNS, "runs");
 	*run = run_new_imported(importer->format);
 	if (name)
-		json_set_text((*run)->source, "run", name);
+		json_set_text((*run)->imported, "run", name);
 	run_set_add(set, *run);
 	return 0;
 }
