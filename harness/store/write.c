@@ -1,6 +1,7 @@
 /* Adding to a run so that a kill, a full disk or a power cut loses no finished sample. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -196,20 +197,25 @@ static int hold_directory(struct run_writer *writer, bool existing, struct error
 	return 0;
 }
 
+/* Returns 0 or -errno. The text may be NULL. */
+static int write_config(struct run_writer *writer, const char *text)
+{
+	if (!text)
+		return 0;
+	strv_add(&writer->unsynced, CONFIG_FILE);
+	return write_file(writer->directory_fd, CONFIG_FILE, store_mode_for(text, strlen(text)),
+			  text, strlen(text), true);
+}
+
 static int writer_begin(struct run_writer *writer, bool existing, const char *config_text,
 			struct error *err)
 {
 	struct run *run = writer->run;
-	int ret = 0;
+	int ret;
 
 	if (hold_directory(writer, existing, err) || (existing && refresh_samples(run, err)))
 		return -1;
-	if (config_text) {
-		ret = write_file(writer->directory_fd, CONFIG_FILE,
-				 store_mode_for(config_text, strlen(config_text)), config_text,
-				 strlen(config_text), true);
-		strv_add(&writer->unsynced, CONFIG_FILE);
-	}
+	ret = write_config(writer, config_text);
 	run->status = RUN_RUNNING;
 	free(run->reason);
 	run->reason = NULL;
@@ -231,18 +237,53 @@ static int writer_open(struct run *run, bool existing, const char *config_text,
 	return -1;
 }
 
-int store_create(const struct store *store, struct run *run, const char *config_text,
-		 struct run_writer **writer, struct error *err)
+/* Where the run belongs, or NULL. */
+static char *place_of(const struct store *store, const struct run *run, struct error *err)
 {
 	const char *key = kernel_facts(run->kernel).key;
 
 	if (!is_plain_name(key))
-		return error_set(err, FAULT_UNABLE, "the kernel's key '%s' is no directory name",
-				 key ? key : "");
-	if (!is_plain_name(run->id))
-		return error_set(err, FAULT_INPUT, "the id '%s' is no directory name", run->id);
-	run->directory = xasprintf("%s/%s/%s", store->root, key, run->id);
-	return writer_open(run, false, config_text, writer, err);
+		error_format(err, FAULT_UNABLE, "the kernel's key '%s' is no directory name",
+			     key ? key : "");
+	else if (!is_plain_name(run->id))
+		error_format(err, FAULT_INPUT, "the id '%s' is no directory name", run->id);
+	else
+		return xasprintf("%s/%s/%s", store->root, key, run->id);
+	return NULL;
+}
+
+int store_create(const struct store *store, struct run *run, const char *config_text,
+		 struct run_writer **writer, struct error *err)
+{
+	run->directory = place_of(store, run, err);
+	return run->directory ? writer_open(run, false, config_text, writer, err) : -1;
+}
+
+int store_move(const struct store *store, struct run_writer *writer, const char *config_text,
+	       struct error *err)
+{
+	struct run *run = writer->run;
+	auto_free char *place = place_of(store, run, err);
+	auto_free char *from = path_directory(run->directory), *to = NULL;
+	auto_close int from_fd = path_open_guarded(from, KERNEL_DEPTH, O_DIRECTORY), to_fd = -1;
+	int ret;
+
+	if (!place)
+		return -1;
+	ret = from_fd < 0 ? from_fd : write_config(writer, config_text);
+	if (ret)
+		return store_cannot_write(run->directory, -ret, err);
+	if (store_save(writer, err))
+		return -1;
+	to = path_directory(place);
+	to_fd = dir_make_guarded(to, KERNEL_DEPTH);
+	if (to_fd < 0 || renameat(from_fd, path_basename(run->directory), to_fd, run->id))
+		return store_cannot_write(place, to_fd < 0 ? -to_fd : errno, err);
+	fsync(to_fd);
+	rmdir(from);
+	free(run->directory);
+	run->directory = xstrdup(place);
+	return 0;
 }
 
 char *store_keep_stray_log(const struct store *store, const char *name, const struct buf *log)

@@ -77,6 +77,9 @@ struct run_writer;
 /* Makes the run's directory and stores it as it is now. config_text may be NULL. */
 int store_create(const struct store *store, struct run *run, const char *config_text,
 		 struct run_writer **writer, struct error *err);
+/* Saves a run whose kernel has only now become known, and moves it under that kernel's key. */
+int store_move(const struct store *store, struct run_writer *writer, const char *config_text,
+	       struct error *err);
 /* Carries on a loaded run. Fails if another kgauge is adding to it. */
 int store_reopen(struct run *run, struct run_writer **writer, struct error *err);
 /* Stores the sample and its artifacts, and moves it into the series. */
