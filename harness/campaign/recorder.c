@@ -147,6 +147,8 @@ static int check_continuity(const struct side *side, const struct run *run,
 	}
 	if (!run_same_host(run, description))
 		return refuse_host(run, description, err);
+	if (check_member(run->side, description->side, "pin", "pinning", err))
+		return error_append(err, "; start a new run");
 	if (run->nr_series != description->nr_series)
 		return error_set(
 			err, FAULT_UNABLE,

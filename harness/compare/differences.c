@@ -175,9 +175,10 @@ static bool follows_from_option(const struct lineup *lineup, const char *key)
 	static const struct {
 		const char *condition, *option;
 	} effects[] = {
-		{ "cmdline", "append" },  { "topology", "smp" },  { "cpus_online", "smp" },
-		{ "affinity", "smp" },	  { "smt", "smp" },	  { "topology", "numa" },
-		{ "numa_nodes", "numa" }, { "memory", "memory" },
+		{ "cmdline", "append" },   { "topology", "smp" },  { "cpus_online", "smp" },
+		{ "affinity", "smp" },	   { "smt", "smp" },	   { "topology", "numa" },
+		{ "numa_nodes", "numa" },  { "memory", "memory" }, { "pin_nodes", "pin" },
+		{ "pin_mismatch", "pin" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(effects); i++) {

@@ -288,7 +288,7 @@ static int take_sample(struct target *target, const json_t *message, const char 
 	if (cause)
 		sample_fail(&sample, SAMPLE_FAILED, "%.*s", (int)strcspn(cause, "\n"), cause);
 	else if (target->transport->sample_ended)
-		target->transport->sample_ended(&target->connection, sample.noise);
+		target->transport->sample_ended(&target->connection, &sample);
 	return sink->sample(sink->context, side, series, &sample, &artifacts, err);
 }
 

@@ -49,9 +49,9 @@ struct transport {
 	bool (*explain)(struct connection *connection, enum link_fault fault, struct error *err);
 	/* May be NULL. Corrects and adds to what the agent said of the machine. */
 	void (*describe)(const struct connection *connection, struct run *description);
-	/* May be NULL. Around each sample: add to its noise what the machine cannot see itself. */
+	/* May be NULL. Around each sample: add to it what the machine cannot see itself. */
 	void (*sample_begins)(struct connection *connection);
-	void (*sample_ended)(struct connection *connection, json_t *noise);
+	void (*sample_ended)(struct connection *connection, struct sample *sample);
 	/* After every attempt to connect, even a failed one: closes the link, and reaps. */
 	void (*disconnect)(struct connection *connection);
 	/* After prepare(), even a failed one. */

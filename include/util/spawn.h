@@ -9,7 +9,7 @@
 
 #include "util/buf.h"
 
-#define SPAWN_MAX_FDS 5
+#define SPAWN_MAX_FDS 6
 
 struct spawn {
 	const struct strv *argv; /* a bare argv[0] is looked up in PATH */

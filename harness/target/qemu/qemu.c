@@ -374,7 +374,7 @@ static void qemu_sample_begins(struct connection *connection)
 }
 
 /* The stretch is longer than the sample by its set-up and transfer, so its length is kept too. */
-static void qemu_sample_ended(struct connection *connection, json_t *noise)
+static void qemu_sample_ended(struct connection *connection, struct sample *sample)
 {
 	struct guest *guest = connection->state;
 	json_auto_t *here = json_object();
@@ -387,7 +387,7 @@ static void qemu_sample_ended(struct connection *connection, json_t *noise)
 	json_object_foreach(here, key, amount) {
 		auto_free char *name = xasprintf("host_%s", key);
 
-		json_object_set(noise, name, amount);
+		json_object_set(sample->noise, name, amount);
 	}
 }
 
