@@ -55,6 +55,7 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/deps.ok
 	@$(CC) $(STANDARD) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(call objects,harness/output/write_html.c): harness/output/page.css harness/output/page.js
+$(call objects,harness/source/linux.c): docs/small-kernel.config
 
 $(BUILD)/libkgauge.a: $(call objects,$(LIB_SOURCES))
 	@rm -f $@

@@ -21,7 +21,8 @@ int cli_forecast_campaign(struct cli *cli, const struct campaign *campaign, stru
 
 	if (campaign_finished(campaign))
 		request.precision = 0;
-	return print_forecast(cli, &request, campaign->runs, NULL, err);
+	return print_forecast(cli, &request, campaign->runs,
+			      request.build ? "Build time is not included." : NULL, err);
 }
 
 int cli_forecast_bisect(struct cli *cli, const struct request *request, struct error *err)
@@ -99,7 +100,7 @@ int cli_finish_campaign(struct cli *cli, struct campaign *campaign, struct error
 		return cli_forecast_campaign(cli, campaign, err);
 	if (campaign_finished(campaign))
 		cli_say("%s is complete already", campaign->id);
-	else if (campaign_run(campaign, &cli_observer, err))
+	else if (cli_run_campaign(campaign, err))
 		return campaign_begun(campaign) ? cli_advise_resume(cli, campaign->id, err) : -1;
 	cli_clear_progress();
 	cli->failed = !all_passed(campaign);
@@ -117,7 +118,8 @@ int cli_start_campaign(struct cli *cli, struct error *err)
 	CLEANUP(request_free) struct request request = { 0 };
 	CLEANUP(campaign_free) struct campaign campaign = { 0 };
 
-	if (cli_read_request(cli, &request, err))
+	if (cli_read_request(cli, &request, err) ||
+	    (request.build && !cli_options.dry_run && cli_build_sides(&request, err)))
 		return -1;
 	campaign_create(&campaign, &cli->store, &request);
 	return cli_finish_campaign(cli, &campaign, err);

@@ -71,32 +71,15 @@ int store_read_bisect_file(const struct bisect *bisect, const char *name, size_t
 	return file_read_guarded(path, RUN_FILE_DEPTH, limit, text);
 }
 
-int store_create_bisect_log(const struct bisect *bisect, const char *name, int *log_fd,
-			    struct error *err)
-{
-	auto_free char *path = path_under(bisect->directory, name);
-	auto_close int fd = path_open_guarded(bisect->directory, RUN_DEPTH, O_PATH | O_DIRECTORY);
-
-	*log_fd = fd < 0 ? fd : file_create_at(fd, name, O_RDWR, FILE_PRIVATE);
-	return *log_fd < 0 ? store_cannot_write(path, -*log_fd, err) : 0;
-}
-
-void store_publish_bisect_log(const struct bisect *bisect, const char *name)
+bool store_keep_bisect_log(const struct bisect *bisect, const char *path)
 {
 	auto_buf log = { 0 }, masked = { 0 };
-	auto_free char *temporary = xasprintf("%s.tmp", name);
-	auto_close int directory_fd =
-		path_open_guarded(bisect->directory, RUN_DEPTH, O_PATH | O_DIRECTORY);
-	auto_close int fd = -1;
-	const struct buf *text;
+	struct error lost;
 
-	if (directory_fd < 0 || store_read_bisect_file(bisect, name, LONGEST_PUBLIC_LOG, &log))
-		return;
-	text = secret_mask_bytes(buf_str(&log), log.len, &masked) ? &masked : &log;
-	fd = file_create_at(directory_fd, temporary, O_WRONLY, FILE_PUBLIC);
-	if (fd < 0 || fd_write_all(fd, text->data, text->len) ||
-	    renameat(directory_fd, temporary, directory_fd, name))
-		unlinkat(directory_fd, temporary, 0);
+	return !file_read(path, LONGEST_PUBLIC_LOG, &log) &&
+	       !store_write_bisect_file(
+		       bisect, path_basename(path), false,
+		       secret_mask_bytes(buf_str(&log), log.len, &masked) ? &masked : &log, &lost);
 }
 
 /* git reads the words of this line back only if every one of them is in single quotes. */

@@ -5,6 +5,7 @@
 #include "cli/args.h"
 #include "compare/view.h"
 #include "show/views.h"
+#include "source/builds.h"
 #include "util/fold.h"
 
 struct cli {
@@ -128,6 +129,17 @@ int cli_read_request(const struct cli *cli, struct request *request, struct erro
 extern const struct option_group build_options, revision_options;
 /* Gives the request its recipe and the sides their commits, if the command line asks for builds. */
 int cli_read_sources(const struct cli *cli, struct request *request, struct error *err);
+/* Applies their patches and builds them. A failure to do either is an error. */
+int cli_build_sides(struct request *request, struct error *err);
+/* Its parts. The builds are by the request's recipe, and keep other kgauges from measuring. */
+int cli_open_builds(struct builds *builds, const struct request *request, const struct side *side,
+		    struct error *err);
+void cli_close_builds(struct builds *builds);
+int cli_configure_builds(struct builds *builds, struct request *request, const char *base,
+			 bool names_head, struct error *err);
+int cli_refuse_build(const char *what, const struct build *build, struct error *err);
+/* campaign_run(), with each side's build in place for its turn. */
+int cli_run_campaign(struct campaign *campaign, struct error *err);
 
 /* measure.c */
 /* A command that calls these lists run_command_options, side_options and boot_options. */

@@ -51,7 +51,7 @@ struct bisect_step {
 	bool out_of_budget; /* so the verdict is only the likelier one */
 	char *unusable;	    /* of a skip: the commit that did not build, boot or score */
 	char *reason;
-	char *log; /* relative to the bisect's directory */
+	char *log; /* relative to the bisect's directory, unless it is too long to keep there */
 };
 
 /* The row that is followed, chosen at the ends. */

@@ -16,13 +16,11 @@ struct bisect_list {
 int store_claim_bisect(const struct store *store, struct bisect *bisect, int *lock_fd,
 		       struct error *err);
 int store_save_bisect(const struct bisect *bisect, struct error *err);
-/* Other files in its directory. Reading gives 0 or -errno. A log starts empty. */
+/* Other files in its directory. Reading gives 0 or -errno. */
 int store_write_bisect_file(const struct bisect *bisect, const char *name, bool private,
 			    const struct buf *text, struct error *err);
 int store_read_bisect_file(const struct bisect *bisect, const char *name, size_t limit,
 			   struct buf *text);
-int store_create_bisect_log(const struct bisect *bisect, const char *name, int *log_fd,
-			    struct error *err);
 /* By its id. Its id stays NULL if there is no such bisect. Free it even after an error. */
 int store_load_bisect(const struct store *store, const char *id, struct bisect *bisect,
 		      struct error *err);
@@ -32,5 +30,5 @@ int store_find_bisect(struct store *store, const char *name, struct bisect *bise
 /* Every one that can be read, oldest first. */
 void store_load_bisects(struct store *store, struct bisect_list *list);
 void bisect_list_free(struct bisect_list *list);
-/* A log is private until this has masked it, and stays so if that fails. */
-void store_publish_bisect_log(const struct bisect *bisect, const char *name);
+/* Copies the file to its directory, with secrets masked. Returns whether that worked. */
+bool store_keep_bisect_log(const struct bisect *bisect, const char *path);

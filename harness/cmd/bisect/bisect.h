@@ -1,12 +1,33 @@
 /* The parts of a bisect: plan a step, take it and observe it until it closes, and plan again. */
 #pragma once
 
-#include "campaign/builds.h"
 #include "decide.h"
+#include "source/builds.h"
 #include "stats/change.h"
+#include "store/bisect_record.h"
 
 /* Log odds of 20 to 1. The confirmation catches the wrong turns; 150 to 1 costs a quarter more. */
 #define FIRST_NEED 3.0
+
+/* What the search asks of the repository. Each adds to an empty list. */
+struct bisect_history {
+	void *context;
+	/* The commits that can be the first bad one, `bad` among them, the best to test first. */
+	int (*suspects)(void *context, const char *bad, const struct strv *goods,
+			struct strv *suspects, struct error *err);
+	int (*parents)(void *context, const char *commit, struct strv *parents, struct error *err);
+};
+
+struct range {
+	struct git *git;
+	struct bisect *bisect;
+};
+
+/* Turns the ends as the user named them into hashes. */
+int range_resolve_ends(struct range *range, const char *good, const char *bad, struct error *err);
+/* Adds it to the bisect's subjects. */
+int range_learn_subject(const struct range *range, const char *commit, struct error *err);
+struct bisect_history range_history(struct range *range);
 
 /*
  * Works out the marks and candidates anew from all steps, none of which is open. Then it either

@@ -1,10 +1,12 @@
 /* `kgauge bisect`: git picks commits, builds make them, and a campaign measures each step. */
+#include <errno.h>
 #include <string.h>
 #include <time.h>
 
 #include "bisect.h"
 #include "cmd.h"
 #include "host/lock.h"
+#include "parsers/kconfig.h"
 #include "runner/session.h"
 #include "store/bisects.h"
 #include "target/target.h"
@@ -12,7 +14,7 @@
 #include "view.h"
 
 static struct {
-	const char *repo, *good, *bad, *build, *metric, *work;
+	const char *good, *bad, *metric;
 	struct strv paths;
 	bool first_parent;
 } given;
@@ -20,12 +22,8 @@ static struct {
 static const struct option_group bisect_options = {
 	"What to bisect",
 	(const struct option_spec[]){
-		{ "repo", 0, "DIR", "the git repository", OPT_TEXT(&given.repo),
-		  .initial_text = "." },
 		{ "good", 0, "REV", "a commit from before the change", OPT_TEXT(&given.good) },
 		{ "bad", 0, "REV", "a commit from after it", OPT_TEXT(&given.bad) },
-		{ "build", 0, "CMD", "the shell command that builds a commit's checkout",
-		  OPT_TEXT(&given.build) },
 		{ "metric", 0, "NAME", "the metric to follow (default: the clearest regression)",
 		  OPT_TEXT(&given.metric) },
 		{ "margin", 0, "PCT", "look for no change smaller than this", OPT_MARGIN },
@@ -33,25 +31,24 @@ static const struct option_group bisect_options = {
 		  OPT_LIST(&given.paths) },
 		{ "first-parent", 0, NULL, "test merges, but not the commits that they bring in",
 		  OPT_FLAG(&given.first_parent) },
-		{ "work", 0, "DIR", "for checkouts and images (default: in ~/.cache/kgauge)",
-		  OPT_TEXT(&given.work) },
 		{ 0 },
 	},
 };
 
 static int plan(struct bisect *bisect, struct git *git, struct error *err)
 {
-	const struct bisect_history history = git_history(git);
+	struct range range = { git, bisect };
+	const struct bisect_history history = range_history(&range);
 	const struct bisect_step *step;
 
 	if (!bisect_open_step(bisect) && bisect_plan(bisect, &history, err))
 		return -1;
 	step = bisect_open_step(bisect);
-	if (step &&
-	    (git_learn_subject(git, step->base, err) || git_learn_subject(git, step->commit, err)))
+	if (step && (range_learn_subject(&range, step->base, err) ||
+		     range_learn_subject(&range, step->commit, err)))
 		return -1;
 	for (size_t i = 0; !step && i < bisect->candidates.count; i++) {
-		if (git_learn_subject(git, bisect->candidates.items[i], err))
+		if (range_learn_subject(&range, bisect->candidates.items[i], err))
 			return -1;
 	}
 	return store_save_bisect(bisect, err);
@@ -72,7 +69,7 @@ static int take_steps(struct bisect *bisect, struct builds *builds, struct store
 		struct error secondary;
 		int ret;
 
-		if (plan(bisect, builds->git, err))
+		if (plan(bisect, &builds->git, err))
 			return -1;
 		step = bisect_open_step(bisect);
 		if (!step)
@@ -85,20 +82,49 @@ static int take_steps(struct bisect *bisect, struct builds *builds, struct store
 	}
 }
 
-static int claim_and_run(struct bisect *bisect, const struct side *side, struct store *store,
+/* All steps have the config that the bisect began with. */
+static int settle_config(const struct bisect *bisect, const struct request *request,
+			 struct builds *builds, struct error *err)
+{
+	auto_free char *users = NULL;
+	auto_buf config = { 0 };
+	int ret;
+
+	if (!bisect->nr_steps) {
+		if (builds_choose_config(builds, request, bisect->bad, &users, err))
+			return -1;
+		return builds->config.len ? store_write_bisect_file(
+						    bisect, BISECT_CONFIG_FILE,
+						    users && file_is_private(users, bisect->repo),
+						    &builds->config, err)
+					  : 0;
+	}
+	ret = store_read_bisect_file(bisect, BISECT_CONFIG_FILE, KCONFIG_MAX_BYTES, &config);
+	if (ret && ret != -ENOENT)
+		return error_set(err, FAULT_UNABLE, "cannot read %s/" BISECT_CONFIG_FILE ": %s",
+				 bisect->directory, file_strerror(-ret));
+	builds_set_config(builds, &config);
+	return 0;
+}
+
+static int claim_and_run(struct bisect *bisect, const struct request *request, struct store *store,
 			 struct error *err)
 {
 	CLEANUP(builds_close) struct builds builds = { 0 };
-	CLEANUP(git_close) struct git git;
+	struct recipe recipe = recipe_from_json(request->build);
 	auto_close int lock_fd = -1;
 
-	git_open(&git, bisect);
 	if (store_claim_bisect(store, bisect, &lock_fd, err))
 		return -1;
 	/* Another `resume` may have finished it while we waited. */
 	if (bisect->outcome != BISECT_OPEN)
 		return 0;
-	if (!builds_open(&builds, &git, side, &cli_observer, err))
+	recipe.repo = bisect->repo;
+	recipe.work = bisect->work;
+	recipe.command = bisect->build;
+	recipe.id = bisect->id;
+	if (!builds_open(&builds, &recipe, request->sides, &cli_observer, err) &&
+	    !settle_config(bisect, request, &builds, err))
 		return take_steps(bisect, &builds, store, err);
 	if (!bisect->nr_steps)
 		dir_remove_all(bisect->directory);
@@ -115,9 +141,9 @@ static int carry_on(struct bisect *bisect, struct store *store, struct error *er
 	if (request_from_json(bisect->request, &request, err) ||
 	    (target_kind_of(request.sides)->uses_our_cpus && machine_reserve(err)))
 		return -1;
-	ret = claim_and_run(bisect, request.sides, store, err);
+	ret = claim_and_run(bisect, &request, store, err);
 	machine_unreserve();
-	return ret;
+	return ret ? -1 : target_restore(&request, cli_observer.notice, err);
 }
 
 /* A report without it still has the verdict and the steps. */
@@ -167,47 +193,33 @@ int cli_finish_bisect(struct cli *cli, struct bisect *bisect, struct error *err)
 	return 0;
 }
 
-static int check_options(const struct side *side, struct error *err)
-{
-	const struct target_kind *kind = target_kind_of(side);
-
-	if (!given.good || !given.bad)
-		return error_set(err, FAULT_INPUT,
-				 "bisect needs both ends, as in: --good v6.12 --bad HEAD");
-	if (kind->takes_image && (side->kernel[0] == '/' || strstr(side->kernel, "../")))
-		return error_set(err, FAULT_INPUT,
-				 "--kernel '%s' must lie in each commit's checkout; give it "
-				 "relative to that, as arch/x86/boot/bzImage",
-				 side->kernel);
-	if (!kind->is_local && !kind->takes_image && !(kind->reboots_host && given.build))
-		return error_set(err, FAULT_INPUT,
-				 "--ssh '%s' needs a --build that installs each commit's kernel "
-				 "there, and a --boot that reboots into it",
-				 side->ssh);
-	return 0;
-}
-
 static int run_bisect(struct cli *cli, struct error *err)
 {
 	CLEANUP(request_free) struct request request = { 0 };
-	auto_bisect bisect = { .repo = xstrdup(given.repo),
-			       .work = given.work ? path_absolute(given.work) : NULL,
-			       .build = xstrdup_or_null(given.build),
-			       .metric = xstrdup_or_null(given.metric),
+	auto_bisect bisect = { .metric = xstrdup_or_null(given.metric),
 			       .first_parent = given.first_parent,
 			       .started = (double)time(NULL),
 			       .subjects = json_object() };
-	CLEANUP(git_close) struct git git;
+	CLEANUP(git_close) struct git git = { 0 };
+	struct recipe recipe;
 
-	git_open(&git, &bisect);
 	strv_extend(&bisect.paths, &given.paths);
-	if (cli_read_request(cli, &request, err) || check_options(request.sides, err))
+	if (!given.good || !given.bad)
+		return error_set(err, FAULT_INPUT,
+				 "bisect needs both ends, as in: --good v6.12 --bad HEAD");
+	if (cli_read_request(cli, &request, err))
 		return -1;
 	if (cli_options.dry_run)
 		return cli_forecast_bisect(cli, &request, err);
-	bisect.id = store_new_id(&cli->store);
+	recipe = recipe_from_json(request.build);
+	if (request_check(&request, err) || git_open(&git, recipe.repo, err))
+		return -1;
+	bisect.id = xstrdup(recipe.id);
+	bisect.repo = xstrdup(git.repo);
+	bisect.work = xstrdup_or_null(recipe.work);
+	bisect.build = xstrdup_or_null(recipe.command);
 	bisect.request = request_to_json(&request);
-	if (request_check(&request, err) || git_resolve_ends(&git, given.good, given.bad, err))
+	if (range_resolve_ends(&(struct range){ &git, &bisect }, given.good, given.bad, err))
 		return -1;
 	cli_say("bisect %s%s", bisect.id,
 		bisect.reversed ? "; --good and --bad are swapped, so that good is the older commit"
@@ -223,13 +235,12 @@ const struct command bisect_command = {
 	.description =
 		"Builds commits in a checkout of its own, and measures each against the good\n"
 		"commit until it is clearly good or bad. Then it confirms the culprit against its\n"
-		"parent. --kernel is a path in the checkout. Without --kernel or --ssh, the suite\n"
-		"runs in the checkout. --budget is for each step. Exits 1 if no culprit is\n"
-		"confirmed.",
-	.examples = "kgauge bisect sched --only hackbench --repo linux --good v6.12 --bad HEAD \\\n"
-		    "    --build 'make -j8 bzImage' --kernel arch/x86/boot/bzImage\n"
+		"parent. Linux is built and booted without --build. With --build, --kernel is a\n"
+		"path in the checkout, and without it or --ssh the suite runs there. --budget is\n"
+		"for each step. Exits 1 if no culprit is confirmed.",
+	.examples = "kgauge bisect sched --only hackbench --repo linux --good v6.12 --bad HEAD\n"
 		    "kgauge bisect --good v1.0 --bad main --build make -- ./program input",
-	.groups = { &bisect_options, &side_options, &boot_options, &suite_options,
+	.groups = { &bisect_options, &build_options, &side_options, &boot_options, &suite_options,
 		    &profiler_options },
 	.most_operands = 1,
 	.takes_command = true,

@@ -116,6 +116,27 @@ static void look_for_products(struct check *check, const struct request *request
 	}
 }
 
+/* What `git bisect` has checked out where we run, if anything. */
+static json_t *describe_checkout(void)
+{
+	CLEANUP(git_close) struct git git;
+	auto_free char *commit = NULL;
+	struct error none;
+	json_t *source;
+
+	if (git_open(&git, ".", &none))
+		return NULL;
+	/* Only `git bisect --no-checkout` has this one. */
+	if (!git_resolve(&git, "", "BISECT_HEAD", &commit, &none))
+		return git_describe(&git, commit, &none);
+	if (git_resolve(&git, "", "HEAD", &commit, &none))
+		return NULL;
+	source = git_describe(&git, commit, &none);
+	if (source && git_is_dirty(&git))
+		json_set_bool(source, "dirty", true);
+	return source;
+}
+
 static bool is_decided(void *context, const struct campaign *campaign)
 {
 	struct check *check = context;
@@ -175,6 +196,7 @@ static int run_check(struct cli *cli, struct error *err)
 	announce_row(&check);
 	sample_until_decided(&cli->args, &request);
 	look_for_products(&check, &request);
+	request.sides[0].source = describe_checkout();
 	campaign_create(&campaign, &cli->store, &request);
 	if (cli_options.dry_run)
 		return cli_forecast_campaign(cli, &campaign, err);

@@ -5,6 +5,7 @@
 #include "bisect.h"
 #include "store/bisects.h"
 #include "util/clock.h"
+#include "util/file.h"
 #include "util/text.h"
 
 static bool can_take(json_t *values, const json_t *wanted)
@@ -52,47 +53,40 @@ static void narrow_suite(json_t *stored, const struct suite *suite, const struct
 	json_decref(kept);
 }
 
-static json_t *side_of(const json_t *model, const char *commit, const struct build *build)
-{
-	json_t *side = json_deep_copy(model);
-	const char *boot = json_get_text(model, "boot");
-
-	json_object_set_new(side, "name", json_sprintf("%.*s", SHORT_COMMIT, commit));
-	json_set_text(side, "commit", commit);
-	if (build->kernel)
-		json_set_text(side, "kernel", build->kernel);
-	if (build->modules)
-		json_set_text(side, "modules", build->modules);
-	if (boot)
-		json_object_set_new(side, "boot",
-				    json_sprintf("export KGAUGE_COMMIT=%s; %s", commit, boot));
-	return side;
-}
-
 /* The step's two sides, and after the ends, only the case that is followed. */
 static int make_request(const struct bisect *bisect, const struct bisect_step *step,
-			const struct builds *builds, const struct build made[2],
-			struct request *request, struct error *err)
+			struct builds *builds, const struct build made[2], struct request *request,
+			struct error *err)
 {
 	CLEANUP(request_free) struct request whole = { 0 };
 	json_auto_t *json = json_deep_copy(bisect->request);
-	const json_t *model = json_array_get(json_object_get(bisect->request, "sides"), 0);
+	json_t *sides = json_object_get(json, "sides");
 
 	if (request_from_json(bisect->request, &whole, err))
 		return -1;
-	json_object_set_new(json, "sides",
-			    json_pack("[o, o]", side_of(model, step->base, &made[0]),
-				      side_of(model, step->commit, &made[1])));
+	json_array_append(sides, json_array_get(sides, 0));
 	json_set_text(json, "bisect", bisect->id);
 	json_set_int(json, "seed", (json_int_t)(uint32_t)(whole.seed + bisect->nr_steps));
-	if (!builds->kind->boots)
+	if (!target_kind_of(builds->side)->boots)
 		json_set_text(json, "directory", builds->checkout);
 	if (step->phase != PHASE_ENDS)
 		narrow_suite(json_object_get(json, "suite"), whole.suite, &bisect->row.series);
 	/* The other modes come back for the confirmation, to tell what moved. */
 	if (step->phase == PHASE_SEARCH)
 		json_object_set_new(json, "modes", json_pack("[s]", bisect->row.series.mode));
-	return request_from_json(json, request, err);
+	if (request_from_json(json, request, err))
+		return -1;
+	for (size_t i = 0; i < request->nr_sides; i++) {
+		const char *commit = i ? step->commit : step->base;
+		json_t *source = git_describe(&builds->git, commit, err);
+
+		if (!source)
+			return -1;
+		free(request->sides[i].name);
+		request->sides[i].name = xstrndup(commit, SHORT_COMMIT);
+		builds_give_side(builds, commit, &made[i], source, &request->sides[i]);
+	}
+	return 0;
 }
 
 #define NR_SIDES 2
@@ -128,10 +122,10 @@ static int check_good_end_installs(struct stepping *stepping, size_t failed_side
 	const char *good = stepping->bisect->good;
 	CLEANUP(build_free) struct build build = { 0 };
 
-	if (!stepping->builds->kind->reboots_host ||
+	if (!stepping->builds->installs_kernel ||
 	    text_equal(commit_of(stepping, failed_side), good))
 		return 0;
-	if (builds_enter(stepping->builds, good, commit_of(stepping, !failed_side), &build, err))
+	if (builds_enter(stepping->builds, good, &build, err))
 		return -1;
 	stepping->step->build_seconds += build.seconds;
 	if (!build.failure)
@@ -142,6 +136,14 @@ static int check_good_end_installs(struct stepping *stepping, size_t failed_side
 			 SHORT_COMMIT, good, stepping->builds->side->ssh, build.failure);
 }
 
+/* Returns where it is, for the step's record; or NULL. */
+static char *keep_log(const struct stepping *stepping, const struct build *build)
+{
+	if (build->log && store_keep_bisect_log(stepping->bisect, build->log))
+		return xstrdup(path_basename(build->log));
+	return xstrdup_or_null(build->log);
+}
+
 static int skip_unbuilt(struct stepping *stepping, size_t side, struct error *err)
 {
 	const struct build *build = &stepping->made[side];
@@ -149,7 +151,7 @@ static int skip_unbuilt(struct stepping *stepping, size_t side, struct error *er
 	if (check_good_end_installs(stepping, side, err))
 		return -1;
 	bisect_step_skip(stepping->step, commit_of(stepping, side), build->failure);
-	stepping->step->log = xstrdup_or_null(build->log);
+	stepping->step->log = keep_log(stepping, build);
 	return 0;
 }
 
@@ -162,14 +164,10 @@ static const char *booted(const struct stepping *stepping, size_t side, const ch
 
 static bool booted_another(const struct stepping *stepping, size_t side)
 {
-	const char *wanted = stepping->made[side].build_id;
-	const char *got = booted(stepping, side, "build_id");
-
-	if (!stepping->builds->kind->reboots_host || !got)
-		return false;
-	if (wanted)
-		return !text_equal(wanted, got);
-	return side && text_equal(booted(stepping, 0, "key"), booted(stepping, 1, "key"));
+	if (stepping->made[side].build_id)
+		return build_was_not_booted(&stepping->made[side], stepping->campaign.runs[side]);
+	return stepping->builds->installs_kernel && side && booted(stepping, side, "build_id") &&
+	       text_equal(booted(stepping, 0, "key"), booted(stepping, 1, "key"));
 }
 
 /* A boot loader that falls back would have us measure some other kernel under the commit's name. */
@@ -215,8 +213,7 @@ static int enter(void *context, size_t side, struct error *err)
 	if (skip_if_not_booted(stepping))
 		return error_set(err, FAULT_UNABLE, "%s", stepping->step->reason);
 	stepping->side = side;
-	if (builds_enter(stepping->builds, commit_of(stepping, side), commit_of(stepping, !side),
-			 &stepping->made[side], err))
+	if (builds_enter(stepping->builds, commit_of(stepping, side), &stepping->made[side], err))
 		return -1;
 	/* It built before, so the commit is not to blame. */
 	if (stepping->made[side].failure)
@@ -225,8 +222,8 @@ static int enter(void *context, size_t side, struct error *err)
 	if (stepping->made[side].build_id && booted_another(stepping, side))
 		return error_set(err, FAULT_INPUT,
 				 "a second run of --build gave vmlinux another build id, and boots "
-				 "of two builds are never pooled; have it set KBUILD_BUILD_VERSION "
-				 "and KBUILD_BUILD_TIMESTAMP to fixed values");
+				 "of two builds are never pooled; leave KBUILD_BUILD_VERSION "
+				 "and KBUILD_BUILD_TIMESTAMP fixed, and make the rest repeatable");
 	return 0;
 }
 
@@ -271,8 +268,8 @@ static int measure(struct stepping *stepping, struct error *err)
 	stepping->campaign.steering = &steering;
 	ret = campaign_run(&stepping->campaign, observer, err);
 	/* A guest gets a second chance, as a busy host can make one boot time out. */
-	if (ret && err->by_kernel && stepping->builds->kind->boots &&
-	    !stepping->builds->kind->reboots_host) {
+	if (ret && err->by_kernel && target_kind_of(stepping->builds->side)->uses_our_cpus &&
+	    stepping->builds->makes_image) {
 		auto_free char *notice = xasprintf("%.*s; trying once more",
 						   (int)strcspn(err->text, "\n"), err->text);
 
@@ -307,13 +304,14 @@ static int build_and_measure(struct stepping *stepping, struct store *store, str
 	size_t had;
 
 	for (size_t side = 0; side < NR_SIDES; side++) {
-		if (builds_make(stepping->builds, commit_of(stepping, side),
-				commit_of(stepping, !side), &stepping->made[side], err))
+		if (builds_make(stepping->builds, commit_of(stepping, side), &stepping->made[side],
+				err))
 			return -1;
 		if (stepping->made[side].failure)
 			return skip_unbuilt(stepping, side, err);
+		free(keep_log(stepping, &stepping->made[side]));
 	}
-	if (stepping->builds->kind->reboots_host && !stepping->made[1].build_id)
+	if (stepping->builds->installs_kernel && !stepping->made[1].build_id)
 		stepping->builds->observer->notice(
 			"the checkout has no vmlinux with a build id at its top, so a boot that "
 			"falls back can pass for this commit; have --build link it there");
@@ -345,6 +343,9 @@ int bisect_take_step(struct bisect *bisect, struct bisect_step *step, struct bui
 	CLEANUP(stepping_free)
 	struct stepping stepping = { .bisect = bisect, .step = step, .builds = builds };
 
+	strv_free(&builds->in_use);
+	strv_add(&builds->in_use, step->base);
+	strv_add(&builds->in_use, step->commit);
 	if (build_and_measure(&stepping, store, err))
 		return -1;
 	return refuse_lost_reference(&stepping, err);

@@ -10,6 +10,7 @@
 #include "show/incidents.h"
 #include "show/method.h"
 #include "store/bisects.h"
+#include "util/file.h"
 #include "util/text.h"
 
 static char *row_title(const struct bisect *bisect)
@@ -100,7 +101,10 @@ static void add_forecast(struct buf *text, const struct bisect *bisect,
 		"\nnoise: one %s's change varies by %s"
 		"\nexpected cost: %.0f step%s of about %.0f %ss a side, and a confirmation: %s%s",
 		unit, noise, steps, plural((size_t)steps), units, unit, time,
-		bisect->build ? " of measuring, and a build for each step" : "");
+		bisect->build ||
+				recipe_from_json(json_object_get(bisect->request, "build")).is_linux
+			? " of measuring, and a build for each step"
+			: "");
 }
 
 static char *describe_ends(const struct bisect *bisect, const struct bisect_step *ends,
@@ -282,7 +286,7 @@ static void step_columns(struct row *row, const struct bisect *bisect,
 			 const struct bisect_step *step)
 {
 	struct change change = bisect_step_change(bisect, step);
-	char *log = step->log ? xasprintf("%s/%s", bisect->directory, step->log) : NULL;
+	char *log = step->log ? path_under(bisect->directory, step->log) : NULL;
 	const struct cell result[] = {
 		{ "phase", CELL_WORD(bisect_phase_names[step->phase]), .title = "step" },
 		{ "commit", CELL_WORD(step->commit),
@@ -532,8 +536,11 @@ static void add_steps(struct document *doc, const struct bisect *bisect)
 		row_to_main_table(table, &row, "commit,phase,change,n,verdict");
 		if (step->reason)
 			table_note(table, "%.*s", (int)strcspn(step->reason, "\n"), step->reason);
-		if (step->log)
-			table_note(table, "log: %s/%s", bisect->directory, step->log);
+		if (step->log) {
+			auto_free char *log = path_under(bisect->directory, step->log);
+
+			table_note(table, "log: %s", log);
+		}
 	}
 	json_object_set_new(doc->json, "steps", steps);
 }
