@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "campaign/campaign.h"
 #include "host/identity.h"
@@ -14,6 +15,7 @@
 #include "runner/plan.h"
 #include "runner/session.h"
 #include "show/describe.h"
+#include "steps.h"
 #include "target/target.h"
 #include "util/cpumask.h"
 #include "util/secret.h"
@@ -38,10 +40,13 @@ struct forecast {
 
 	struct forecast_row *rows;
 	size_t nr_rows;
-	unsigned int nr_boots; /* of all sides together */
+	size_t owners[SIDES_MAX];	  /* as find_owners() gives them */
+	unsigned int boots_of[SIDES_MAX]; /* by owner */
+	unsigned int nr_boots;		  /* of all sides together */
 	uint64_t nr_samples, nr_warmups;
 	size_t nr_timed, nr_unknown, nr_declared; /* of the rows that have something to run */
 	double seconds;				  /* of the timed ones */
+	struct strv changes;			  /* to hosts */
 	struct strv notes;			  /* what it assumes or leaves out */
 };
 
@@ -164,6 +169,10 @@ static unsigned int count_samples(const struct request *request, const struct si
 	uint64_t taken = begun && !series_skip_reason(begun) ? begun->nr_samples : 0, nr_boots;
 	bool boots = target_kind_of(side)->boots;
 
+	if (request->more_until) {
+		wanted = (uint64_t)request->more_until * rounds_per_step(request);
+		taken = MAX(taken, (uint64_t)request->more_from * rounds_per_step(request));
+	}
 	row->nr_samples = wanted > taken ? wanted - taken : 0;
 	nr_boots = boots ? (row->nr_samples + rounds - 1) / rounds : 0;
 	row->nr_warmups = planned->warmup * (boots ? nr_boots : row->nr_samples > 0);
@@ -233,12 +242,14 @@ static unsigned int guess_remote_cpus(struct forecast *forecast, struct earlier_
 	return count;
 }
 
-static int add_side(struct forecast *forecast, const struct side *side, const struct run *begun,
+static int add_side(struct forecast *forecast, size_t index, const struct run *begun,
 		    struct error *err)
 {
+	const struct side *side = &forecast->request->sides[index];
+	unsigned int *shared_boots = &forecast->boots_of[forecast->owners[index]];
 	const struct target_kind *kind = target_kind_of(side);
 	json_auto_t *host = kind->is_local ? json_incref(forecast->here.host) : NULL;
-	unsigned int nr_cpus = forecast->here.nr_cpus, most_boots = 0;
+	unsigned int nr_cpus = forecast->here.nr_cpus;
 	CLEANUP(plan_free) struct plan plan = { 0 };
 	size_t first_row = forecast->nr_rows;
 	struct earlier_runs earlier;
@@ -251,15 +262,14 @@ static int add_side(struct forecast *forecast, const struct side *side, const st
 	if (!kind->is_local && !kind->count_cpus)
 		nr_cpus = guess_remote_cpus(forecast, earlier);
 	if ((kind->count_cpus && kind->count_cpus(side, &nr_cpus, err)) ||
-	    plan_expand(forecast->request->suite, nr_cpus, &plan, err))
+	    plan_expand_side(forecast->request->suite, &side->params, nr_cpus, &plan, err))
 		return -1;
 	for (size_t i = 0; i < plan.nr_cases; i++) {
 		unsigned int nr_boots = add_case(forecast, side, &plan.cases[i], begun);
 
-		most_boots = nr_boots > most_boots ? nr_boots : most_boots;
+		*shared_boots = MAX(*shared_boots, nr_boots);
 	}
 	take_stored_times(forecast, earlier, first_row);
-	forecast->nr_boots += most_boots;
 	return 0;
 }
 
@@ -271,6 +281,7 @@ static void forecast_free(struct forecast *forecast)
 		free(forecast->rows[i].run_id);
 	}
 	free(forecast->rows);
+	strv_free(&forecast->changes);
 	strv_free(&forecast->notes);
 	run_set_free(&forecast->headers);
 	modes_free(&forecast->modes);
@@ -284,6 +295,8 @@ static double row_seconds(const struct forecast_row *row)
 
 static void add_up(struct forecast *forecast)
 {
+	for (size_t i = 0; i < forecast->request->nr_sides; i++)
+		forecast->nr_boots += forecast->boots_of[i];
 	for (size_t i = 0; i < forecast->nr_rows; i++) {
 		const struct forecast_row *row = &forecast->rows[i];
 
@@ -367,6 +380,11 @@ static void add_plan(struct document *doc, const struct forecast *forecast)
 	json_object_set_new(doc->json, "plan", plan);
 }
 
+static bool has_budget(const struct request *request)
+{
+	return request->precision > 0 && !request->more_until;
+}
+
 static void add_totals(json_t *json, const struct forecast *forecast)
 {
 	const struct request *request = forecast->request;
@@ -382,7 +400,8 @@ static void add_totals(json_t *json, const struct forecast *forecast)
 			json_sprintf("%zu series have no known time", forecast->nr_unknown));
 	json_set_number(json, "known_seconds", forecast->nr_timed ? forecast->seconds : NAN);
 	json_set_number(json, "budget_seconds",
-			request->precision > 0 ? request->budget_seconds : NAN);
+			has_budget(request) ? request->budget_seconds : NAN);
+	json_object_set_new(json, "changes", json_from_strv(&forecast->changes));
 	json_object_set_new(json, "notes", json_from_strv(&forecast->notes));
 }
 
@@ -420,9 +439,11 @@ static void add_summary(struct document *doc, const struct forecast *forecast)
 	if (forecast->nr_boots)
 		document_field(doc, "Boots", "%u, not included in the duration",
 			       forecast->nr_boots);
-	if (forecast->request->precision > 0)
+	if (has_budget(forecast->request))
 		document_field(doc, "Budget", "up to %s, to add samples until the result is clear",
 			       budget);
+	for (size_t i = 0; i < forecast->changes.count; i++)
+		document_field(doc, "Change", "%s", forecast->changes.items[i]);
 }
 
 static void add_notes(struct document *doc, const struct forecast *forecast)
@@ -460,10 +481,12 @@ struct document *forecast_report(const struct request *request, struct run *cons
 
 	identity_read(&forecast.here, NULL);
 	if (request_check(request, err) || modes_resolve(request, &forecast.modes, err) ||
-	    store_load_headers(store, HEADER_SETUP, NULL, &forecast.headers, err))
+	    store_load_headers(store, HEADER_SETUP, NULL, &forecast.headers, err) ||
+	    target_list_changes(request, &forecast.changes, err))
 		return NULL;
+	find_owners(request, forecast.owners);
 	for (size_t i = 0; i < request->nr_sides; i++) {
-		if (add_side(&forecast, &request->sides[i], begun ? begun[i] : NULL, err))
+		if (add_side(&forecast, i, begun ? begun[i] : NULL, err))
 			return NULL;
 	}
 	if (note)

@@ -4,11 +4,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "output/row.h"
 #include "result/mode_ops.h"
 #include "result/run_machine.h"
+#include "steps.h"
 #include "target/target.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -109,12 +111,13 @@ static int check_distinct_boots(const struct campaign *campaign, size_t side,
 	const struct side *sides = campaign->request.sides;
 
 	/* A bisect knows which build should have come up, and skips the commit if it did not. */
-	if (sides[side].commit || !target_kind_of(&sides[side])->reboots_host)
+	if (sides[side].commit || !sides[side].boot)
 		return 0;
 	for (size_t other = 0; other < campaign->request.nr_sides; other++) {
 		const struct run *run = campaign->runs[other];
 
-		if (!run || !target_same_machine(&sides[other], &sides[side]) ||
+		if (!run || !sides[other].boot ||
+		    !target_same_machine(&sides[other], &sides[side]) ||
 		    text_equal(sides[other].boot, sides[side].boot) ||
 		    check_same_boot(run, description, err))
 			continue;
@@ -136,13 +139,14 @@ static int check_continuity(const struct side *side, const struct run *run,
 	const struct target_kind *kind = target_kind_of(side);
 
 	if (check_same_boot(run, description, err)) {
+		/* Where kgauge boots an image itself, it has checked which kernel came up. */
+		if (kind->takes_image)
+			return error_append(err, ": %s was replaced", side->kernel);
 		err->by_kernel = side->commit && kind->reboots_host;
 		if (kind->reboots_host)
 			return error_append(
 				err,
 				": the boot loader fell back to another build id or entry, or the kernel was replaced");
-		if (kind->takes_image)
-			return error_append(err, ": %s was replaced", side->kernel);
 		return error_append(err, "; boot that kernel again, or start a new run");
 	}
 	if (!run_same_host(run, description))
@@ -210,7 +214,7 @@ static void report_progress(const struct recorder *recorder, const char *activit
 	uint64_t now_ns = clock_now_ns();
 
 	count_samples(recorder, &progress);
-	if (!recorder->planned_rounds)
+	if (!recorder->planned_rounds && !recorder->campaign->request.more_until)
 		progress.seconds_left =
 			fmax(0, ns_to_seconds(recorder->budget_end_ns) - ns_to_seconds(now_ns));
 	else if (recorder->nr_taken > 1 && progress.total >= progress.done)
@@ -236,7 +240,8 @@ static void warn_of_same_build(struct recorder *recorder, size_t side)
 	const struct side *sides = campaign->request.sides;
 
 	for (size_t other = 0; other < campaign->request.nr_sides; other++) {
-		if (campaign->runs[other] && target_kind_of(&sides[side])->takes_image &&
+		if (campaign->runs[other] && !run_is_unbooted(campaign->runs[other]) &&
+		    target_kind_of(&sides[side])->takes_image &&
 		    target_kind_of(&sides[other])->takes_image &&
 		    !text_equal(sides[other].kernel, sides[side].kernel) &&
 		    text_equal(kernel_facts(campaign->runs[other]->kernel).key,
@@ -251,6 +256,7 @@ static int begin_run(struct recorder *recorder, size_t side, struct run *run,
 {
 	struct campaign *campaign = recorder->campaign;
 	const struct request *request = &campaign->request;
+	bool selective = campaign->steering && campaign->steering->choose;
 
 	run->id = side_run_id(campaign, side);
 	run->label = xstrdup_or_null(request->sides[side].name);
@@ -263,16 +269,123 @@ static int begin_run(struct recorder *recorder, size_t side, struct run *run,
 					       .side = (unsigned int)side,
 					       .seed = request->seed,
 					       .by_boot = request->boots > 0,
-					       .sequential = request->precision > 0,
+					       .sequential = request->precision > 0 || selective,
+					       .selective = selective,
 					       .request = request_to_json(request) };
-	if (check_distinct_boots(campaign, side, run, err) ||
-	    store_create(campaign->store, run, config_text, &recorder->writers[side], err)) {
+	if (store_create(campaign->store, run, config_text, &recorder->writers[side], err)) {
 		run_free(run);
 		return -1;
 	}
 	campaign->runs[side] = run;
-	warn_of_same_build(recorder, side);
 	return 0;
+}
+
+static int hold_run(struct recorder *recorder, size_t side, struct error *err)
+{
+	struct run_writer **writer = &recorder->writers[side];
+
+	return *writer ? 0 : store_reopen(recorder->campaign->runs[side], writer, err);
+}
+
+#define SWAP(type, a, b)                                                                           \
+	do {                                                                                       \
+		type swapped = (a);                                                                \
+		(a) = (b);                                                                         \
+		(b) = swapped;                                                                     \
+	} while (0)
+
+/* An unbooted run trades its series for the donor's, and keeps the failure of each round. */
+static void take_series(struct run *run, struct run *donor)
+{
+	SWAP(struct series *, run->series, donor->series);
+	SWAP(size_t, run->nr_series, donor->nr_series);
+	for (size_t i = 0; donor->nr_series && i < run->nr_series; i++) {
+		if (series_skip_reason(&run->series[i]))
+			continue;
+		for (size_t j = 0; j < donor->series[0].nr_samples; j++) {
+			const struct sample *failure = &donor->series[0].samples[j];
+			struct sample *copy = series_add_sample(&run->series[i]);
+
+			copy->round = failure->round;
+			copy->visit = failure->visit;
+			sample_fail(copy, SAMPLE_FAILED, "%s",
+				    failure->reason ? failure->reason : "no boot");
+		}
+	}
+}
+
+static struct run *copy_series_keys(const struct run *model)
+{
+	struct run *keys = run_new();
+
+	for (const struct series *from = model->series; from < model->series + model->nr_series;
+	     from++) {
+		struct series *to = array_push(keys->series, keys->nr_series);
+
+		*to = series_copy_key(from);
+		for (const struct metric *metric = from->headline;
+		     metric < from->headline + from->nr_headline; metric++)
+			series_add_headline(to, metric->name, metric->unit, metric->better);
+	}
+	return keys;
+}
+
+/* Percentages resolve only on the target, so unbooted runs go by the first that came up. */
+static int align_unbooted(struct recorder *recorder, struct error *err)
+{
+	struct run **runs = recorder->campaign->runs;
+	size_t nr_sides = recorder->campaign->request.nr_sides, model = 0;
+
+	while (model < nr_sides && (!runs[model] || run_is_unbooted(runs[model])))
+		model++;
+	for (size_t side = 0; model < nr_sides && side < nr_sides; side++) {
+		struct run *keys;
+
+		if (!runs[side] || !run_is_unbooted(runs[side]))
+			continue;
+		if (hold_run(recorder, side, err))
+			return -1;
+		keys = copy_series_keys(runs[model]);
+		take_series(runs[side], keys);
+		run_free(keys);
+		if (store_save(recorder->writers[side], err))
+			return -1;
+	}
+	return 0;
+}
+
+static int complete_unbooted(struct recorder *recorder, size_t side, struct run *description,
+			     const char *config_text, struct error *err)
+{
+	struct run *run = recorder->campaign->runs[side];
+
+	if (hold_run(recorder, side, err))
+		return -1;
+	SWAP(json_t *, run->host, description->host);
+	SWAP(json_t *, run->kernel, description->kernel);
+	SWAP(json_t *, run->conditions, description->conditions);
+	SWAP(json_t *, run->side, description->side);
+	json_array_extend(run->boots, description->boots);
+	take_series(run, description);
+	return store_move(recorder->campaign->store, recorder->writers[side], config_text, err);
+}
+
+/* The side has come up for the first time. Takes over the description. */
+static int first_boot(struct recorder *recorder, size_t side, struct run *description,
+		      const char *config_text, struct error *err)
+{
+	int ret = check_distinct_boots(recorder->campaign, side, description, err);
+
+	if (!ret && !recorder->campaign->runs[side]) {
+		ret = begin_run(recorder, side, description, config_text, err);
+	} else {
+		ret = ret ? ret : complete_unbooted(recorder, side, description, config_text, err);
+		run_free(description);
+	}
+	if (ret)
+		return -1;
+	warn_of_same_build(recorder, side);
+	return align_unbooted(recorder, err);
 }
 
 static int continue_run(struct recorder *recorder, size_t side, const struct run *description,
@@ -306,11 +419,11 @@ static int on_begin(void *context, size_t side, struct run *description, const c
 	struct recorder *recorder = context;
 	int ret;
 
-	if (recorder->campaign->runs[side]) {
+	if (recorder->campaign->runs[side] && !run_is_unbooted(recorder->campaign->runs[side])) {
 		ret = continue_run(recorder, side, description, err);
 		run_free(description);
 	} else {
-		ret = begin_run(recorder, side, description, config_text, err);
+		ret = first_boot(recorder, side, description, config_text, err);
 	}
 	recorder->begun[side] = !ret;
 	if (!ret)
@@ -318,20 +431,22 @@ static int on_begin(void *context, size_t side, struct run *description, const c
 	return ret;
 }
 
-/* The first failure of a series is told at once, so that nobody waits a night to hear of it. */
+/*
+ * The first failure of a series is told at once, so that nobody waits a night to hear of it. While
+ * nothing at all has worked, it is likely one fault, and each reason is told only once.
+ */
 static void tell_first_failure(struct recorder *recorder, const struct run *run,
-			       const struct series *series, unsigned int round, const char *title)
+			       const struct sample *sample, const char *title)
 {
-	const struct sample *latest = &series->samples[series_count_before(series, round)];
+	auto_free char *name =
+		xasprintf("%s%s%s", run->label ? run->label : "", run->label ? ": " : "", title);
 
-	if (!sample_failed(latest))
+	if (!sample_failed(sample) || strv_has(&recorder->told_series, name) ||
+	    (!recorder->has_score && strv_has(&recorder->told_reasons, sample->reason)))
 		return;
-	for (size_t i = 0; i < series->nr_samples; i++) {
-		if (&series->samples[i] != latest && sample_failed(&series->samples[i]))
-			return;
-	}
-	recorder_notice(recorder, "%s%s%s: %s", run->label ? run->label : "",
-			run->label ? ": " : "", title, latest->reason);
+	strv_add(&recorder->told_series, name);
+	strv_add_once(&recorder->told_reasons, sample->reason);
+	recorder_notice(recorder, "%s: %s", name, sample->reason);
 }
 
 /* Samples are analysed in order of time, which no clock step or guest's clock may turn back. */
@@ -376,19 +491,25 @@ static int on_sample(void *context, size_t side, size_t series, struct sample *s
 	const struct run *run = recorder->campaign->runs[side];
 	auto_free char *title = series_title(&run->series[series]);
 	unsigned int round = sample->round;
+	const struct sample *stored;
 
 	/* Another `resume` may have taken it while we were connecting. */
 	if (series_has_round(&run->series[series], round))
 		return 0;
 	log_debug("sample: %s, round %u, %s: %s", run_name(run), round + 1, title,
 		  sample->reason ? sample->reason : "ok");
+	free(recorder->latest_reason);
+	recorder->latest_reason = xstrdup_or_null(sample->reason);
+	recorder->latest_side = side;
 	keep_time_in_order(recorder, sample);
 	note_changed_conditions(run, sample);
 	if (store_add_sample(recorder->writers[side], series, sample, artifacts, err))
 		return -1;
 	if (!recorder->nr_taken++)
 		recorder->first_sample_ns = clock_now_ns();
-	tell_first_failure(recorder, run, &run->series[series], round, title);
+	stored = &run->series[series].samples[series_count_before(&run->series[series], round)];
+	recorder->has_score |= stored->status == SAMPLE_OK;
+	tell_first_failure(recorder, run, stored, title);
 	report_progress(recorder, title);
 	return 0;
 }
@@ -409,7 +530,7 @@ static char *record_boot_end(struct recorder *recorder, size_t side, const char 
 	struct error why;
 	json_t *boot;
 
-	if (!*writer && store_reopen(run, writer, &why))
+	if (hold_run(recorder, side, &why))
 		return NULL;
 	if (!recorder->begun[side])
 		json_array_append_new(run->boots,
@@ -418,7 +539,7 @@ static char *record_boot_end(struct recorder *recorder, size_t side, const char 
 	name = xasprintf("boot%zu-%s", json_array_size(run->boots), log_name);
 	if (log->len && store_add_file(*writer, name, log, &path, &why) == 0)
 		json_set_text(boot, "log", path);
-	if (fault && fault->fault != FAULT_INTERRUPTED) {
+	if (fault) {
 		json_set_text(boot, "fault", fault->text);
 		recorder->before[side].holds = false;
 	}
@@ -427,25 +548,155 @@ static char *record_boot_end(struct recorder *recorder, size_t side, const char 
 	return path ? path_under(run->directory, path) : NULL;
 }
 
-static void on_ended(void *context, size_t side, const char *log_name, const struct buf *log,
+/* Each side that shared a boot gets its log, but a fault is only of those that it struck. */
+static void on_ended(void *context, size_t owner, const char *log_name, const struct buf *log,
 		     struct error *fault)
 {
 	struct recorder *recorder = context;
 	const struct campaign *campaign = recorder->campaign;
 	bool faulted = fault && fault->fault != FAULT_INTERRUPTED;
-	auto_free char *path = NULL;
+	bool of_turn = faulted || target_kind_of(&campaign->request.sides[owner])->boots;
+	uint64_t sides = of_turn ? recorder->turn : SIDE_BIT(owner);
+	auto_free char *kept = NULL;
 
-	if (campaign->runs[side] && (recorder->begun[side] || faulted)) {
-		path = record_boot_end(recorder, side, log_name, log, fault);
-	} else if (faulted && log->len) {
-		auto_free char *id = side_run_id(campaign, side);
+	/* The target has failed the sample that the kernel's death cut off, with this very cause.
+	 */
+	if (faulted && recorder->latest_reason && text_after(fault->text, recorder->latest_reason))
+		recorder->struck = SIDE_BIT(recorder->latest_side);
+	for_each_side(side, sides) {
+		bool struck = faulted && (recorder->struck & SIDE_BIT(side));
+		auto_free char *path = NULL;
+
+		if (campaign->runs[side] && (recorder->begun[side] || struck))
+			path = record_boot_end(recorder, side, log_name, log,
+					       struck ? fault : NULL);
+		if (struck && !kept)
+			kept = xstrdup_or_null(path);
+		recorder->begun[side] = false;
+	}
+	recorder->turn_ended = true;
+	if (faulted && !kept && log->len) {
+		auto_free char *id = side_run_id(campaign, owner);
 		auto_free char *name = xasprintf("%s-%s", id, log_name);
 
-		path = store_keep_stray_log(campaign->store, name, log);
+		kept = store_keep_stray_log(campaign->store, name, log);
 	}
-	recorder->begun[side] = false;
-	if (faulted && path)
-		error_format_suffix(fault, "\nThe whole log: %s", path);
+	if (faulted && kept)
+		error_format_suffix(fault, "\nThe whole log: %s", kept);
+}
+
+void recorder_start_turn(struct recorder *recorder, uint64_t sides, unsigned int visit)
+{
+	recorder->turn = recorder->struck = sides;
+	recorder->turn_ended = false;
+	free(recorder->latest_reason);
+	recorder->latest_reason = NULL;
+	recorder->visit = visit;
+}
+
+int recorder_reserve(struct recorder *recorder, struct error *err)
+{
+	const struct campaign *campaign = recorder->campaign;
+
+	for_each_side(side, recorder->turn) {
+		if (!campaign->runs[side] &&
+		    begin_run(recorder, side, session_describe_unbooted(&campaign->request, side),
+			      NULL, err))
+			return -1;
+	}
+	return 0;
+}
+
+static void fail_missing(struct run *run, const struct job *job, const char *cause)
+{
+	json_t *boot = json_array_get(run->boots, json_array_size(run->boots) - 1);
+
+	json_set_bool(boot, "failed", true);
+	for (struct series *series = run->series; series < run->series + run->nr_series; series++) {
+		for (unsigned int i = 0; i < job->nr_rounds && !series_skip_reason(series); i++) {
+			struct sample sample;
+
+			if (series_has_round(series, job->first_round + i))
+				continue;
+			sample_init(&sample);
+			sample.round = job->first_round + i;
+			sample.visit = job->visit;
+			sample.boot_id = xstrdup_or_null(json_get_text(boot, "boot_id"));
+			sample_fail(&sample, SAMPLE_FAILED, "%.*s", (int)strcspn(cause, "\n"),
+				    cause);
+			series_insert_sample(series, &sample);
+		}
+	}
+}
+
+int recorder_fail_boot(struct recorder *recorder, const struct job *job, struct error *fault,
+		       struct error *err)
+{
+	if (recorder_reserve(recorder, err) || align_unbooted(recorder, err))
+		return -1;
+	if (!recorder->turn_ended)
+		on_ended(recorder, next_side(recorder->turn, 0), "", &(struct buf){ 0 }, fault);
+	recorder->refused = false;
+	for_each_side(side, recorder->struck) {
+		if (hold_run(recorder, side, err))
+			return -1;
+		fail_missing(recorder->campaign->runs[side], job, fault->text);
+		if (store_save(recorder->writers[side], err))
+			return -1;
+	}
+	return 0;
+}
+
+/* People ask for more when they have seen the result, so from now on the data decide the size. */
+static void note_extension(struct run *run, const struct request *request)
+{
+	run->campaign.extended |= !run->campaign.sequential;
+	run->campaign.sequential = true;
+	json_decref(run->campaign.request);
+	run->campaign.request = request_to_json(request);
+}
+
+int recorder_claim(struct recorder *recorder, struct error *err)
+{
+	const struct campaign *campaign = recorder->campaign;
+
+	for (size_t side = 0; side < campaign->request.nr_sides; side++) {
+		if (!campaign->runs[side])
+			continue;
+		if (hold_run(recorder, side, err))
+			return -1;
+		if (!campaign->request.more_until)
+			continue;
+		note_extension(campaign->runs[side], &campaign->request);
+		if (store_save(recorder->writers[side], err))
+			return -1;
+	}
+	return 0;
+}
+
+int recorder_abandon(struct campaign *campaign, struct error *err)
+{
+	for (size_t side = 0; side < campaign->request.nr_sides; side++) {
+		struct run *run = campaign->runs[side];
+		struct run_writer *writer;
+		bool failed;
+		char *reason;
+
+		if (!run || run->campaign.abandoned)
+			continue;
+		failed = run->status == RUN_FAILED;
+		reason = xstrdup_or_null(failed ? run->reason : "abandoned");
+		if (store_reopen(run, &writer, err)) {
+			free(reason);
+			return -1;
+		}
+		run->status = failed ? RUN_FAILED : RUN_INTERRUPTED;
+		run->reason = reason;
+		run->campaign.abandoned = true;
+		if (store_close(writer, err))
+			return -1;
+	}
+	return 0;
 }
 
 static void note_stored_run(struct recorder *recorder, size_t side, const struct run *run)
@@ -455,6 +706,9 @@ static void note_stored_run(struct recorder *recorder, size_t side, const struct
 		.status = run->status == RUN_RUNNING ? RUN_INTERRUPTED : run->status,
 		.reason = xstrdup_or_null(run->reason),
 		.nr_boots = json_array_size(run->boots),
+		.sequential = run->campaign.sequential,
+		.extended = run->campaign.extended,
+		.request = json_incref(run->campaign.request),
 	};
 	for (size_t i = 0; i < run->nr_series; i++) {
 		for (size_t j = 0; j < run->series[i].nr_samples; j++)
@@ -475,6 +729,7 @@ void recorder_init(struct recorder *recorder, struct campaign *campaign,
 			  .notice = on_notice,
 			  .activity = on_activity,
 			  .ended = on_ended },
+		.has_score = has_any_score(campaign),
 		.budget_end_ns = clock_deadline(campaign->request.budget_seconds),
 	};
 	for (size_t side = 0; side < campaign->request.nr_sides; side++) {
@@ -490,7 +745,10 @@ static void set_final_status(struct run *run, const struct error *ended_by)
 		run->reason = xstrdup(ended_by->text);
 	} else if (run_count_failed(run) && !run_count_samples(run, SAMPLE_OK)) {
 		run->status = RUN_FAILED;
-		run->reason = xstrdup("every sample failed");
+		run->reason =
+			run_is_unbooted(run) && run->series[0].nr_samples
+				? xasprintf(ALL_FAILED ": %s", run->series[0].samples[0].reason)
+				: xstrdup(ALL_FAILED);
 	} else {
 		run->status = RUN_COMPLETE;
 	}
@@ -504,12 +762,18 @@ static bool keep_standing(const struct recorder *recorder, size_t side,
 	struct run *run = recorder->campaign->runs[side];
 
 	if (!ended_by || ended_by->fault == FAULT_INTERRUPTED || !before->holds ||
-	    (recorder->nr_taken && !recorder->refused))
+	    (recorder->nr_taken && (!recorder->refused || recorder->campaign->request.more_until)))
 		return false;
 	run->status = before->status;
 	run->reason = xstrdup_or_null(before->reason);
-	while (!recorder->nr_taken && json_array_size(run->boots) > before->nr_boots)
+	if (recorder->nr_taken)
+		return true;
+	while (json_array_size(run->boots) > before->nr_boots)
 		json_array_remove(run->boots, before->nr_boots);
+	run->campaign.sequential = before->sequential;
+	run->campaign.extended = before->extended;
+	json_decref(run->campaign.request);
+	run->campaign.request = json_incref(before->request);
 	return true;
 }
 
@@ -521,8 +785,7 @@ int recorder_finish(struct recorder *recorder, const struct error *ended_by, str
 		struct run *run = recorder->campaign->runs[side];
 
 		/* A resumed campaign may have had no need to boot this side again. */
-		if (run && !recorder->writers[side] && !ended_by &&
-		    store_reopen(run, &recorder->writers[side], err))
+		if (run && !ended_by && hold_run(recorder, side, err))
 			ret = -1;
 		if (!run || !recorder->writers[side])
 			continue;
@@ -531,8 +794,13 @@ int recorder_finish(struct recorder *recorder, const struct error *ended_by, str
 		if (store_close(recorder->writers[side], err))
 			ret = -1;
 	}
-	for (size_t side = 0; side < recorder->campaign->request.nr_sides; side++)
+	for (size_t side = 0; side < recorder->campaign->request.nr_sides; side++) {
 		free(recorder->before[side].reason);
+		json_decref(recorder->before[side].request);
+	}
+	free(recorder->latest_reason);
+	strv_free(&recorder->told_series);
+	strv_free(&recorder->told_reasons);
 	strv_free(&recorder->told);
 	return ret;
 }

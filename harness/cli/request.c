@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/sweep.h"
 #include "runner/bundled.h"
 #include "runner/mode.h"
 #include "runner/session.h"
@@ -423,8 +424,9 @@ static int check_side(const struct cli *cli, const struct request *request, cons
 		if (target_kind_of(other)->reboots_host && target_same_machine(side, other))
 			return error_set(
 				err, FAULT_INPUT,
-				"it has no --boot, so it would run on whichever kernel '%s' left on %s; give it one too",
-				other->name, side->ssh);
+				"it has no --%s, so it would run on whichever kernel '%s' left on %s; give it one too",
+				other->boot ? "boot" : "kernel", other->name,
+				side->ssh ? side->ssh : "this machine");
 	}
 	if (!kind->is_local || !words->count || strstr(words->items[0], "{{") ||
 	    cli->command->builds || request->build)
@@ -483,7 +485,8 @@ int cli_read_request(const struct cli *cli, struct request *request, struct erro
 	if (!request->directory)
 		return error_set(err, FAULT_UNABLE, "the current directory is gone; cd to another");
 	if (read_suite(cli, request, err) || read_sides(&cli->args, request, err) ||
-	    cli_read_sources(cli, request, err) || check_placement(&cli->args, request, err))
+	    cli_read_sources(cli, request, err) || check_placement(&cli->args, request, err) ||
+	    sweep_sides(request, err))
 		return -1;
 	for (size_t i = 0; i < request->nr_sides; i++) {
 		if (check_side(cli, request, &request->sides[i], err))

@@ -3,13 +3,22 @@
 #include "cmd/bisect/cmd.h"
 #include "cmd/overhead/overhead.h"
 #include "store/bisects.h"
+#include "target/target.h"
 #include "util/log.h"
 #include "util/secret.h"
 #include "util/text.h"
 
+static unsigned int more;
+static bool abandon;
+
 static const struct option_group resume_options = {
 	"Options",
 	(const struct option_spec[]){
+		{ "more", 0, "N",
+		  "add N boots to a finished campaign, or N rounds if it has no boots",
+		  OPT_COUNT(&more, 1, SUITE_MAX_ROUNDS) },
+		{ "abandon", 0, NULL, "end it for good, and remove the kernels that it installed",
+		  OPT_FLAG(&abandon) },
 		{ "dry-run", 0, NULL, "list what is left and its likely duration; run nothing",
 		  OPT_FLAG(&cli_options.dry_run) },
 		{ 0 },
@@ -40,6 +49,38 @@ static int check_campaign_secrets(const struct campaign *campaign, struct error 
 	return 0;
 }
 
+static int abandon_bisect(struct cli *cli, struct bisect *bisect, struct error *err)
+{
+	CLEANUP(request_free) struct request request = { 0 };
+	auto_close int lock_fd = -1;
+
+	if (store_claim_bisect(&cli->store, bisect, &lock_fd, err) ||
+	    request_from_json(bisect->request, &request, err))
+		return -1;
+	if (bisect->outcome == BISECT_OPEN) {
+		if (bisect_open_step(bisect))
+			bisect_open_step(bisect)->verdict = STEP_ABANDONED;
+		bisect->outcome = BISECT_STOPPED;
+		free(bisect->reason);
+		bisect->reason = xstrdup("it was abandoned");
+		if (store_save_bisect(bisect, err))
+			return -1;
+	}
+	if (target_restore(&request, cli_observer.notice, err))
+		return -1;
+	cli_say("bisect %s has ended; its steps stay in the store", bisect->id);
+	return 0;
+}
+
+static int abandon_campaign(struct campaign *campaign, struct error *err)
+{
+	if (campaign_abandon(campaign, &cli_observer, err))
+		return -1;
+	cli_say("%s is %s; its samples stay in the store", campaign->id,
+		campaign_abandoned(campaign) ? "abandoned" : "complete already");
+	return 0;
+}
+
 static int resume_bisect(struct cli *cli, struct bisect *bisect, struct error *err)
 {
 	CLEANUP(request_free) struct request request = { 0 };
@@ -59,18 +100,28 @@ static int run_resume(struct cli *cli, struct error *err)
 	CLEANUP(campaign_free) struct campaign campaign = { 0 };
 	auto_bisect bisect = { 0 };
 
+	if (abandon && (more || cli_options.dry_run))
+		return error_set(err, FAULT_INPUT,
+				 "--abandon does not go with --%s; give one of them",
+				 more ? "more" : "dry-run");
 	if (store_find_bisect(&cli->store, cli->args.operands.items[0], &bisect, err))
 		return -1;
-	if (bisect.id && cli_options.dry_run)
+	if (bisect.id && (cli_options.dry_run || more))
 		return error_set(
 			err, FAULT_INPUT,
-			"%s is a bisect, whose next steps depend on their results; resume it without --dry-run",
-			bisect.id);
+			"%s is a bisect, whose next steps depend on their results; resume it without --%s",
+			bisect.id, more ? "more" : "dry-run");
 	if (bisect.id)
-		return resume_bisect(cli, &bisect, err);
+		return abandon ? abandon_bisect(cli, &bisect, err)
+			       : resume_bisect(cli, &bisect, err);
 	if (campaign_load(&campaign, &cli->store, cli->args.operands.items[0], err) ||
 	    cli_check_overwrite_of_request(&campaign.request, err))
 		return -1;
+	if (abandon)
+		return abandon_campaign(&campaign, err);
+	if (campaign_abandoned(&campaign))
+		return error_set(err, FAULT_INPUT, "%s was abandoned; to start again: %s",
+				 campaign.id, campaign.request.command);
 	if (campaign.request.bisect)
 		return error_set(err, FAULT_INPUT, "%s is a step of bisect %s, which is not in %s",
 				 campaign.id, campaign.request.bisect, cli->store.root);
@@ -79,7 +130,8 @@ static int run_resume(struct cli *cli, struct error *err)
 		return error_set(err, FAULT_INPUT,
 				 "%s is a check, which is not resumed; run it again: %s",
 				 campaign.id, campaign.request.command);
-	if (check_campaign_secrets(&campaign, err))
+	if ((more && campaign_extend(&campaign, more, err)) ||
+	    check_campaign_secrets(&campaign, err))
 		return -1;
 	return cli_finish_campaign(cli, &campaign, err);
 }
@@ -100,7 +152,8 @@ const struct command resume_command = {
 		"Finishes an interrupted command, and prints its report. ID is the id that the\n"
 		"command printed, or any name of one of its runs. This executes the commands\n"
 		"stored with the run, so resume only runs that you trust.",
-	.examples = "kgauge resume last",
+	.examples = "kgauge resume last\n"
+		    "kgauge resume last --more 10",
 	.groups = { &resume_options, &verdict_options },
 	.least_operands = 1,
 	.most_operands = 1,

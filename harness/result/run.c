@@ -352,19 +352,36 @@ struct run *run_new(void)
 	return run;
 }
 
-struct run *run_new_imported(const char *format)
+static struct run *run_new_unknown(const char *key)
 {
 	struct run *run = run_new();
 
-	run->status = RUN_COMPLETE;
-	run->started = NAN;
-	run->imported = json_pack("{s:s}", "format", format);
 	json_set_text(run->host, "name", NULL);
 	json_set_text(run->host, "id", NULL);
 	json_set_text(run->kernel, "release", NULL);
 	json_set_text(run->kernel, "build_id", NULL);
 	json_set_text(run->kernel, "schedstat_version", NULL);
-	json_set_text(run->kernel, "key", IMPORTED_KEY);
+	json_set_text(run->kernel, "key", key);
+	return run;
+}
+
+struct run *run_new_unbooted(void)
+{
+	return run_new_unknown(UNBOOTED_KEY);
+}
+
+bool run_is_unbooted(const struct run *run)
+{
+	return text_equal(kernel_facts(run->kernel).key, UNBOOTED_KEY);
+}
+
+struct run *run_new_imported(const char *format)
+{
+	struct run *run = run_new_unknown(IMPORTED_KEY);
+
+	run->status = RUN_COMPLETE;
+	run->started = NAN;
+	run->imported = json_pack("{s:s}", "format", format);
 	return run;
 }
 

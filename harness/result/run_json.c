@@ -85,6 +85,12 @@ static json_t *campaign_to_json(const struct campaign_ref *campaign)
 	json_set_int(json, "seed", (json_int_t)campaign->seed);
 	json_set_bool(json, "by_boot", campaign->by_boot);
 	json_set_bool(json, "sequential", campaign->sequential);
+	if (campaign->selective)
+		json_set_bool(json, "selective", true);
+	if (campaign->extended)
+		json_set_bool(json, "extended", true);
+	if (campaign->abandoned)
+		json_set_bool(json, "abandoned", true);
 	set_unless_empty(json, "request", campaign->request);
 	return json;
 }
@@ -233,6 +239,9 @@ static int read_campaign(const json_t *json, struct campaign_ref *campaign, stru
 	campaign->seed = (uint64_t)json_get_int(json, "seed", 0);
 	campaign->by_boot = json_get_bool(json, "by_boot");
 	campaign->sequential = json_get_bool(json, "sequential");
+	campaign->selective = json_get_bool(json, "selective");
+	campaign->extended = json_get_bool(json, "extended");
+	campaign->abandoned = json_get_bool(json, "abandoned");
 	campaign->request = json_incref(json_object_get(json, "request"));
 	return take_index(json, "side", &campaign->side, err);
 }

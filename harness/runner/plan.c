@@ -1,6 +1,7 @@
 #include "runner/plan.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* With equal parameters, would the two cases do and check the same? */
 static bool differ_only_in_params(const struct suite_case *a, const struct suite_case *b)
@@ -15,12 +16,26 @@ static bool differ_only_in_params(const struct suite_case *a, const struct suite
 	return json_equal(rest_a, rest_b);
 }
 
-/* `owners` maps the key of each point so far to the index of its case. */
-static int expand_case(const struct suite *suite, size_t index, unsigned int nr_cpus,
-		       json_t *owners, struct plan *plan, struct error *err)
+static void hide_picks(const struct strv *picks, json_t *params)
 {
-	const struct suite_case *entry = &suite->cases[index];
+	for (size_t i = 0; i < picks->count; i++) {
+		auto_free char *name = xstrndup(picks->items[i], strcspn(picks->items[i], "="));
 
+		json_object_del(params, name);
+	}
+}
+
+/* `owners` maps the key of each point so far to the index of its case. */
+static int expand_case(const struct suite *suite, size_t index, const struct strv *picks,
+		       unsigned int nr_cpus, json_t *owners, struct plan *plan, struct error *err)
+{
+	json_auto_t *params = suite_case_narrow(&suite->cases[index], picks, err);
+	struct suite_case narrowed = suite->cases[index];
+	const struct suite_case *entry = &narrowed;
+
+	if (!params)
+		return -1;
+	narrowed.params = params;
 	for (size_t i = 0; i < suite_case_count_points(entry); i++) {
 		CLEANUP(suite_point_free) struct suite_point point = { 0 };
 		auto_free char *key = NULL;
@@ -28,6 +43,7 @@ static int expand_case(const struct suite *suite, size_t index, unsigned int nr_
 
 		if (suite_case_point(entry, i, nr_cpus, &point, err))
 			return -1;
+		hide_picks(picks, point.params);
 		key = suite_point_key(entry->name, point.params);
 		owner = json_get_int(owners, key, -1);
 		if (owner < 0) {
@@ -45,19 +61,25 @@ static int expand_case(const struct suite *suite, size_t index, unsigned int nr_
 	return 0;
 }
 
-int plan_expand(const struct suite *suite, unsigned int nr_cpus, struct plan *plan,
-		struct error *err)
+int plan_expand_side(const struct suite *suite, const struct strv *picks, unsigned int nr_cpus,
+		     struct plan *plan, struct error *err)
 {
 	json_auto_t *owners = json_object();
 
 	*plan = (struct plan){ 0 };
 	for (size_t i = 0; i < suite->nr_cases; i++) {
-		if (expand_case(suite, i, nr_cpus, owners, plan, err)) {
+		if (expand_case(suite, i, picks, nr_cpus, owners, plan, err)) {
 			plan_free(plan);
 			return -1;
 		}
 	}
 	return 0;
+}
+
+int plan_expand(const struct suite *suite, unsigned int nr_cpus, struct plan *plan,
+		struct error *err)
+{
+	return plan_expand_side(suite, &(struct strv){ 0 }, nr_cpus, plan, err);
 }
 
 void plan_free(struct plan *plan)

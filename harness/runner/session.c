@@ -26,9 +26,11 @@ struct turn {
 	struct sample_context context;
 	char *skip;	    /* why it cannot run, or NULL */
 	uint64_t *setup_ns; /* its side's, for its mode */
+	bool warm;
 };
 
 struct session_side {
+	struct plan plan;	  /* empty unless it has parameters of its own */
 	struct program *programs; /* one for each case; NULL until the side's first job */
 	struct turn *turns;	  /* case by case, and within a case mode by mode */
 	size_t nr_turns;
@@ -40,12 +42,13 @@ struct session_side {
 
 struct session {
 	const struct request *request;
-	const struct job *job; /* the current one */
+	const struct job *job;		       /* the current one */
+	size_t members[SIDES_MAX], nr_members; /* its sides */
 	const struct sink *sink;
 	struct sample_context shared; /* what is the same for every sample */
 	struct kmsg_watch *kmsg;
 	struct identity identity;
-	struct plan plan;
+	struct plan plan; /* the first side's; every side has the same cases */
 	struct modes modes;
 	struct strv case_skips, mode_skips; /* for each, why it cannot run here, or NULL */
 	struct session_side *sides;
@@ -126,7 +129,8 @@ int session_open(const struct request *request, const char *fallback_config_text
 		return -1;
 	scratch_remove_stale();
 	read_machine(session, fallback_config_text);
-	if (plan_expand(request->suite, session->identity.nr_cpus, &session->plan, err))
+	if (plan_expand_side(request->suite, &request->sides[0].params, session->identity.nr_cpus,
+			     &session->plan, err))
 		return -1;
 	/* Modules that were just loaded are part of the conditions. */
 	if (check_requirements(session))
@@ -169,6 +173,13 @@ char *session_foresee_skip(const struct suite_point *point, const struct side *s
 	return find_obstacle(point, &program, side, here != NULL);
 }
 
+static const struct suite_point *point_of(const struct session *session, size_t side, size_t index)
+{
+	const struct plan *own = &session->sides[side].plan;
+
+	return &(own->nr_cases ? own : &session->plan)->cases[index];
+}
+
 /* One for each mode. */
 static void add_turns(struct session *session, size_t index, size_t case_index)
 {
@@ -177,7 +188,7 @@ static void add_turns(struct session *session, size_t index, size_t case_index)
 	struct sample_context context = session->shared;
 	auto_free char *obstacle = xstrdup_or_null(session->case_skips.items[case_index]);
 
-	context.point = &session->plan.cases[case_index];
+	context.point = point_of(session, index, case_index);
 	context.side = &session->request->sides[index];
 	context.program = program;
 	program_locate(program, context.point, context.side, session->request->directory);
@@ -194,7 +205,9 @@ static void add_turns(struct session *session, size_t index, size_t case_index)
 		obstacle = find_obstacle(context.point, program, context.side, true);
 	for (size_t i = 0; i < session->modes.count; i++) {
 		char *skip = xstrdup_or_null(obstacle ? obstacle : session->mode_skips.items[i]);
-		struct turn turn = { index, side->nr_turns, context, skip, &side->setup_ns[i] };
+		struct turn turn = {
+			index, side->nr_turns, context, skip, &side->setup_ns[i], false
+		};
 
 		turn.context.mode = &session->modes.items[i];
 		*array_push(side->turns, side->nr_turns) = turn;
@@ -212,9 +225,13 @@ static void log_turn(const struct sample_context *context, const char *what)
 /* A dry run finds a refused knob, policy or CPU before any run is stored. */
 static int prepare_side(struct session *session, size_t index, struct error *err)
 {
+	const struct strv *params = &session->request->sides[index].params;
 	const char *name = session->request->sides[index].name;
 	struct session_side *side = &session->sides[index];
 
+	if (params->count && plan_expand_side(session->request->suite, params,
+					      session->identity.nr_cpus, &side->plan, err))
+		return -1;
 	side->programs = xcalloc(session->plan.nr_cases, sizeof(struct program));
 	side->setup_ns = xcalloc(session->modes.count, sizeof(uint64_t));
 	for (size_t i = 0; i < session->plan.nr_cases; i++)
@@ -244,6 +261,14 @@ static void describe_assignments(const char *prefix, const struct strv *list, js
 
 		json_set_text(described, key, *equals ? equals + 1 : "set");
 	}
+}
+
+static void describe_options(const struct side *side, struct run *run)
+{
+	side_describe(side, run->side);
+	describe_assignments("env", &side->env, run->side);
+	describe_assignments("knob", &side->knobs, run->side);
+	describe_assignments("param", &side->params, run->side);
 }
 
 static void describe_words(struct buf *text, const char *what, const struct strv *words)
@@ -277,20 +302,13 @@ static char *describe_setup(const struct suite_point *point)
 	return xstrdup(text.len ? text.data : "none");
 }
 
-static void describe_series(const struct session *session, const struct turn *turn, struct run *run)
+static struct series *add_series(struct run *run, const struct suite_point *point,
+				 const struct mode *mode)
 {
-	const struct suite_point *point = turn->context.point;
-	struct watched *watched = &session->sides[turn->side].watched;
-	struct series *series = run_add_series(run, point->name, turn->context.mode->name);
+	struct series *series = run_add_series(run, point->name, mode->name);
 
 	json_object_update(series->params, point->params);
-	json_object_update(series->mode_params, turn->context.mode->params);
-	strv_extend(&series->argv, &point->stored_argv);
-	strv_extend(&series->expect, &point->expect);
-	series->impl = xstrdup_or_null(point->impl);
-	series->setup = describe_setup(point);
-	series->binary_hash =
-		xstrdup_or_null(watched_add(watched, turn->context.program->path, true));
+	json_object_update(series->mode_params, mode->params);
 	for (size_t i = 0; i < point->metrics.count; i++) {
 		const struct metric *metric = &point->metrics.items[i].metric;
 
@@ -298,6 +316,38 @@ static void describe_series(const struct session *session, const struct turn *tu
 	}
 	if (!point->metrics.count)
 		series_add_headline(series, METRIC_WALL_TIME, "s", BETTER_LOWER);
+	return series;
+}
+
+struct run *session_describe_unbooted(const struct request *request, size_t side)
+{
+	CLEANUP(modes_free) struct modes modes = { 0 };
+	CLEANUP(plan_free) struct plan plan = { 0 };
+	struct run *run = run_new_unbooted();
+	struct error told_by_a_boot;
+
+	describe_options(&request->sides[side], run);
+	if (modes_resolve(request, &modes, &told_by_a_boot) ||
+	    plan_expand_side(request->suite, &request->sides[side].params, 0, &plan,
+			     &told_by_a_boot))
+		return run;
+	for (size_t i = 0; i < plan.nr_cases * modes.count; i++)
+		add_series(run, &plan.cases[i / modes.count], &modes.items[i % modes.count]);
+	return run;
+}
+
+static void describe_series(const struct session *session, const struct turn *turn, struct run *run)
+{
+	const struct suite_point *point = turn->context.point;
+	struct watched *watched = &session->sides[turn->side].watched;
+	struct series *series = add_series(run, point, turn->context.mode);
+
+	strv_extend(&series->argv, &point->stored_argv);
+	strv_extend(&series->expect, &point->expect);
+	series->impl = xstrdup_or_null(point->impl);
+	series->setup = describe_setup(point);
+	series->binary_hash =
+		xstrdup_or_null(watched_add(watched, turn->context.program->path, true));
 	if (turn->skip) {
 		struct sample *sample = series_add_sample(series);
 
@@ -326,7 +376,7 @@ static void describe_files(const struct session *session, size_t side, json_t *c
 		describe_file(STDIN_NAME, watched_add(watched, session->shared.launch.input, false),
 			      conditions);
 	for (size_t i = 0; i < session->plan.nr_cases; i++) {
-		const struct suite_point *point = &session->plan.cases[i];
+		const struct suite_point *point = point_of(session, side, i);
 		const char *server_path = session->sides[side].programs[i].server_path;
 		auto_strv files = { 0 };
 
@@ -363,7 +413,6 @@ static void describe_profilers(const struct session *session, json_t *conditions
 
 static struct run *describe_side(const struct session *session, size_t side)
 {
-	const struct side *options = &session->request->sides[side];
 	struct run *run = run_new();
 	json_t *boot = json_object();
 
@@ -372,9 +421,7 @@ static struct run *describe_side(const struct session *session, size_t side)
 	json_object_update(run->conditions, session->identity.conditions);
 	describe_files(session, side, run->conditions);
 	describe_profilers(session, run->conditions);
-	side_describe(options, run->side);
-	describe_assignments("env", &options->env, run->side);
-	describe_assignments("knob", &options->knobs, run->side);
+	describe_options(&session->request->sides[side], run);
 	json_set_text(boot, "boot_id", session->identity.boot_id);
 	json_set_int(boot, "visit", session->job->visit);
 	json_array_append_new(run->boots, boot);
@@ -438,12 +485,12 @@ static void tell_held_warnings(struct session *session)
 /* Of each case: every side of the job, in every mode. */
 static size_t count_turns(const struct session *session)
 {
-	return session->job->nr_sides * session->modes.count;
+	return session->nr_members * session->modes.count;
 }
 
 static struct turn *turn_at(const struct session *session, size_t case_index, size_t index)
 {
-	size_t nr_modes = session->modes.count, side = session->job->first_side + index / nr_modes;
+	size_t nr_modes = session->modes.count, side = session->members[index / nr_modes];
 
 	return &session->sides[side].turns[case_index * nr_modes + index % nr_modes];
 }
@@ -458,10 +505,11 @@ static bool is_due(const struct job *job, const struct turn *turn, unsigned int 
 	       (at >= json_string_length(marks) || json_string_value(marks)[at] != 'y');
 }
 
-static bool is_ever_due(const struct job *job, const struct turn *turn)
+/* Whether any of the job's rounds is due, and then the first. */
+static bool find_due_round(const struct job *job, const struct turn *turn, unsigned int *round)
 {
-	for (unsigned int i = 0; i < job->nr_rounds; i++) {
-		if (is_due(job, turn, job->first_round + i))
+	for (*round = job->first_round; *round - job->first_round < job->nr_rounds; ++*round) {
+		if (is_due(job, turn, *round))
 			return true;
 	}
 	return false;
@@ -567,27 +615,57 @@ static int take_case(struct session *session, size_t case_index, unsigned int ro
 	return 0;
 }
 
-static int begin_sides(struct session *session, const struct job *job, struct error *err)
+/* Those that are new to this session. All are checked before any is announced. */
+static int begin_sides(struct session *session, struct error *err)
 {
-	size_t end = job->first_side + job->nr_sides;
+	size_t fresh[SIDES_MAX], count = 0;
 
-	for (size_t side = job->first_side; side < end; side++) {
-		int ret = prepare_side(session, side, err);
+	for (size_t i = 0; i < session->nr_members; i++) {
+		if (!session->sides[session->members[i]].programs)
+			fresh[count++] = session->members[i];
+	}
+	for (size_t i = 0; i < count; i++) {
+		int ret = prepare_side(session, fresh[i], err);
 
-		hold_warning(session, side, "set-up");
+		hold_warning(session, fresh[i], "set-up");
 		if (ret)
 			return -1;
 	}
-	for (size_t side = job->first_side; side < end; side++) {
-		if (session->sink->begin(session->sink->context, side, describe_side(session, side),
+	for (size_t i = 0; i < count; i++) {
+		if (session->sink->begin(session->sink->context, fresh[i],
+					 describe_side(session, fresh[i]),
 					 session->identity.config_text, err))
 			return -1;
 	}
+	return 0;
+}
+
+/* If the kernel dies in a warm-up, this tells which of several sides killed it. */
+static int announce_warm_up(const struct session *session, const struct turn *turn,
+			    unsigned int round, struct error *err)
+{
+	CLEANUP(sample_free) struct sample sample = { 0 };
+	const struct sink *sink = session->sink;
+
+	if (!sink->starting || session->nr_members == 1 || !turn->context.point->warmup)
+		return 0;
+	sample_init(&sample);
+	place_sample(session, round, 0, &sample);
+	return sink->starting(sink->context, turn->side, turn->series, &sample, err);
+}
+
+static int warm_up_all(struct session *session, struct error *err)
+{
 	for (size_t case_index = 0; case_index < session->plan.nr_cases; case_index++) {
 		for (size_t i = 0; i < count_turns(session); i++) {
-			const struct turn *turn = turn_at(session, case_index, i);
+			struct turn *turn = turn_at(session, case_index, i);
+			unsigned int round;
 
-			if (is_ever_due(job, turn) && warm_up(session, turn, err))
+			if (turn->warm || !find_due_round(session->job, turn, &round))
+				continue;
+			turn->warm = true;
+			if (announce_warm_up(session, turn, round, err) ||
+			    warm_up(session, turn, err))
 				return -1;
 		}
 	}
@@ -599,7 +677,12 @@ int session_run(struct session *session, const struct job *job, struct error *er
 	int ret;
 
 	session->job = job;
-	ret = session->sides[job->first_side].programs ? 0 : begin_sides(session, job, err);
+	session->nr_members = 0;
+	for (size_t side = job->first_side; side < job->first_side + job->nr_sides; side++) {
+		if (!json_is_null(json_array_get(job->stored, side)))
+			session->members[session->nr_members++] = side;
+	}
+	ret = begin_sides(session, err) ? -1 : warm_up_all(session, err);
 	for (unsigned int i = 0; i < job->nr_rounds && !ret; i++) {
 		for (size_t case_index = 0; case_index < session->plan.nr_cases && !ret;
 		     case_index++)
@@ -615,6 +698,7 @@ static void session_side_free(struct session_side *side, size_t nr_cases)
 		program_free(&side->programs[i]);
 	for (size_t i = 0; i < side->nr_turns; i++)
 		free(side->turns[i].skip);
+	plan_free(&side->plan);
 	free(side->programs);
 	free(side->turns);
 	watched_free(&side->watched);

@@ -116,7 +116,7 @@ json_t *param_resolve(const struct workload_param *param, json_t *value, unsigne
 {
 	double percent, count;
 
-	if ((param && param->type != PARAM_INTEGER) ||
+	if (!nr_cpus || (param && param->type != PARAM_INTEGER) ||
 	    !parse_percent(json_string_value(value), &percent))
 		return json_incref(value);
 	count = fmax(1, floor(percent * nr_cpus / 100));

@@ -33,6 +33,10 @@ json_t *request_to_json(const struct request *request)
 	json_set_number(json, "margin", request->margin);
 	json_set_number(json, "precision", request->precision);
 	json_set_number(json, "budget", request->budget_seconds);
+	if (request->more_until) {
+		json_set_int(json, "more_from", request->more_from);
+		json_set_int(json, "more_until", request->more_until);
+	}
 	if (request->has_max_overhead)
 		json_set_number(json, "max_overhead", request->max_overhead);
 	json_set_int(json, "boots", request->boots);
@@ -78,6 +82,8 @@ int request_from_json(const json_t *json, struct request *request, struct error 
 	request->margin = json_get_number(json, "margin");
 	request->precision = json_get_number(json, "precision");
 	request->budget_seconds = json_get_number(json, "budget");
+	request->more_from = (unsigned int)json_get_int(json, "more_from", 0);
+	request->more_until = (unsigned int)json_get_int(json, "more_until", 0);
 	request->max_overhead = json_get_number(json, "max_overhead");
 	request->has_max_overhead = request->max_overhead >= 0;
 	request->boots = (unsigned int)json_get_int(json, "boots", 0);

@@ -31,7 +31,16 @@ struct steering {
 	bool (*is_settled)(const struct campaign *campaign);
 	/* Asked after the first step, which tells which modes work on the target. */
 	bool (*can_go_on)(const struct campaign *campaign);
-	/* With this, the sides take turns, and this readies one for its turn. */
+	/*
+	 * Asked before each step, in place of the planned steps and is_enough(). Marks the sides to
+	 * measure in `wanted`, which starts all false; none ends the campaign. It must go by the
+	 * runs alone: after an interruption it is asked again, about a copy without the last step.
+	 */
+	void (*choose)(const struct campaign *campaign, bool *wanted);
+	/*
+	 * With this, only sides with the same commit share a turn, and this readies the first of
+	 * them for it. With choose(), that comes before the side's target is opened.
+	 */
 	int (*enter)(void *context, size_t side, struct error *err);
 };
 
@@ -41,6 +50,7 @@ struct campaign {
 	struct store *store;
 	struct run **runs;		 /* one for each side; NULL until that side has begun */
 	const struct steering *steering; /* borrowed; NULL for the usual stopping rule */
+	unsigned int more;		 /* steps that `resume --more` still asks for */
 };
 
 /* Takes over the request's content. Nothing is stored before measuring begins. */
@@ -50,11 +60,16 @@ int campaign_load(struct campaign *campaign, struct store *store, const char *na
 		  struct error *err);
 /* Takes whatever is still missing. After an error, the runs hold every finished sample. */
 int campaign_run(struct campaign *campaign, const struct observer *observer, struct error *err);
+/* Has the next campaign_run() add that many steps to a finished campaign. */
+int campaign_extend(struct campaign *campaign, unsigned int steps, struct error *err);
+/* Ends it for good, unless it is finished, and removes what it installed on hosts. */
+int campaign_abandon(struct campaign *campaign, const struct observer *observer, struct error *err);
+bool campaign_abandoned(const struct campaign *campaign);
 /* Whether it came to its end, with whatever result. */
 bool campaign_finished(const struct campaign *campaign);
 /* Whether any side has a stored run. */
 bool campaign_begun(const struct campaign *campaign);
-/* One set for each side, which must all have begun. They borrow: release the array with free(). */
+/* One set for each side, empty if it has not begun. They borrow: release the array with free(). */
 struct run_set *campaign_sides(const struct campaign *campaign) NEVER_NULL;
 void campaign_free(struct campaign *campaign);
 

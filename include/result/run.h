@@ -15,6 +15,7 @@
 #define RUN_SCHEMA 1
 #define CHECK_KIND "check"
 #define IMPORTED_KEY "imported"	    /* in place of a kernel's key */
+#define UNBOOTED_KEY "not-booted"   /* the same, until the kernel has come up */
 #define INCIDENT_PREFIX "incident." /* of a kind of incident, as a column of CSV */
 #define STDERR_ARTIFACT "stderr.txt"
 #define KERNEL_LOG_ARTIFACT "kernel-log.txt" /* the whole text of a kernel_warning */
@@ -98,6 +99,9 @@ struct campaign_ref {
 	uint64_t seed;
 	bool by_boot;	 /* sides took turns by visit, so the visit is the statistical unit */
 	bool sequential; /* the data decided when to stop, so intervals must allow for that */
+	bool selective;	 /* the data decided which sides to measure, so some may have no run */
+	bool extended;	 /* it was judged at a fixed size, and then `resume --more` added to it */
+	bool abandoned;	 /* by `resume --abandon` */
 	json_t *request; /* all that `resume` needs; NULL if it cannot be resumed */
 };
 
@@ -185,6 +189,9 @@ char *series_title(const struct series *series) NEVER_NULL;
 void series_free(struct series *series);
 
 struct run *run_new(void) NEVER_NULL;
+/* A run whose host, kernel and conditions are unknown, as its side has yet to come up. */
+struct run *run_new_unbooted(void) NEVER_NULL;
+bool run_is_unbooted(const struct run *run);
 /* A complete run whose host, kernel and time are unknown. */
 struct run *run_new_imported(const char *format) NEVER_NULL;
 /* Appends a series with empty params. Earlier series may move. */

@@ -9,9 +9,16 @@ struct plan {
 };
 
 /*
- * Percentages are of nr_cpus, rounded down, and at least 1. A point that then repeats an earlier
- * one is dropped. Fails with FAULT_INPUT and leaves the plan empty.
+ * Percentages are of nr_cpus, rounded down, and at least 1; with 0 CPUs they stay as written. A
+ * point that then repeats an earlier one is dropped. Fails with FAULT_INPUT and leaves the plan
+ * empty.
  */
 int plan_expand(const struct suite *suite, unsigned int nr_cpus, struct plan *plan,
 		struct error *err);
+/*
+ * The same for a side with its own "NAME=VALUE" parameters. They are left out of the points'
+ * params, so that all sides of a sweep have the same series.
+ */
+int plan_expand_side(const struct suite *suite, const struct strv *picks, unsigned int nr_cpus,
+		     struct plan *plan, struct error *err);
 void plan_free(struct plan *plan);

@@ -9,8 +9,10 @@ struct job {
 	size_t first_side, nr_sides;
 	unsigned int first_round, nr_rounds;
 	unsigned int visit;
-	/* [side][series]: a string with 'y' for each stored round from first_round on. May end
-	 * early. */
+	/*
+	 * [side][series]: a string with 'y' for each stored round from first_round on. May end
+	 * early. A side that has null here sits the job out.
+	 */
 	json_t *stored;
 };
 
@@ -31,7 +33,10 @@ struct sink {
 	void (*notice)(void *context, const char *text);
 	/* Only from remote targets: what goes on between samples, such as "rebooting box". */
 	void (*activity)(void *context, const char *text);
-	/* May be NULL. Before a sample, whose round, visit, position and boot are filled in. */
+	/*
+	 * May be NULL. Before a sample, whose round, visit, position and boot are filled in. In a
+	 * job of several sides also before a warm-up, with the sample that it leads to.
+	 */
 	int (*starting)(void *context, size_t side, size_t series, const struct sample *sample,
 			struct error *err);
 	/*
@@ -50,6 +55,9 @@ int request_check(const struct request *request, struct error *err);
 /* Whether the side could execute that program on this machine. Fails with FAULT_INPUT. */
 int session_check_command(const char *name, const struct side *side, const char *directory,
 			  struct error *err);
+
+/* Describes a side as far as the request tells. Percentages in its params are not resolved. */
+struct run *session_describe_unbooted(const struct request *request, size_t side) NEVER_NULL;
 
 struct identity;
 

@@ -80,6 +80,8 @@ struct request {
 	double margin;
 	double precision;      /* above 0: add rounds until the rows are settled to it */
 	double budget_seconds; /* for those added rounds */
+	/* The steps that the latest `resume --more` asked for; both 0 without one. */
+	unsigned int more_from, more_until;
 	bool has_max_overhead;
 	double max_overhead; /* the slowdown that a mode may cause, as a fraction */
 

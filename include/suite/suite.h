@@ -69,6 +69,13 @@ int suite_from_command(const struct strv *argv, struct suite **suite, struct err
  */
 int suite_select(struct suite *suite, const struct strv *only, const struct strv *set,
 		 struct error *err);
+/* Adds the values of "VALUE[,VALUE]...", without blanks around them. "\," is a comma in one. */
+void suite_split_values(const char *list, struct strv *values);
+/* Gives the cases every value that sides will pick from. Unlike --set, it leaves modes alone. */
+int suite_offer_values(struct suite *suite, const char *name, const char *list, struct error *err);
+/* The case's params, with one value for each "NAME=VALUE" that it has. NULL if a value is bad. */
+json_t *suite_case_narrow(const struct suite_case *entry, const struct strv *picks,
+			  struct error *err);
 /* Keeps only that case, and of its sweep only these {name: scalar}, unless they are NULL. */
 void suite_keep_point(struct suite *suite, size_t index, json_t *params);
 /* A form that needs no other file, with the selection and the present `rounds` folded in. */
