@@ -21,8 +21,7 @@
 #include "util/spawn.h"
 #include "util/text.h"
 
-#define TRIAL_SECONDS 60 /* it takes far less, unless the host is busy */
-#define EXIT_SECONDS 2	 /* from the end of the link, or SIGTERM, to the end of QEMU */
+#define EXIT_SECONDS 2 /* from the end of the link, or SIGTERM, to the end of QEMU */
 #define COMPLAINT_LINES 4
 
 /* As QEMU sees them; the arguments below name them by number. */
@@ -31,7 +30,8 @@ enum qemu_fd {
 	FD_CONSOLE,
 	FD_STDERR,
 	FD_KERNEL,
-	FD_INITRAMFS
+	FD_INITRAMFS,
+	FD_MONITOR
 };
 
 #define MACHINE_ARGUMENTS                                                                          \
@@ -40,6 +40,7 @@ enum qemu_fd {
 #define SERIAL_ARGUMENTS                                                                           \
 	"-chardev socket,id=console,fd=1 -serial chardev:console "                                 \
 	"-chardev socket,id=agent,fd=0 -serial chardev:agent"
+#define PAUSED_ARGUMENTS " -S -chardev socket,id=qmp,fd=5 -qmp chardev:qmp"
 #define KVM_ARGUMENTS "-accel kvm -cpu host"
 /*
  * With a thread for each CPU, kernels sometimes die while they patch their own code. QEMU's default
@@ -55,6 +56,7 @@ enum qemu_fd {
 struct guest {
 	struct image image;
 	struct shape shape;
+	struct pinning pinning;
 	char *program, *version;
 	bool uses_kvm;
 	int kernel_fd, initramfs_fd, stderr_fd;
@@ -180,7 +182,8 @@ static struct spawn make_command(const struct connection *connection, const char
 		   : guest->shape.threads_per_core > 1 ? KVM_ARGUMENTS ",topoext=on"
 						       : KVM_ARGUMENTS,
 		   " ");
-	shape_add_arguments(&guest->shape, argv);
+	shape_add_arguments(&guest->shape,
+			    guest->pinning.places_memory ? guest->pinning.nodes : NULL, argv);
 	strv_add(argv, "-append");
 	strv_take(argv, make_cmdline(connection->side, guest->uses_kvm));
 	strv_split(argv, last_arguments, " ");
@@ -200,7 +203,7 @@ static int try_machine(const struct connection *connection, char **refusal, stru
 	auto_free char *status = NULL, *lines = NULL;
 
 	buf_puts(&quit, "quit\n");
-	if (spawn_and_wait(&spawn, &quit, TRIAL_SECONDS, &transcript, err))
+	if (spawn_and_wait(&spawn, &quit, START_SECONDS, &transcript, err))
 		return -1;
 	if (!transcript.status && !transcript.timed_out)
 		return 0;
@@ -248,6 +251,45 @@ static int choose_accelerator(struct connection *connection, struct error *err)
 	return 0;
 }
 
+/* A container may forbid memory policies, and a host node may have no memory. */
+static int try_memory_policy(struct connection *connection, struct error *err)
+{
+	struct pinning *pinning = &((struct guest *)connection->state)->pinning;
+	auto_free char *refusal = NULL;
+
+	if (pinning->places_memory && try_machine(connection, &refusal, err))
+		return -1;
+	if (refusal) {
+		log_debug("with host-nodes=, QEMU fails: %s", refusal);
+		pinning->places_memory = false;
+		buf_join(&pinning->mismatch, "; ", "memory is not placed by node");
+	}
+	return 0;
+}
+
+static int choose_pinning(struct connection *connection, struct error *err)
+{
+	struct guest *guest = connection->state;
+	struct pinning *pinning = &guest->pinning;
+	auto_free char *cpus = NULL, *notice = NULL;
+
+	vcpus_read_allowed(pinning);
+	if (pin_choose(connection->request, connection->side, &guest->shape, guest->uses_kvm,
+		       pinning, err) ||
+	    vcpus_check_cpuset(pinning, err) || try_memory_policy(connection, err))
+		return -1;
+	cpus = pin_format(pinning->cpus, pinning->nr_cpus);
+	if (pinning->mismatch.len)
+		notice = xasprintf("the vCPUs are pinned to CPUs %s, but %s", cpus,
+				   pinning->mismatch.data);
+	else if (guest->uses_kvm && !pinning->nr_cpus && !connection->side->pin)
+		notice = xstrdup(
+			"the vCPUs are not pinned, as this machine has too few cores to spare; lower --smp, or choose CPUs with --pin");
+	if (notice)
+		connection->sink->notice(connection->sink->context, notice);
+	return 0;
+}
+
 static int qemu_prepare(struct connection *connection, struct error *err)
 {
 	struct guest *guest = xcalloc(1, sizeof(*guest));
@@ -255,11 +297,12 @@ static int qemu_prepare(struct connection *connection, struct error *err)
 	guest->kernel_fd = guest->initramfs_fd = guest->stderr_fd = -1;
 	guest->host_noise = noise_open();
 	connection->state = guest;
-	if (shape_parse(connection->side, &guest->shape, err) || load_kernel(connection, err) ||
+	if (shape_parse(connection->side, &guest->shape, err) ||
+	    pin_check(connection->side, &guest->shape, err) || load_kernel(connection, err) ||
 	    check_append(connection->side, &guest->image, err) || find_qemu(guest, err) ||
-	    load_initramfs(connection, err))
+	    load_initramfs(connection, err) || choose_accelerator(connection, err))
 		return -1;
-	return choose_accelerator(connection, err);
+	return choose_pinning(connection, err);
 }
 
 static int open_port(int *ours, int *theirs, struct error *err)
@@ -272,24 +315,6 @@ static int open_port(int *ours, int *theirs, struct error *err)
 	*ours = ends[0];
 	*theirs = ends[1];
 	return 0;
-}
-
-static int qemu_connect(struct connection *connection, struct error *err)
-{
-	struct guest *guest = connection->state;
-	struct link *link = &connection->link;
-	auto_close int agent = -1, console = -1;
-	auto_strv argv = { 0 };
-	struct spawn spawn = make_command(connection, SERIAL_ARGUMENTS, &argv);
-
-	if (open_port(&link->to_agent, &agent, err) || open_port(&link->log_fd, &console, err) ||
-	    hold_in_memory("messages", &(struct buf){ 0 }, &guest->stderr_fd, err))
-		return -1;
-	link->from_agent = link->to_agent;
-	spawn.fds[FD_AGENT] = agent;
-	spawn.fds[FD_CONSOLE] = console;
-	spawn.fds[FD_STDERR] = guest->stderr_fd;
-	return child_start(&spawn, &guest->qemu, err);
 }
 
 /* A QEMU that is told to end does so with status 0, and only its message tells. */
@@ -310,6 +335,48 @@ static bool explain_own_end(const struct guest *guest, struct error *err)
 		     "machine ran out of memory",
 		     status, *lines ? ": " : "", text_trim(lines));
 	return true;
+}
+
+/* The guest runs no instruction before its vCPUs are in place, so it first touches memory there. */
+static int start_pinned(struct guest *guest, struct spawn *spawn, struct error *err)
+{
+	auto_close int monitor = -1;
+	int ret;
+
+	if (open_port(&monitor, &spawn->fds[FD_MONITOR], err))
+		return -1;
+	vcpus_make_way(&guest->pinning);
+	ret = child_start(spawn, &guest->qemu, err);
+	close(spawn->fds[FD_MONITOR]);
+	if (ret || !vcpus_pin_and_start(&guest->pinning, monitor, guest->qemu.pid, err))
+		return ret;
+	if (err->fault == FAULT_INTERRUPTED)
+		return -1;
+	child_wait(&guest->qemu, clock_deadline(EXIT_SECONDS));
+	if (explain_own_end(guest, err))
+		return -1;
+	error_format_prefix(err, "cannot pin the vCPUs: ");
+	return error_append(err, "; to do without, give --pin none");
+}
+
+static int qemu_connect(struct connection *connection, struct error *err)
+{
+	struct guest *guest = connection->state;
+	struct link *link = &connection->link;
+	bool pinned = guest->pinning.nr_cpus;
+	auto_close int agent = -1, console = -1;
+	auto_strv argv = { 0 };
+	struct spawn spawn = make_command(
+		connection, pinned ? SERIAL_ARGUMENTS PAUSED_ARGUMENTS : SERIAL_ARGUMENTS, &argv);
+
+	if (open_port(&link->to_agent, &agent, err) || open_port(&link->log_fd, &console, err) ||
+	    hold_in_memory("messages", &(struct buf){ 0 }, &guest->stderr_fd, err))
+		return -1;
+	link->from_agent = link->to_agent;
+	spawn.fds[FD_AGENT] = agent;
+	spawn.fds[FD_CONSOLE] = console;
+	spawn.fds[FD_STDERR] = guest->stderr_fd;
+	return pinned ? start_pinned(guest, &spawn, err) : child_start(&spawn, &guest->qemu, err);
 }
 
 static bool qemu_explain(struct connection *connection, enum link_fault fault, struct error *err)
@@ -349,6 +416,21 @@ void qemu_name_host(json_t *host)
 	identity_free(&here);
 }
 
+/* Among the side options, so that runs which differ in it are never pooled. */
+static void describe_pinning(const struct guest *guest, struct run *description)
+{
+	const struct pinning *pinning = &guest->pinning;
+	auto_free char *cpus = pin_format(pinning->cpus, pinning->nr_cpus);
+	auto_free char *nodes = pin_format(pinning->nodes, guest->shape.nr_nodes);
+
+	if (pinning->nr_cpus)
+		json_set_text(description->side, "pin", cpus);
+	if (pinning->places_memory)
+		json_set_text(description->conditions, "pin_nodes", nodes);
+	if (pinning->mismatch.len)
+		json_set_text(description->conditions, "pin_mismatch", pinning->mismatch.data);
+}
+
 static void qemu_describe(const struct connection *connection, struct run *description)
 {
 	const struct guest *guest = connection->state;
@@ -362,6 +444,7 @@ static void qemu_describe(const struct connection *connection, struct run *descr
 		json_set_text(description->conditions, "numa_shape", connection->side->numa);
 	if (!guest->uses_kvm)
 		conditions_set_emulated(description->conditions, "QEMU TCG");
+	describe_pinning(guest, description);
 }
 
 static void qemu_sample_begins(struct connection *connection)
@@ -389,6 +472,9 @@ static void qemu_sample_ended(struct connection *connection, struct sample *samp
 
 		json_object_set(sample->noise, name, amount);
 	}
+	if (!vcpus_are_pinned(&guest->pinning))
+		sample_add_incident(sample, "conditions",
+				    "a vCPU is no longer pinned to its host CPU");
 }
 
 static void qemu_disconnect(struct connection *connection)
@@ -397,6 +483,7 @@ static void qemu_disconnect(struct connection *connection)
 	struct link *link = &connection->link;
 
 	child_stop(&guest->qemu, EXIT_SECONDS);
+	vcpus_release(&guest->pinning);
 	cleanup_close(&link->to_agent);
 	cleanup_close(&link->log_fd);
 	cleanup_close(&guest->stderr_fd);
@@ -410,6 +497,7 @@ static void qemu_release(struct connection *connection)
 	free(guest->image.banner);
 	free(guest->image.release);
 	free(guest->shape.smp);
+	buf_free(&guest->pinning.mismatch);
 	free(guest->program);
 	free(guest->version);
 	cleanup_close(&guest->kernel_fd);

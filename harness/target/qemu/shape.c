@@ -6,8 +6,6 @@
 #include "qemu.h"
 #include "util/text.h"
 
-#define CPUS_MAX 255 /* what QEMU's PC takes without an IOMMU */
-#define NODES_MAX 64
 #define MEMORY_MAX_MIB (UINT64_C(4) << 20)
 #define NODE_MIN_MIB 32	 /* for the kernel's own data on each node */
 #define DISTANCE_NEAR 20 /* 10 is local; each distinct distance makes a level of NUMA domains */
@@ -174,7 +172,7 @@ int shape_parse(const struct side *side, struct shape *shape, struct error *err)
 int qemu_count_cpus(const struct side *side, unsigned int *nr_cpus, struct error *err)
 {
 	struct shape shape = { 0 };
-	int ret = shape_parse(side, &shape, err);
+	int ret = shape_parse(side, &shape, err) ? -1 : pin_check(side, &shape, err);
 
 	*nr_cpus = shape.nr_cpus;
 	free(shape.smp);
@@ -202,14 +200,20 @@ int shape_fit_memory(const struct side *side, const struct image *image, uint64_
 	return 0;
 }
 
-static void add_node(const struct shape *shape, unsigned int node, struct strv *argv)
+static void add_node(const struct shape *shape, unsigned int node, const unsigned int *host_nodes,
+		     struct strv *argv)
 {
 	unsigned int cpus = shape->nr_possible_cpus / shape->nr_nodes;
 	uint64_t mib = shape->memory_mib / shape->nr_nodes +
 		       (node ? 0 : shape->memory_mib % shape->nr_nodes);
+	/* Not "bind", under which a full node would get QEMU killed. */
+	auto_free char *place =
+		host_nodes ? xasprintf(",host-nodes=%u,policy=preferred", host_nodes[node])
+			   : xstrdup("");
 
 	strv_add(argv, "-object");
-	strv_take(argv, xasprintf("memory-backend-ram,id=node%u,size=%" PRIu64 "M", node, mib));
+	strv_take(argv,
+		  xasprintf("memory-backend-ram,id=node%u,size=%" PRIu64 "M%s", node, mib, place));
 	strv_add(argv, "-numa");
 	strv_take(argv, xasprintf("node,nodeid=%u,memdev=node%u,cpus=%u-%u", node, node,
 				  node * cpus, (node + 1) * cpus - 1));
@@ -222,12 +226,13 @@ static void add_node(const struct shape *shape, unsigned int node, struct strv *
 	}
 }
 
-void shape_add_arguments(const struct shape *shape, struct strv *argv)
+void shape_add_arguments(const struct shape *shape, const unsigned int *host_nodes,
+			 struct strv *argv)
 {
 	strv_add(argv, "-smp");
 	strv_add(argv, shape->smp);
 	strv_add(argv, "-m");
 	strv_take(argv, xasprintf("%" PRIu64 "M", shape->memory_mib));
 	for (unsigned int node = 0; shape->nr_nodes > 1 && node < shape->nr_nodes; node++)
-		add_node(shape, node, argv);
+		add_node(shape, node, host_nodes, argv);
 }
