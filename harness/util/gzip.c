@@ -26,13 +26,13 @@ static void refill(z_stream *stream, size_t input_len, struct buf *out)
 	stream->avail_out = STEP;
 }
 
-void gzip_compress(const void *bytes, size_t len, struct buf *out)
+static void deflate_all(const void *bytes, size_t len, int level, struct buf *out)
 {
 	z_stream stream = { .next_in = bytes };
 	int ret;
 
-	if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, 8,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
+	if (deflateInit2(&stream, level, Z_DEFLATED, GZIP_WINDOW_BITS, 8, Z_DEFAULT_STRATEGY) !=
+	    Z_OK)
 		abort(); /* out of memory */
 	do {
 		refill(&stream, len, out);
@@ -40,6 +40,16 @@ void gzip_compress(const void *bytes, size_t len, struct buf *out)
 		buf_set_len(out, out->len + STEP - stream.avail_out);
 	} while (ret == Z_OK);
 	deflateEnd(&stream);
+}
+
+void gzip_compress(const void *bytes, size_t len, struct buf *out)
+{
+	deflate_all(bytes, len, Z_BEST_SPEED, out);
+}
+
+void gzip_store(const void *bytes, size_t len, struct buf *out)
+{
+	deflate_all(bytes, len, Z_NO_COMPRESSION, out);
 }
 
 int gzip_expand(const void *bytes, size_t len, size_t limit, struct buf *out)

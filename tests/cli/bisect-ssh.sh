@@ -13,9 +13,6 @@
 new_repo() {
 	export XDG_CACHE_HOME=$PWD/cache
 	make_host box
-	# No `gzip -t`, which ssh.sh covers and which slows every boot.
-	printf '#!/bin/sh\n[ "$1" = -t ] || PATH=/usr/bin:/bin exec gzip "$@"\n' >$BOX/bin/gzip
-	chmod +x $BOX/bin/gzip
 	git init -q -b main repo
 	cat >repo/build <<-'END'
 		set -e

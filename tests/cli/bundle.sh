@@ -4,6 +4,8 @@
 . "$(dirname "$0")/lib.sh"
 
 readonly PLACE='/opt/mes données'
+# For speed, except where a test unsets it.
+export KGAUGE_NO_COMPRESSION=1
 
 # A root that holds a static busybox as its shell, and the bundle.
 make_bare_host() {
@@ -71,6 +73,15 @@ test_built_in_workloads_run_without_a_libc() {
 	expect_in stdout "$(sha256sum <"$BUILD/workloads/c-ray" | cut -d' ' -f1)"
 }
 
+test_kgauge_travels_with_its_symbols_and_without_its_dwarf() {
+	expect_status 0 kgauge bundle -o b.tar.gz
+	tar -xzf b.tar.gz kgauge/home/kgauge
+	expect_status 0 readelf -SW kgauge/home/kgauge
+	expect_not_in stdout .debug_
+	expect_equal "$(<stderr)" ''
+	cmp <(readelf -lnsW "$BUILD/kgauge") <(readelf -lnsW kgauge/home/kgauge)
+}
+
 test_a_suite_runs_with_its_own_programs_libraries_and_files() {
 	build_answer one 11 near
 	build_answer two 22 bare
@@ -99,6 +110,7 @@ test_a_suite_runs_with_its_own_programs_libraries_and_files() {
 
 test_gnu_and_busybox_tar_unpack_the_same_repeatable_tarball() {
 	local long
+	unset KGAUGE_NO_COMPRESSION
 	long=data/$(printf 'répertoire %090d/' 1 2 3)
 	mkdir -p "$long" gnu small
 	echo deep >"$long/file"

@@ -3,6 +3,8 @@
 
 PATH=$FIXTURES/ssh:$PATH
 BOX=hosts/box
+# Compressing the bundle would cost more than all else in these tests.
+export KGAUGE_NO_COMPRESSION=1
 
 make_host() {
 	local host=hosts/$1

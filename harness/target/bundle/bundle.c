@@ -24,7 +24,7 @@
 struct bundle_entry {
 	char *path;
 	unsigned int mode; /* with the type, as in st_mode */
-	char *source;	   /* the file on disk; NULL if the content is in bytes */
+	char *source;	   /* the file on disk, which is the content unless there are bytes */
 	struct buf bytes;  /* a symlink's are its target */
 	size_t size;
 	unsigned int major, minor;
@@ -59,7 +59,7 @@ void bundle_cleanup(struct bundle **address)
 	free(bundle);
 }
 
-static const struct bundle_entry *find(const struct bundle *bundle, const char *path)
+static struct bundle_entry *find(const struct bundle *bundle, const char *path)
 {
 	json_int_t place = json_get_int(bundle->index, path, -1);
 
@@ -223,6 +223,18 @@ int bundle_add_file(struct bundle *bundle, const char *path, const char *source,
 	return bundle_check_limits(bundle, source, err);
 }
 
+void bundle_strip(struct bundle *bundle, const char *path)
+{
+	struct bundle_entry *entry = find(bundle, path);
+	auto_buf file = { 0 };
+
+	if (!entry || !entry->source || file_read(entry->source, entry->size, &file) ||
+	    !strip_debug(&file, &entry->bytes))
+		return;
+	bundle->size = bundle->size - entry->size + entry->bytes.len;
+	entry->size = entry->bytes.len;
+}
+
 const char *bundle_find_private(const struct bundle *bundle, const char *tarball)
 {
 	for (size_t i = 0; i < bundle->nr_entries; i++) {
@@ -253,18 +265,20 @@ static void pad(struct buf *out, size_t unit)
 static int put_content(struct buf *out, const struct bundle_entry *entry, size_t unit,
 		       struct error *err)
 {
-	auto_buf read = { 0 };
-	const struct buf *content = entry->source ? &read : &entry->bytes;
-	int ret = entry->source ? file_read(entry->source, entry->size, &read) : 0;
+	const size_t start = out->len;
+	int ret = 0;
 
+	if (entry->source && !entry->bytes.len)
+		ret = file_read(entry->source, entry->size, out);
+	else
+		buf_add(out, buf_str(&entry->bytes), entry->bytes.len);
 	if (ret && ret != -EFBIG)
 		return error_set(err, FAULT_INPUT, "cannot read '%s': %s", entry->source,
 				 strerror(-ret));
-	if (ret || content->len != entry->size)
+	if (ret || out->len - start != entry->size)
 		return error_set(err, FAULT_INPUT,
 				 "'%s' changed while it was being bundled; try again",
 				 entry->source);
-	buf_add(out, buf_str(content), content->len);
 	pad(out, unit);
 	return 0;
 }
@@ -396,11 +410,13 @@ int bundle_write_cpio(struct bundle *bundle, struct buf *out, struct error *err)
 
 int bundle_write_tarball(struct bundle *bundle, struct buf *out, struct error *err)
 {
+	const char *no_gzip = getenv("KGAUGE_NO_COMPRESSION");
 	auto_buf tar = { 0 };
 
 	if (put_entries(&tar, bundle, put_tar_entry, err))
 		return -1;
 	buf_repeat(&tar, '\0', 2 * TAR_BLOCK);
-	gzip_compress(tar.data, tar.len, out);
+	/* Still in gzip's wrapper, whose checksum guards the transfer. */
+	(no_gzip && *no_gzip ? gzip_store : gzip_compress)(tar.data, tar.len, out);
 	return 0;
 }

@@ -222,6 +222,8 @@ int mirror_add_home(struct mirror *mirror, const char *home, struct error *err)
 			linkage.missing.items[0]);
 	if (add_file(mirror, inside, program, &queue, err) || add_data(mirror, home, &queue, err))
 		return -1;
+	/* Not the workloads, whose hashes tell whether two runs measured the same program. */
+	bundle_strip(mirror->bundle, inside);
 	return add_queued(mirror, &queue, err);
 }
 

@@ -10,6 +10,8 @@ void bundle_add_char_device(struct bundle *bundle, const char *path, unsigned in
 			    unsigned int minor);
 /* The file is read when the archive is written. */
 int bundle_add_file(struct bundle *bundle, const char *path, const char *source, struct error *err);
+/* Drops the debug sections of a program that was added at that path, if it can. */
+void bundle_strip(struct bundle *bundle, const char *path);
 /* A symlink to another path of the bundle, which holds wherever the bundle is unpacked. */
 void bundle_add_link_to(struct bundle *bundle, const char *path, const char *destination);
 /* Fails with FAULT_INPUT, naming the culprit, if the bundle is past a limit. */
@@ -37,6 +39,10 @@ struct linkage {
 /* Only reads files; nothing is executed. */
 void linkage_read(const char *path, struct linkage *linkage);
 void linkage_free(struct linkage *linkage);
+
+/* strip.c */
+/* Fills an empty buffer. Fails, leaving it empty, for anything but a sound ELF file of our kind. */
+bool strip_debug(const struct buf *file, struct buf *out);
 
 /* mirror.c */
 /* Copies files of this machine to the same paths under a root in the bundle. */
