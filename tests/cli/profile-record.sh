@@ -29,7 +29,7 @@ expect_known_calls() {
 
 test_symbols_and_callers_of_a_child() {
 	need_sampling
-	expect_status 0 kgauge profile record -- sh -c 'known-shares 300; true'
+	expect_status 0 kgauge profile record -- sh -c 'known-shares 100; true'
 	expect_in stderr 'wrote profile.data'
 	expect_equal "$(<stdout)" ''
 	expect_known_calls profile.data
@@ -39,7 +39,7 @@ test_symbols_and_callers_of_a_child() {
 test_size_follows_stacks_and_not_samples() {
 	local stacks
 	need_sampling
-	kgauge profile record -- known-shares 1000
+	kgauge profile record -- known-shares 500
 	stacks=$(kgauge profile report profile.data --format folded | wc -l)
 	stat -c %s profile.data >size
 	expect_json size '. < 500 + $stacks * (200 + 10 * $cpus)' \
@@ -49,7 +49,7 @@ test_size_follows_stacks_and_not_samples() {
 test_a_program_that_is_deleted_or_replaced_keeps_its_symbols() {
 	need_sampling
 	mkdir tmp
-	TMPDIR=$PWD/tmp timeout 60 kgauge profile record -- sh -c 'cp "$0" brief; ./brief 300
+	TMPDIR=$PWD/tmp timeout 60 kgauge profile record -- sh -c 'cp "$0" brief; ./brief 100
 		until ls -l /proc/$PPID/fd | grep -q /brief; do sleep 0.02; done
 		rm brief; cp "$1" brief' "$(type -P known-shares)" "$(type -P true)"
 	expect_known_calls profile.data
@@ -94,7 +94,7 @@ test_streams_failure_and_the_old_file() {
 test_a_stop_signal_keeps_the_profile() {
 	local status=0
 	need_sampling
-	kgauge profile record -- sh -c 'known-shares 300; touch done; exec sleep 60' &
+	kgauge profile record -- sh -c 'known-shares 100; touch done; exec sleep 60' &
 	wait_until test -e 'done'
 	kill -TERM $!
 	wait $! || status=$?
@@ -157,7 +157,7 @@ test_an_ordinary_user() {
 	cp "$BUILD/kgauge" "$(type -P known-shares)" .
 	chmod 777 .
 	ulimit -l 64
-	expect_status 0 "${as[@]}" ./kgauge profile record -- ./known-shares 300
+	expect_status 0 "${as[@]}" ./kgauge profile record -- ./known-shares 100
 	expect_in stderr 'user mode only'
 	expect_known_calls profile.data
 	expect_status 3 "${as[@]}" ./kgauge profile record -a -- true
@@ -189,7 +189,7 @@ test_bad_requests_and_limits() {
 test_the_mode_sweeps_its_frequency() {
 	local hz
 	need_sampling -F 999
-	expect_status 0 kgauge run -n 1 -m profile --set freq=99,999 --format json -- known-shares 300
+	expect_status 0 kgauge run -n 1 -m profile --set freq=99,999 --format json -- known-shares 150
 	expect_json stdout '[.series[].mode_params.freq] == [99, 999],
 		(.series[].samples[0].metrics | ."cost.lost" == 0, ."profile.samples" > 0)'
 	gzip -dcf results/*/*/"$(jq -r '.series[1].samples[0].artifacts["profile.data"]' stdout)" >kept

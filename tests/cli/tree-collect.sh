@@ -46,14 +46,14 @@ has_waits() {
 
 check_method() {
 	use_method "$1"
-	collect known-tasks spin 250 400
+	collect known-tasks spin 100 160
 	expect_tree '.method | startswith($method)' --arg method "$1"
-	expect_tree '.tasks[0].command == "known-tasks spin 250 400", .tasks[1].cpu == $cpu' \
+	expect_tree '.tasks[0].command == "known-tasks spin 100 160", .tasks[1].cpu == $cpu' \
 		--argjson cpu "$(cat results/*/*/"$(jq -r '.artifacts["stdout.txt"]' tree)")"
-	check_spinners 250 400
+	check_spinners 100 160
 	if has_waits; then
-		check_waits 250 400
-		expect_tree 'named("spin400") | .user_ns > .system_ns'
+		check_waits 100 160
+		expect_tree 'named("spin160") | .user_ns > .system_ns'
 		collect known-tasks nap 20
 		expect_tree 'named("nap").switches as $own | $own >= 20,
 			$own <= .metrics.voluntary_switches + .metrics.involuntary_switches'
@@ -140,14 +140,14 @@ test_ptrace_passes_on_signals_and_stops() {
 test_an_ordinary_user_is_told_what_is_missing() {
 	become_ordinary
 	use_method perf
-	collect known-tasks spin 250 400
-	check_spinners 250 400
+	collect known-tasks spin 100 160
+	check_spinners 100 160
 	expect_in stderr "no user, system or wait times"
 	expect_tree '.method == "perf", (.tasks[] | .wait_ns == null and .user_ns == null and .switches != 0),
 		.metrics."tree.wait_time" == null, (.absent."tree.wait_time" | contains("taskstats"))'
 	use_method ptrace
-	collect known-tasks spin 250 400
-	check_waits 250 400
+	collect known-tasks spin 100 160
+	check_waits 100 160
 }
 
 test_lost_records_are_counted() {

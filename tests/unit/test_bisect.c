@@ -34,7 +34,7 @@ struct tally {
 
 static int number_of(const char *commit)
 {
-	return (int)strtol(commit, NULL, 16);
+	return (int)strtol(commit + 36, NULL, 16);
 }
 
 static void add_commit(struct strv *list, int number)
