@@ -17,6 +17,7 @@ enum metric_trait {
 	METRIC_DERIVED = 1 << 2, /* worked out on reading, and in no sample */
 	METRIC_DIGEST = 1 << 3,	 /* shown in the text of a run; its name has no scope */
 	METRIC_PREFIX = 1 << 4,	 /* the name goes on with its scope, which may hold dots */
+	METRIC_HIGHER = 1 << 5,	 /* if it is judged, higher is better; the others are costs */
 };
 
 struct metric_entry {

@@ -645,9 +645,9 @@ static void digest(struct document *doc, const struct run *run)
 #define EVENT(name, topic, traits, words) \
 	TOTAL_METRIC("counters." name, "", topic, traits, words), \
 	TOTAL_METRIC("counters." METRIC_SCOPE "." name, "", topic, 0, words)
-#define EVENT_RATIO(name, unit, topic, words) \
-	DERIVED_METRIC("counters." name, unit, topic, METRIC_PRIMARY, words), \
-	DERIVED_METRIC("counters." METRIC_SCOPE "." name, unit, topic, 0, words)
+#define EVENT_RATIO(name, unit, topic, traits, words) \
+	DERIVED_METRIC("counters." name, unit, topic, METRIC_PRIMARY | (traits), words), \
+	DERIVED_METRIC("counters." METRIC_SCOPE "." name, unit, topic, traits, words)
 
 static const struct metric_entry catalogue[] = {
 	TOTAL_METRIC("counters.task-clock", "s", "CPU time", 0, "time on a CPU"),
@@ -661,10 +661,10 @@ static const struct metric_entry catalogue[] = {
 	EVENT("branch-misses", "branch misses", 0, "mispredicted branches"),
 	EVENT("cache-references", "cache references", 0, "cache references"),
 	EVENT("cache-misses", "cache misses", METRIC_PRIMARY, "cache misses"),
-	EVENT_RATIO("ipc", "", "IPC", "instructions per cycle"),
-	EVENT_RATIO("branch-miss-rate", METRIC_FRACTION, "branch misses",
+	EVENT_RATIO("ipc", "", "IPC", METRIC_HIGHER, "instructions per cycle"),
+	EVENT_RATIO("branch-miss-rate", METRIC_FRACTION, "branch misses", 0,
 		"share of branches that were mispredicted"),
-	EVENT_RATIO("cache-miss-rate", METRIC_FRACTION, "cache misses",
+	EVENT_RATIO("cache-miss-rate", METRIC_FRACTION, "cache misses", 0,
 		"share of cache references that missed"),
 	{ 0 },
 };

@@ -126,13 +126,13 @@ static void digest(struct document *doc, const struct run *run)
 #define SLOTS(key, topic, traits, words) TOPDOWN(key, METRIC_FRACTION, topic, traits, words)
 
 static const struct metric_entry metrics[] = {
-	SLOTS("retiring", "retiring", METRIC_PRIMARY, "slots that retired work"),
+	SLOTS("retiring", "retiring", METRIC_PRIMARY | METRIC_HIGHER, "slots that retired work"),
 	SLOTS("bad_speculation", "speculation", METRIC_PRIMARY, "slots lost to bad speculation"),
 	SLOTS("frontend_bound", "front end", METRIC_PRIMARY, "slots stalled in the front end"),
 	SLOTS("backend_bound", "back end", METRIC_PRIMARY, "slots stalled in the back end"),
 	SLOTS("smt_contention", "sibling", METRIC_PRIMARY, "slots taken by the SMT sibling"),
-	SLOTS("heavy_operations", "retiring", 0, "slots that retired heavy operations"),
-	SLOTS("light_operations", "retiring", 0, "slots that retired light operations"),
+	SLOTS("heavy_operations", "retiring", METRIC_HIGHER, "slots that retired heavy operations"),
+	SLOTS("light_operations", "retiring", METRIC_HIGHER, "slots that retired light operations"),
 	SLOTS("branch_mispredicts", "speculation", 0, "slots lost to mispredicted branches"),
 	SLOTS("machine_clears", "speculation", 0, "slots lost to machine clears"),
 	SLOTS("fetch_latency", "front end", 0, "slots stalled on fetch latency"),
@@ -140,8 +140,8 @@ static const struct metric_entry metrics[] = {
 	SLOTS("memory_bound", "back end", 0, "slots stalled on memory"),
 	SLOTS("core_bound", "back end", 0, "slots stalled on execution units"),
 	SLOTS("resource_bound", "back end", 0, "slots stalled on other back-end resources"),
-	TOPDOWN("ipc", "", "retiring", METRIC_PRIMARY, "instructions per cycle"),
-	TOPDOWN("ops_per_cycle", "", "retiring", 0, "operations retired per cycle"),
+	TOPDOWN("ipc", "", "retiring", METRIC_PRIMARY | METRIC_HIGHER, "instructions per cycle"),
+	TOPDOWN("ops_per_cycle", "", "retiring", METRIC_HIGHER, "operations retired per cycle"),
 	TOPDOWN("mispredicts_per_kilo_instruction", "", "speculation", 0,
 		"mispredicts per 1000 instructions"),
 	TOPDOWN("op_queue_empty_cycles", METRIC_FRACTION, "front end", 0,

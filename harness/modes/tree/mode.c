@@ -278,7 +278,7 @@ static const struct metric_entry metrics[] = {
 	TOTAL_METRIC("tree.processes", "", "tasks", METRIC_DIGEST, "processes"),
 	TOTAL_METRIC("tree.cpu_time", "s", "task time", METRIC_DIGEST, "CPU time of all tasks"),
 	TOTAL_METRIC("tree.wait_time", "s", "waiting", METRIC_PRIMARY | METRIC_DIGEST, "run-queue wait of all tasks"),
-	{ "tree.on_core", "", "parallelism", METRIC_PRIMARY | METRIC_DIGEST, "CPUs kept busy" },
+	{ "tree.on_core", "", "parallelism", METRIC_HIGHER | METRIC_PRIMARY | METRIC_DIGEST, "CPUs kept busy" },
 	{ 0 },
 };
 /* clang-format on */
