@@ -228,8 +228,9 @@ static void estimate_on_scale(struct change *row, const struct inputs *in,
 
 	if (chosen->paired)
 		estimate_paired(row, in, by_visit ? UNIT_VISIT : UNIT_ROUND);
-	/* Two modes of one run shared their only boot, so its rounds still pair. */
-	if (!row->paired && by_visit && chosen->one_run)
+	/* Two modes of one run, or two sides, that shared their only boot still pair by round. */
+	if (!row->paired && by_visit &&
+	    (chosen->one_run || (chosen->paired && samples_share_one_boot(in->base, in->side))))
 		estimate_paired(row, in, UNIT_ROUND);
 	if (!row->paired)
 		estimate_unpaired(row, in);

@@ -10,6 +10,12 @@
  */
 #define ROUNDING_SLACK (1 + 1e-6)
 
+/*
+ * A campaign of a fixed size has spent its error rate on its first report. Whatever the looks
+ * after `resume --more` spend comes on top, so they get only this part.
+ */
+#define EXTENSION_SHARE 0.2
+
 struct ranked_row {
 	struct change *row;
 	double p;
@@ -202,6 +208,20 @@ static double p_of_row(const struct change *row)
 	return fmin(estimate_p_value(&row->estimate), row->tail.tested ? row->tail.p : 1);
 }
 
+static double family_alpha(const struct change *rows, size_t count,
+			   const struct compare_options *options)
+{
+	double alpha = ALPHA * (options->alpha_share > 0 ? options->alpha_share : 1);
+
+	for (size_t i = 0; i < count; i++) {
+		for (size_t j = 0; rows[i].paired && j < rows[i].base_series.count; j++) {
+			if (rows[i].base_series.items[j].run->campaign.extended)
+				return alpha * EXTENSION_SHARE;
+		}
+	}
+	return alpha;
+}
+
 /*
  * The i-th smallest of m p-values is tested at ALPHA / (m - i + 1), until one fails (Holm 1979).
  * A row's interval has the level at which it was tested, so it excludes zero exactly if the
@@ -211,7 +231,7 @@ void changes_judge(struct change *rows, size_t count, const struct compare_optio
 {
 	auto_free struct ranked_row *ranked = xcalloc(count + 1, sizeof(*ranked));
 	size_t tests = 0;
-	const double family = ALPHA * (options->alpha_share > 0 ? options->alpha_share : 1);
+	const double family = family_alpha(rows, count, options);
 	double alpha = family;
 
 	for (struct change *row = rows; row && row < rows + count; row++) {
