@@ -230,7 +230,8 @@ static void estimate_on_scale(struct change *row, const struct inputs *in,
 		estimate_paired(row, in, by_visit ? UNIT_VISIT : UNIT_ROUND);
 	/* Two modes of one run, or two sides, that shared their only boot still pair by round. */
 	if (!row->paired && by_visit &&
-	    (chosen->one_run || (chosen->paired && samples_share_one_boot(in->base, in->side))))
+	    (chosen->one_run || (chosen->paired && in->base->items->sample->boot_id &&
+				 samples_share_one_boot(in->base, in->side))))
 		estimate_paired(row, in, UNIT_ROUND);
 	if (!row->paired)
 		estimate_unpaired(row, in);
