@@ -89,6 +89,8 @@ const struct option_group verdict_options = {
 	"Verdicts",
 	(const struct option_spec[]){
 		{ "margin", 0, "PCT", "a change within PCT counts as the same", OPT_MARGIN },
+		{ "metric", 0, "NAME", "judge this metric, be it declared or collected; may repeat",
+		  OPT_LIST(&cli_options.metrics) },
 		{ "fail-on-regression", 0, NULL, "exit 1 if a row is worse or could not be judged",
 		  OPT_FLAG(&cli_options.fail_on_regression) },
 		{ "fail-on-undecided", 0, NULL, "also exit 1 if a row is undecided",

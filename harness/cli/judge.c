@@ -1,9 +1,12 @@
 /* Comparing runs for a command: the report, and the gate. */
-#include "cli/cli.h"
+#include "cli/judge.h"
+
+#include "result/mode_ops.h"
+#include "util/text.h"
 
 #define MOST_OBJECTIONS 5 /* on stderr; the report has them all */
 
-static void apply_gate(struct cli *cli, const struct comparison *comparison)
+void cli_apply_gate(struct cli *cli, const struct comparison *comparison)
 {
 	bool undecided_fails = cli_options.fail_on_undecided;
 	auto_strv objections = { 0 };
@@ -36,21 +39,127 @@ int cli_compare(const struct run_set *sides, size_t nr_sides, const struct compa
 	return comparison_make(sides, nr_sides, options, comparison, err);
 }
 
-int cli_print_comparison(struct cli *cli, const struct run_set *sides, size_t nr_sides,
-			 double margin, struct error *err)
+static int list_declared(const struct suite *suite, struct strv *names, struct error *err)
+{
+	for (const struct suite_case *entry = suite->cases; entry < suite->cases + suite->nr_cases;
+	     entry++) {
+		for (size_t i = 0; i < suite_case_count_points(entry); i++) {
+			CLEANUP(suite_point_free) struct suite_point point = { 0 };
+
+			if (suite_case_point(entry, i, 1, &point, err))
+				return -1;
+			for (size_t m = 0; m < point.metrics.count; m++)
+				strv_add_once(names, point.metrics.items[m].metric.name);
+		}
+	}
+	return 0;
+}
+
+static bool collects(const struct request *request, const char *mode)
+{
+	for (size_t i = 0; !request->modes.count && i < request->suite->nr_modes; i++) {
+		if (mode_name_has(request->suite->modes[i].name, mode))
+			return true;
+	}
+	return mode_names_have(&request->modes, mode);
+}
+
+static int check_metric(const struct request *request, const char *name, struct error *err)
+{
+	const char *mode = metric_mode(name);
+	auto_free char *advice = NULL;
+	auto_strv known = { 0 };
+
+	if (list_declared(request->suite, &known, err))
+		return -1;
+	if (strv_has(&known, name))
+		return 0;
+	if (catalogue_find(name) || metric_is_event(name)) {
+		if (mode && !collects(request, mode))
+			return error_set(err, FAULT_INPUT, "--metric '%s' needs -m %s", name, mode);
+		return 0;
+	}
+	catalogue_names_like(name, &known);
+	advice = text_suggest(name, (const char *const *)known.items, known.count);
+	return error_set(err, FAULT_INPUT,
+			 "--metric: no case declares '%s', and no mode collects it%s", name,
+			 advice);
+}
+
+int cli_check_metrics(const struct request *request, struct error *err)
+{
+	for (size_t i = 0; i < request->metrics.count; i++) {
+		if (check_metric(request, request->metrics.items[i], err))
+			return -1;
+	}
+	return 0;
+}
+
+struct compare_options cli_judge_options(const struct cli *cli, const struct request *request)
+{
+	struct compare_options options = { cli_options.margin, .metrics = &cli_options.metrics };
+
+	if (request && !args_given(&cli->args, &cli_options.margin))
+		options.margin = request->margin;
+	if (request && !cli_options.metrics.count)
+		options.metrics = &request->metrics;
+	return options;
+}
+
+/* So that `resume` finds the runs and judges them alike. NULL if they lie outside the store. */
+static char *options_for_resume(const struct cli *cli, const struct run *run)
+{
+	struct buf text = { 0 };
+
+	if (!run->directory || !text_after(run->directory, cli->store.root))
+		return NULL;
+	for (size_t i = 0; i < cli->args.nr_options; i++) {
+		const struct given_option *given = &cli->args.options[i];
+		bool is_stored = !cli->command->least_operands; /* it has just begun the campaign */
+
+		if (text_is_one_of(given->spec->name,
+				   is_stored ? "results" : "results metric margin")) {
+			buf_printf(&text, " --%s ", given->spec->name);
+			text_shell_quote(&text, given->value);
+		}
+	}
+	return buf_steal(&text);
+}
+
+/* Whether this command chose what the runs' own did not: the sides, rows or margin. */
+static bool judges_anew(const struct cli *cli)
+{
+	return cli->command->least_operands &&
+	       (cli->args.operands.count > 1 || cli_options.metrics.count ||
+		cli_options.only.count || args_given(&cli->args, &cli_options.margin));
+}
+
+int cli_judge(struct cli *cli, const struct run_set *sides, size_t nr_sides,
+	      struct compare_options options, struct error *err)
 {
 	CLEANUP(run_set_free) struct run_set earlier = { 0 };
-	struct compare_options options = { .margin = margin, .earlier = &earlier };
+	auto_free char *resume_options = options_for_resume(cli, sides->runs[0]);
+	const struct compare_report report = { .command =
+						       judges_anew(cli) ? cli->command_line : NULL,
+					       .resume_options = resume_options };
 	struct comparison comparison;
 	int ret;
 
 	store_load_earlier(&cli->store, sides, nr_sides, &earlier);
-	if (args_given(&cli->args, &cli_options.margin))
-		options.margin = cli_options.margin;
+	options.earlier = &earlier;
 	if (cli_compare(sides, nr_sides, &options, &comparison, err))
 		return -1;
-	ret = cli_print(cli, view_compare(&comparison), err);
-	apply_gate(cli, &comparison);
+	ret = cli_print(cli, view_compare_with(&comparison, &report), err);
+	cli_apply_gate(cli, &comparison);
 	comparison_free(&comparison);
 	return ret;
+}
+
+int cli_print_comparison(struct cli *cli, const struct run_set *sides, size_t nr_sides,
+			 double margin, struct error *err)
+{
+	CLEANUP(request_free) struct request stored = { .margin = margin };
+
+	json_to_strv(json_object_get(sides->runs[0]->campaign.request, "metrics"), &stored.metrics);
+	return cli_judge(cli, sides, nr_sides, cli_judge_options(cli, &stored), err);
 }

@@ -1,9 +1,27 @@
 /* `compare`: stored runs against a baseline. */
 
-#include "cli/cli.h"
+#include "cli/judge.h"
 #include "util/text.h"
 
-/* One name is a whole campaign, judged with the margin that it was made with. */
+static const struct option_group case_options = {
+	NULL,
+	(const struct option_spec[]){
+		{ "only", 0, "CASE", "judge only these cases; a name or a glob",
+		  OPT_LIST(&cli_options.only) },
+		{ 0 },
+	},
+};
+
+static int judge(struct cli *cli, const struct run_set *sides, size_t nr_sides,
+		 const struct request *request, struct error *err)
+{
+	struct compare_options options = cli_judge_options(cli, request);
+
+	options.only = &cli_options.only;
+	return cli_judge(cli, sides, nr_sides, options, err);
+}
+
+/* One name is a whole campaign, judged with the margin and metrics that it was made with. */
 static int compare_campaign(struct cli *cli, const char *name, struct error *err)
 {
 	CLEANUP(campaign_free) struct campaign campaign = { 0 };
@@ -23,8 +41,7 @@ static int compare_campaign(struct cli *cli, const char *name, struct error *err
 					 campaign.request.sides[i].name, campaign.id);
 	}
 	sides = campaign_sides(&campaign);
-	return cli_print_comparison(cli, sides, campaign.request.nr_sides, campaign.request.margin,
-				    err);
+	return judge(cli, sides, campaign.request.nr_sides, &campaign.request, err);
 }
 
 static bool same_runs(const struct run_set *a, const struct run_set *b)
@@ -66,7 +83,7 @@ static int run_compare(struct cli *cli, struct error *err)
 	if (!ret)
 		ret = check_distinct(sides, names, err);
 	if (!ret)
-		ret = cli_print_comparison(cli, sides, names->count, DEFAULT_MARGIN, err);
+		ret = judge(cli, sides, names->count, NULL, err);
 	for (size_t i = 0; i < names->count; i++)
 		run_set_free(&sides[i]);
 	return ret;
@@ -81,8 +98,9 @@ const struct command compare_command = {
 		"what else differs between the runs. Name runs as for `show`. Given one run of\n"
 		"an `ab`, or its id, it compares all the sides of that `ab` again.",
 	.examples = "kgauge compare base patched --fail-on-regression\n"
+		    "kgauge compare base patched --only hackbench --format cover\n"
 		    "kgauge compare 6.12.0 6.13.0 --format markdown",
-	.groups = { &verdict_options },
+	.groups = { &verdict_options, &case_options },
 	.least_operands = 1,
 	.most_operands = SIDES_MAX,
 	.parts = VIEW_COMPARE,

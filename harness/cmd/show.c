@@ -48,8 +48,9 @@ const struct command show_command = {
 	.usage = "show RUN [OPTIONS]",
 	.description =
 		"Prints the report of a stored run. RUN is a run id, a label, a kernel release,\n"
-		"a build-id prefix, a path, `last` or `last~N`; or the id of a bisect. If a label\n"
-		"or kernel has several runs, the text shows the newest and lists the others.",
+		"a prefix of a build id or commit, a path, `last` or `last~N`; or the id of a\n"
+		"bisect. If a name has several runs, the text shows the newest and lists the\n"
+		"others.",
 	.examples = "kgauge show last --columns +median,min,max\n"
 		    "kgauge show base --format csv -o samples.csv",
 	.least_operands = 1,

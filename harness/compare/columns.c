@@ -76,6 +76,14 @@ static char *describe_level(double value, const char *unit)
 	return number_level(!*unit && fabs(value) >= 10 ? round(value) : value, unit);
 }
 
+char *describe_move(const struct explanation *explanation)
+{
+	auto_free char *from = describe_level(explanation->row.baseline, explanation->row.unit);
+	auto_free char *to = describe_level(explanation->row.value, explanation->row.unit);
+
+	return xasprintf("%s: %s -> %s", explanation->words, from, to);
+}
+
 void describe_explanations(const struct comparison *comparison, const struct change *row,
 			   struct strv *lines)
 {
@@ -84,12 +92,10 @@ void describe_explanations(const struct comparison *comparison, const struct cha
 
 	for (size_t i = 0; i < count && i < MOST_EXPLANATIONS; i++) {
 		const struct change *moved = &list[i]->row;
-		auto_free char *from = describe_level(moved->baseline, moved->unit);
-		auto_free char *to = describe_level(moved->value, moved->unit);
+		auto_free char *move = describe_move(list[i]);
 		auto_free char *change = number_change(moved->delta / fabs(moved->baseline));
 
-		strv_take(lines, xasprintf("%s: %s -> %s, %s", list[i]->words, from, to,
-					   moved->baseline == 0 ? "new" : change));
+		strv_take(lines, xasprintf("%s, %s", move, moved->baseline == 0 ? "new" : change));
 	}
 	if (count > MOST_EXPLANATIONS)
 		strv_take(lines,

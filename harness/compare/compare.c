@@ -192,15 +192,6 @@ static void add_omissions(struct comparison *comparison, const struct lineup *li
 	}
 }
 
-/* The metrics' strings are borrowed. */
-static void add_headlines(struct series *all, const struct series *series)
-{
-	for (size_t m = 0; m < series->nr_headline; m++) {
-		if (!headline_find(all, series->headline[m].name))
-			*array_push(all->headline, all->nr_headline) = series->headline[m];
-	}
-}
-
 static void measure_row(struct change *row, const struct series_list *base,
 			const struct series_list *side, const struct metric *metric,
 			struct compare_options options)
@@ -215,35 +206,63 @@ static void measure_row(struct change *row, const struct series_list *base,
 }
 
 /* A metric that only one of two sides declares gets a row too, if only to say so. */
-static void add_rows(struct comparison *comparison, const struct lineup *lineup,
-		     struct match *match, const struct compare_options *options)
+static void add_load(struct comparison *comparison, const struct lineup *lineup,
+		     const struct match *match, const struct metric *metric,
+		     const struct compare_options *options)
 {
 	const struct series_list *base = &match->sides[0];
+	struct load load = { .first_row = comparison->nr_rows };
+
+	for (size_t side = 1; base->count && side < lineup->nr_sides; side++) {
+		const struct series_list *list = &match->sides[side];
+		struct change *row;
+
+		if (!list->count || !(comparison->metrics || list_declares(base, metric->name) ||
+				      list_declares(list, metric->name)))
+			continue;
+		row = array_push(comparison->rows, comparison->nr_rows);
+		measure_row(row, base, list, metric, *options);
+		row->side = side;
+		row->host = lineup->host;
+		if (!load.nr_rows++)
+			load.key = lineup_key(lineup, list->items[0]);
+	}
+	if (load.nr_rows)
+		*array_push(comparison->loads, comparison->nr_loads) = load;
+}
+
+static void add_match(struct comparison *comparison, const struct lineup *lineup,
+		      struct match *match, const struct compare_options *options)
+{
 	struct series all = { 0 };
 
-	for (size_t side = 0; base->count && side < lineup->nr_sides; side++) {
-		for (size_t i = 0; i < match->sides[side].count; i++)
-			add_headlines(&all, match->sides[side].items[i].series);
-	}
+	match_metrics(lineup, match, comparison->metrics, &all);
+	if (all.nr_headline || !comparison->metrics)
+		add_omissions(comparison, lineup, match);
 	match->first_row = comparison->nr_rows;
-	for (size_t m = 0; m < all.nr_headline; m++) {
-		const struct metric *metric = &all.headline[m];
-
-		for (size_t side = 1; side < lineup->nr_sides; side++) {
-			const struct series_list *list = &match->sides[side];
-			struct change *row;
-
-			if (!list->count || !(list_declares(base, metric->name) ||
-					      list_declares(list, metric->name)))
-				continue;
-			row = array_push(comparison->rows, comparison->nr_rows);
-			measure_row(row, base, list, metric, *options);
-			row->side = side;
-			row->host = lineup->host;
-		}
-	}
+	for (size_t m = 0; m < all.nr_headline; m++)
+		add_load(comparison, lineup, match, &all.headline[m], options);
 	match->end_row = comparison->nr_rows;
 	free(all.headline);
+}
+
+const struct change *load_row(const struct comparison *comparison, const struct load *load,
+			      size_t side)
+{
+	const struct change *rows = &comparison->rows[load->first_row];
+
+	for (size_t i = 0; i < load->nr_rows; i++) {
+		if (side ? rows[i].side == side : isfinite(rows[i].baseline) && !rows[i].by_means)
+			return &rows[i];
+	}
+	return side ? NULL : rows;
+}
+
+double load_value(const struct comparison *comparison, const struct load *load, size_t side)
+{
+	const struct change *row = load_row(comparison, load, side);
+
+	return !row ? NAN : side ? row->value : row->baseline;
 }
 
 static bool has_ratio(const struct change *row)
@@ -323,15 +342,15 @@ static void fill_in(struct comparison *comparison, const struct lineups *lineups
 {
 	for (struct lineup *lineup = lineups->items; lineup < lineups->items + lineups->count;
 	     lineup++) {
-		for (size_t i = 0; i < lineup->nr_matches; i++) {
-			add_omissions(comparison, lineup, &lineup->matches[i]);
-			add_rows(comparison, lineup, &lineup->matches[i], options);
-		}
+		for (size_t i = 0; i < lineup->nr_matches; i++)
+			add_match(comparison, lineup, &lineup->matches[i], options);
 	}
 	if (comparison->nr_rows)
 		changes_judge(comparison->rows, comparison->nr_rows, options);
 	if (options->verdicts_only)
 		return;
+	if (comparison->sweep)
+		sweep_rank(comparison, options);
 	explanations_add(comparison, lineups->items, lineups->count);
 	for (size_t i = 0; i < lineups->count; i++) {
 		for (size_t side = 1; side < comparison->nr_sides; side++)
@@ -340,17 +359,31 @@ static void fill_in(struct comparison *comparison, const struct lineups *lineups
 	}
 }
 
+static const struct strv *unless_empty(const struct strv *list)
+{
+	return list && list->count ? list : NULL;
+}
+
 int comparison_make(const struct run_set *sides, size_t nr_sides,
 		    const struct compare_options *options, struct comparison *comparison,
 		    struct error *err)
 {
 	CLEANUP(lineups_free) struct lineups lineups = { 0 };
+	auto_free char *sweep = sweep_of_sides(sides, nr_sides);
 
 	*comparison = (struct comparison){ .sides = sides,
 					   .nr_sides = nr_sides,
-					   .margin = options->margin };
+					   .margin = options->margin,
+					   .shares_alpha = options->alpha_share > 0 &&
+							   options->alpha_share < 1,
+					   .metrics = unless_empty(options->metrics),
+					   .only = unless_empty(options->only) };
+	if (check_choices(comparison, err))
+		return -1;
 	split_by_machine(&lineups, sides, nr_sides);
 	for (size_t i = 0; i < lineups.count; i++) {
+		lineups.items[i].only = comparison->only;
+		lineups.items[i].sweep = sweep;
 		if (lineup_match(&lineups.items[i], err))
 			return -1;
 	}
@@ -359,6 +392,7 @@ int comparison_make(const struct run_set *sides, size_t nr_sides,
 		    check_shares_a_case(&lineups, sides, side, err))
 			return -1;
 	}
+	comparison->sweep = xstrdup_or_null(sweep);
 	fill_in(comparison, &lineups, options);
 	comparison->hosts = lineups.names;
 	lineups.names = (struct strv){ 0 };
@@ -434,6 +468,12 @@ void comparison_free(struct comparison *comparison)
 		free(comparison->omissions[i].reason);
 	for (size_t i = 0; i < comparison->nr_differences; i++)
 		difference_free(&comparison->differences[i], comparison->nr_sides);
+	for (size_t i = 0; i < comparison->nr_loads; i++) {
+		json_decref(comparison->loads[i].key.params);
+		free(comparison->loads[i].placings);
+	}
+	free(comparison->loads);
+	free(comparison->sweep);
 	free(comparison->rows);
 	free(comparison->explain);
 	free(comparison->geomeans);

@@ -208,6 +208,49 @@ static bool follows_from_kernel(const struct lineup *lineup, const char *key)
 	return true;
 }
 
+/* Between separately made runs of different kernels, another policy or knob is a confounder. */
+static bool options_under_test(const struct lineup *lineup)
+{
+	const struct run *base = lineup->runs[0].runs[lineup->runs[0].count - 1];
+
+	for (size_t side = 1; side < lineup->nr_sides; side++) {
+		const struct run *run;
+
+		if (!takes_part(lineup, side))
+			continue;
+		run = lineup->runs[side].runs[lineup->runs[side].count - 1];
+		if (!json_equal(base->kernel, run->kernel) &&
+		    !(run->campaign.id && text_equal(run->campaign.id, base->campaign.id)))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * A program that is built from the sides' commits is under test. Between separately made runs of
+ * different kernels the commits are the kernels', and explain no other program.
+ */
+static bool programs_under_test(const struct lineup *lineup)
+{
+	const struct run *base = lineup->runs[0].runs[0];
+	bool differ = key_varies(lineup, SECTION_SIDE, "commit");
+
+	for (size_t side = 1; side < lineup->nr_sides; side++) {
+		const struct run *run =
+			takes_part(lineup, side) ? lineup->runs[side].runs[0] : base;
+
+		differ |= base->source && run->source && !json_equal(base->source, run->source);
+	}
+	return differ && options_under_test(lineup);
+}
+
+static bool follows_from_commit(const struct lineup *lineup, enum section section, const char *key)
+{
+	if (section == SECTION_SIDE)
+		return text_equal(key, "commit");
+	return text_after(key, "file.") && programs_under_test(lineup);
+}
+
 static void add_keys(struct comparison *comparison, const struct lineup *lineup,
 		     enum section section, bool under_test)
 {
@@ -226,7 +269,8 @@ static void add_keys(struct comparison *comparison, const struct lineup *lineup,
 		if (key_varies(lineup, section, key))
 			add_key(comparison, lineup, section, key,
 				under_test || follows_from_option(lineup, key) ||
-					follows_from_kernel(lineup, key));
+					follows_from_kernel(lineup, key) ||
+					follows_from_commit(lineup, section, key));
 	}
 }
 
@@ -268,7 +312,7 @@ static void add_unknown_config(struct comparison *comparison, const struct lineu
 }
 
 static void add_trait(struct comparison *comparison, const struct lineup *lineup,
-		      const struct match *match, enum program_trait trait)
+		      const struct match *match, enum program_trait trait, bool under_test)
 {
 	auto_free char *title = series_title(match->series);
 	const struct series_list *base = &match->sides[0];
@@ -287,38 +331,40 @@ static void add_trait(struct comparison *comparison, const struct lineup *lineup
 	}
 	add_if(changed && !base->items[0].run->imported, comparison,
 	       (struct difference){ xasprintf("%s: %s", title, trait_name(trait)), values,
-				    lineup->host, false });
+				    lineup->host, under_test });
 }
 
-/* Between separately made runs of different kernels, another policy or knob is a confounder. */
-static bool options_under_test(const struct lineup *lineup)
+/* A swept parameter is in the arguments, or in the set-up. */
+static bool sweeps_param(const struct lineup *lineup, const struct match *match)
 {
-	const struct run *base = lineup->runs[0].runs[lineup->runs[0].count - 1];
+	struct series key;
+	bool swept;
 
-	for (size_t side = 1; side < lineup->nr_sides; side++) {
-		const struct run *run;
-
-		if (!takes_part(lineup, side))
-			continue;
-		run = lineup->runs[side].runs[lineup->runs[side].count - 1];
-		if (!json_equal(base->kernel, run->kernel) &&
-		    !(run->campaign.id && text_equal(run->campaign.id, base->campaign.id)))
-			return false;
-	}
-	return true;
+	if (!match->sides[0].count)
+		return false;
+	key = lineup_key(lineup, match->sides[0].items[0]);
+	swept = !json_equal(key.params, match->sides[0].items[0].series->params);
+	json_decref(key.params);
+	return swept;
 }
 
 void differences_add(struct comparison *comparison, const struct lineup *lineup)
 {
+	bool built;
+
 	if (!takes_part(lineup, 0))
 		return;
+	built = programs_under_test(lineup);
 	for (enum section i = 0; i < NR_SECTIONS; i++)
 		add_section(comparison, lineup, i,
 			    i == SECTION_KERNEL ||
 				    (i == SECTION_SIDE && options_under_test(lineup)));
 	add_unknown_config(comparison, lineup);
 	for (size_t i = 0; i < lineup->nr_matches; i++) {
+		bool swept = sweeps_param(lineup, &lineup->matches[i]);
+
 		for (enum program_trait trait = 0; trait < NR_TRAITS; trait++)
-			add_trait(comparison, lineup, &lineup->matches[i], trait);
+			add_trait(comparison, lineup, &lineup->matches[i], trait,
+				  swept || (built && trait != TRAIT_IMPL));
 	}
 }

@@ -263,7 +263,8 @@ static void add_candidates(struct candidates *candidates, const struct compariso
 	for (size_t i = 0; i < inquiry.sides[0].nr_sources; i++)
 		json_object_update_missing(names, inquiry.sides[0].sources[i].values);
 	json_object_foreach(names, name, value) {
-		if (!list_declares(base, name) && !list_declares(side, name))
+		if (comparison->metrics ? !strv_has(comparison->metrics, name)
+					: !list_declares(base, name) && !list_declares(side, name))
 			add_candidate(candidates, &inquiry, name);
 	}
 	workspace_free(&inquiry.sides[0]);
@@ -308,10 +309,26 @@ static const struct change *row_explained(const struct comparison *comparison,
 	return own;
 }
 
+/* Whether the row's case is undecided, on a side of which no row has changed. */
+static bool lacks_an_answer(const struct comparison *comparison, const struct change *row)
+{
+	bool undecided = false;
+
+	for (size_t i = 0; i < comparison->nr_rows; i++) {
+		const struct change *other = &comparison->rows[i];
+
+		if (other->side == row->side && has_changed(other))
+			return false;
+		undecided |= other->verdict == VERDICT_UNDECIDED && same_case(other, row);
+	}
+	return undecided;
+}
+
 /* Each changed row has two families. All cases that did not change share two more. */
 static void assign_families(struct candidates *candidates, const struct comparison *comparison)
 {
 	const struct change *parent = NULL, *explained = NULL;
+	bool open = false;
 
 	for (size_t i = 0; i < candidates->count; i++) {
 		struct explanation *explanation = &candidates->items[i].explanation;
@@ -320,7 +337,10 @@ static void assign_families(struct candidates *candidates, const struct comparis
 		if (parent != &comparison->rows[explanation->row.headline]) {
 			parent = &comparison->rows[explanation->row.headline];
 			explained = row_explained(comparison, parent);
+			open = lacks_an_answer(comparison, parent);
 		}
+		if (open)
+			explanation->explains = parent;
 		if (explained)
 			list = (size_t)(explained - comparison->rows);
 		/* The row has the harness's metrics already, and without a collector's overhead. */

@@ -1,98 +1,177 @@
-/* The report of a comparison: a table for each side and host, charts, JSON, records and tests. */
+/* The report of a comparison: a table for each host, charts, JSON, records and tests. */
 #include <math.h>
+#include <stdlib.h>
 
-#include "compare/view.h"
 #include "output/number.h"
 #include "result/expect.h"
+#include "section.h"
 #include "show/describe.h"
 #include "show/incidents.h"
 #include "show/method.h"
-#include "show/outline.h"
 #include "show/remarks.h"
 #include "show/sample_charts.h"
+#include "store/store.h"
 #include "util/text.h"
 
-/* The rows of one side on one host. */
-struct section {
-	const struct comparison *comparison;
-	size_t side;
-	const char *host;
-	char *name;		/* "patched against base on box" */
-	struct outline outline; /* each index is into comparison.rows */
-	bool by_boot;		/* the boot is the unit of some row */
-};
+#define BRIEF_EXPLANATIONS 2 /* under a row, in a mail */
+/* An extension that is advised: as a multiple of what was measured, and at all. */
+#define MOST_GROWTH 10
+#define MOST_MORE 1000
 
-typedef void add_section_fn(void *target, const struct section *section);
-
-static void visit_section(const struct comparison *comparison, size_t side, const char *host,
-			  add_section_fn *add, void *target)
+void for_each_section(const struct comparison *comparison, const struct compare_report *report,
+		      add_section_fn *add, void *target)
 {
-	auto_free char *base = name_on_host(side_name(comparison, 0), host);
-	auto_free char *name = xasprintf("%s against %s", side_name(comparison, side), base);
-	struct section section = { comparison, side, host, .name = name };
+	for (size_t at = 0; at < comparison->nr_loads;) {
+		struct section section = {
+			comparison, report,
+			.host = comparison->rows[comparison->loads[at].first_row].host
+		};
 
-	for (size_t i = 0; i < comparison->nr_rows; i++) {
-		const struct change *row = &comparison->rows[i];
+		for (; at < comparison->nr_loads; at++) {
+			const struct load *load = &comparison->loads[at];
+			const struct change *rows = &comparison->rows[load->first_row];
 
-		if (row->side != side || !text_equal(row->host, host))
-			continue;
-		outline_add(&section.outline, row->series, row->metric, row->better, i);
-		section.by_boot = section.by_boot || row->stat_unit == UNIT_BOOT;
-	}
-	outline_arrange(&section.outline);
-	if (section.outline.count)
+			if (!text_equal(rows->host, section.host))
+				break;
+			outline_add(&section.outline, &load->key, rows->metric, rows->better, at);
+			section.nr_rows += load->nr_rows;
+			for (size_t i = 0; i < load->nr_rows; i++)
+				section.by_boot |= rows[i].stat_unit == UNIT_BOOT;
+		}
+		section.outline.names_metrics =
+			comparison->metrics && comparison->metrics->count > 1;
+		outline_arrange(&section.outline);
 		add(target, &section);
-	outline_free(&section.outline);
-}
-
-static void for_each_section(const struct comparison *comparison, add_section_fn *add, void *target)
-{
-	for (size_t i = 0; i < comparison->nr_rows; i++) {
-		const char *host = comparison->rows[i].host;
-
-		if (i && text_equal(host, comparison->rows[i - 1].host))
-			continue;
-		for (size_t side = 1; side < comparison->nr_sides; side++)
-			visit_section(comparison, side, host, add, target);
+		outline_free(&section.outline);
 	}
 }
 
-static bool has_several_sections(const struct comparison *comparison)
+const struct load *load_at(const struct section *section, size_t position)
 {
-	return comparison->nr_sides > 2 || comparison->hosts.count;
+	return &section->comparison->loads[section->outline.entries[position].index];
 }
 
-static const struct change *row_at(const struct section *section, size_t position)
+const struct change *row_at(const struct section *section, size_t position, size_t side)
 {
-	return &section->comparison->rows[section->outline.entries[position].index];
+	return load_row(section->comparison, load_at(section, position), side);
 }
 
-static void add_row(struct table *table, const struct section *section, size_t position)
+/* Else a load is one row, with the baseline beside the other side. */
+static bool has_row_for_each_side(const struct comparison *comparison)
 {
-	const struct change *row = row_at(section, position);
+	return comparison->nr_sides > 2 || comparison->sweep;
+}
+
+char *name_row(const struct section *section, size_t position, size_t side)
+{
+	return name_on_host(section->outline.entries[position].name,
+			    has_row_for_each_side(section->comparison)
+				    ? side_name(section->comparison, side)
+				    : NULL);
+}
+
+/* "patched against base on box". */
+static char *name_pair(const struct section *section, size_t side)
+{
+	auto_free char *base = name_on_host(side_name(section->comparison, 0), section->host);
+
+	return xasprintf("%s against %s", side_name(section->comparison, side), base);
+}
+
+void list_row_warnings(const struct section *section, size_t position, size_t side,
+		       struct strv *warnings)
+{
+	const struct change *row = row_at(section, position, side);
 	auto_free char *failures = describe_failures(section->comparison, row);
-	auto_strv explanations = { 0 };
+	auto_free char *own = number_level(row->baseline, row->unit);
+	auto_free char *shown = number_level(row_at(section, position, 0)->baseline, row->unit);
+
+	if (*failures)
+		strv_add(warnings, failures);
+	if (row->incidents)
+		strv_add(warnings, row->incidents);
+	if (row->tail_note)
+		strv_add(warnings, row->tail_note);
+	if (isfinite(row->baseline) && !text_equal(own, shown))
+		strv_take(warnings,
+			  xasprintf("the change is from %s, the baseline's %s", own,
+				    row->by_means ? "mean" : "value in the same campaigns"));
+}
+
+const char *untold_reason(const struct change *row)
+{
+	bool told = (row->blocked && row->side_summary.failed) ||
+		    text_equal(row->reason, row->incidents);
+
+	return told ? NULL : row->reason;
+}
+
+void start_load(struct table *table, const struct section *section, size_t position)
+{
+	const struct outline_entry *entry = &section->outline.entries[position];
+	auto_free char *title = describe_load(entry->series, entry->metric, entry->better);
+
+	table_group(table, "%s", title);
+}
+
+static void add_row(struct table *table, const struct section *section, size_t position,
+		    size_t side, const char *columns)
+{
+	const struct change *row = row_at(section, position, side);
+	auto_strv notes = { 0 };
+	auto_row cells = { 0 };
+	size_t kept;
+
+	compare_columns(&cells, section->comparison, row);
+	row_to_main_table(table, &cells, columns);
+	list_row_warnings(section, position, side, &notes);
+	kept = notes.count + BRIEF_EXPLANATIONS;
+	describe_explanations(section->comparison, row, &notes);
+	for (size_t i = 0; i < notes.count; i++)
+		table_note(table, "%s", notes.items[i]);
+	table->rows[table->nr_rows - 1].nr_details = notes.count > kept ? notes.count - kept : 0;
+}
+
+static void add_baseline_row(struct table *table, const struct section *section, size_t position,
+			     const char *columns)
+{
+	struct change alone = *row_at(section, position, 0);
 	auto_row cells = { 0 };
 
-	outline_start_row(table, &section->outline.entries[position]);
-	compare_columns(&cells, section->comparison, row);
-	row_to_main_table(table, &cells,
-			  section->by_boot ? "baseline,change,interval,boots,verdict"
-					   : "baseline,change,interval,n,verdict");
-	if (*failures)
-		table_note(table, "%s", failures);
-	if (row->incidents)
-		table_note(table, "%s", row->incidents);
-	if (row->tail_note)
-		table_note(table, "%s", row->tail_note);
-	describe_explanations(section->comparison, row, &explanations);
-	for (size_t i = 0; i < explanations.count; i++)
-		table_note(table, "%s", explanations.items[i]);
+	alone.side = 0;
+	alone.value = alone.baseline;
+	alone.side_summary = alone.base_summary;
+	compare_columns(&cells, section->comparison, &alone);
+	for (struct cell *cell = cells.cells; cell < cells.cells + cells.count; cell++) {
+		if (!text_is_one_of(cell->key, "change delta interval verdict"))
+			continue;
+		free(cell->shown);
+		cell->shown = xstrdup(text_equal(cell->key, "verdict") ? "baseline" : "");
+	}
+	row_to_main_table(table, &cells, columns);
+}
+
+static void add_rows_of_sides(struct table *table, const struct section *section, size_t position,
+			      const char *columns)
+{
+	start_load(table, section, position);
+	for (size_t side = 0; side < section->comparison->nr_sides; side++) {
+		if (!row_at(section, position, side))
+			continue;
+		table_start_row(table);
+		table_take_cell(table, side_label(section->comparison, side));
+		if (side)
+			add_row(table, section, position, side, columns);
+		else
+			add_baseline_row(table, section, position, columns);
+		if (*placing_word(load_at(section, position), side))
+			table_flag(table, "%s", placing_word(load_at(section, position), side));
+	}
 }
 
 static void add_spread_cells(struct table *table, const struct summary *summary, const char *side)
 {
-	auto_free char *title = xasprintf("%s: n", side);
+	auto_free char *title = side ? xasprintf("%s: n", side) : xstrdup("n");
 	const struct cell count = { "samples", CELL_COUNT(summary->n), .title = title };
 	auto_row row = { 0 };
 
@@ -103,38 +182,56 @@ static void add_spread_cells(struct table *table, const struct summary *summary,
 
 static void add_boot_spread(struct document *doc, const struct section *section)
 {
+	const struct comparison *comparison = section->comparison;
+	bool stacked = has_row_for_each_side(comparison);
 	struct table *table;
 
+	doc->in_detail = true;
 	document_heading(doc, "Variation (CV) within and between boots");
 	table = document_table(doc);
+	doc->in_detail = false;
 	table_column(table, "", ALIGN_LEFT);
 	for (size_t i = 0; i < section->outline.count; i++) {
-		const struct change *row = row_at(section, i);
+		if (stacked)
+			start_load(table, section, i);
+		else
+			outline_start_row(table, &section->outline.entries[i]);
+		for (size_t side = 0; side < comparison->nr_sides; side++) {
+			const struct change *row = row_at(section, i, side);
 
-		outline_start_row(table, &section->outline.entries[i]);
-		add_spread_cells(table, &row->base_summary, side_name(section->comparison, 0));
-		add_spread_cells(table, &row->side_summary,
-				 side_name(section->comparison, row->side));
+			if (row && stacked) {
+				table_start_row(table);
+				table_take_cell(table, side_label(comparison, side));
+			}
+			if (row)
+				add_spread_cells(table,
+						 side ? &row->side_summary : &row->base_summary,
+						 stacked ? NULL : side_name(comparison, side));
+		}
 	}
 }
 
 /* It has no numbers, since stray differences must be read before any. */
-static void add_result(void *context, const struct section *section)
+static void add_result(struct document *doc, const struct section *section, size_t side)
 {
-	struct document *doc = context;
-	size_t counts[NR_VERDICTS] = { 0 }, with_failures = 0;
+	size_t counts[NR_VERDICTS] = { 0 }, nr_rows = 0, with_failures = 0;
+	auto_free char *name = name_pair(section, side);
+	enum verdict last = VERDICT_UNDECIDED;
 	bool provisional = false;
 	auto_buf text = { 0 };
 
 	for (size_t i = 0; i < section->outline.count; i++) {
-		const struct change *row = row_at(section, i);
+		const struct change *row = row_at(section, i, side);
 
-		counts[row->verdict]++;
+		if (!row)
+			continue;
+		nr_rows++;
+		counts[last = row->verdict]++;
 		with_failures += row->base_summary.failed || row->side_summary.failed;
 		provisional = provisional || row->provisional;
 	}
-	if (section->outline.count == 1)
-		buf_puts(&text, verdict_name(row_at(section, 0)->verdict));
+	if (nr_rows == 1)
+		buf_puts(&text, verdict_name(last));
 	else
 		describe_tally(counts, &text);
 	if (provisional)
@@ -142,22 +239,42 @@ static void add_result(void *context, const struct section *section)
 	if (with_failures)
 		buf_printf(&text, "; samples FAILED in %zu row%s", with_failures,
 			   plural(with_failures));
-	document_field(doc, doc->nr_blocks ? "" : "Result", "%s: %s", section->name, text.data);
+	if (nr_rows && (with_failures || !section->comparison->sweep))
+		document_field(doc, doc->nr_blocks ? "" : "Result", "%s: %s", name, text.data);
 }
 
-static void add_geomean(struct document *doc, const struct geomean *mean)
+static void add_section_results(void *doc, const struct section *section)
+{
+	if (section->comparison->sweep)
+		add_best_values(doc, section);
+	for (size_t side = 1; side < section->comparison->nr_sides; side++)
+		add_result(doc, section, side);
+}
+
+void add_results(struct document *doc, const struct comparison *comparison)
+{
+	for_each_section(comparison, NULL, add_section_results, doc);
+	if (!comparison->nr_rows)
+		document_field(doc, "Result", "no case could be compared");
+}
+
+static void add_geomean(struct document *doc, const struct comparison *comparison,
+			const struct geomean *mean, bool first)
 {
 	auto_free char *gain = number_change(mean->gain);
 	auto_free char *interval = number_change_interval(mean->low, mean->high);
 	auto_buf text = { 0 };
 
+	if (comparison->nr_sides > 2)
+		buf_printf(&text, "%s: ", side_name(comparison, mean->side));
 	buf_puts(&text, gain);
 	if (!isnan(mean->low))
 		buf_join(&text, " ", interval);
 	buf_printf(&text, "%s over %zu cases", mean->provisional ? "*" : "", mean->nr_cases);
 	if (mean->nr_left_out)
 		buf_printf(&text, " (%zu left out)", mean->nr_left_out);
-	document_field(doc, "Geomean gain", "%s; positive is better", buf_str(&text));
+	document_field(doc, first ? "Geomean gain" : "", "%s%s", buf_str(&text),
+		       first ? "; positive is better" : "");
 }
 
 struct count_range {
@@ -189,6 +306,42 @@ static char *describe_range(const struct count_range *range)
 	return xasprintf("%zu to %zu", range->least, range->most);
 }
 
+/* The campaign that all sides are finished runs of, or NULL. */
+static const char *one_campaign(const struct comparison *comparison)
+{
+	const char *id = comparison->sides->runs[0]->campaign.id;
+
+	for (size_t side = 0; side < comparison->nr_sides; side++) {
+		const struct run *run = comparison->sides[side].runs[0];
+
+		if (comparison->sides[side].count > 1 || !text_equal(run->campaign.id, id) ||
+		    !run->campaign.request || run->status != RUN_COMPLETE || run_is_of_search(run))
+			return NULL;
+	}
+	return id;
+}
+
+/* A hopeless row must not set the price of settling the others. */
+static void add_more_command(struct document *doc, const struct section *section, size_t least,
+			     size_t had)
+{
+	const struct comparison *comparison = section->comparison;
+	size_t more = least;
+	auto_free char *line = NULL;
+
+	for (size_t i = 0; i < comparison->nr_rows; i++) {
+		size_t needed = roughly(comparison->rows[i].more_units);
+
+		if (needed > more && needed <= MOST_GROWTH * had && needed <= MOST_MORE)
+			more = needed;
+	}
+	line = xasprintf("kgauge resume %s --more %zu%s", one_campaign(comparison), more,
+			 section->report->resume_options);
+	doc->in_detail = true;
+	document_command(doc, line);
+	doc->in_detail = false;
+}
+
 /* What the intervals rest on where that is not n, and how much more would decide. */
 static void add_unit_notes(struct document *doc, const struct section *section, enum stat_unit unit)
 {
@@ -197,10 +350,10 @@ static void add_unit_notes(struct document *doc, const struct section *section, 
 	auto_free char *needed_text = NULL;
 	size_t undecided = 0;
 
-	for (size_t i = 0; i < section->outline.count; i++) {
-		const struct change *row = row_at(section, i);
+	for (size_t i = 0; i < section->comparison->nr_rows; i++) {
+		const struct change *row = &section->comparison->rows[i];
 
-		if (row->stat_unit != unit)
+		if (row->stat_unit != unit || !text_equal(row->host, section->host))
 			continue;
 		range_include(&had, row->nr_units);
 		range_include(&needed, roughly(row->more_units));
@@ -214,10 +367,13 @@ static void add_unit_notes(struct document *doc, const struct section *section, 
 			      "single samples.",
 			      had_text, stat_unit_name(unit), plural(had.most));
 	/* More samples from a side's only boot would settle nothing. */
-	if (undecided && (unit == UNIT_BOOT || !set_by_boot(&section->comparison->sides[0])))
-		document_note(doc, "About %s more %s%s would settle %zu undecided row%s.",
-			      needed_text, stat_unit_name(unit), plural(needed.most), undecided,
-			      plural(undecided));
+	if (!undecided || (unit != UNIT_BOOT && set_by_boot(&section->comparison->sides[0])))
+		return;
+	document_note(doc, "About %s more %s%s would settle %zu undecided row%s.", needed_text,
+		      stat_unit_name(unit), plural(needed.most), undecided, plural(undecided));
+	if (unit != UNIT_SAMPLE && section->report->resume_options && needed.least <= MOST_MORE &&
+	    one_campaign(section->comparison))
+		add_more_command(doc, section, needed.least, had.most);
 }
 
 static void add_notes(struct document *doc, const struct section *section)
@@ -228,53 +384,105 @@ static void add_notes(struct document *doc, const struct section *section)
 	struct doubts doubts = { 0 };
 
 	for (size_t i = 0; i < section->outline.count; i++) {
-		const struct change *row = row_at(section, i);
-		const char *name = section->outline.entries[i].name;
-		auto_free char *on_base = xasprintf("%s on %s", name, side_name(comparison, 0));
-		auto_free char *on_side =
-			xasprintf("%s on %s", name, side_name(comparison, row->side));
+		for (size_t side = 0; side < comparison->nr_sides; side++) {
+			const struct change *row = row_at(section, i, side);
+			auto_free char *name = name_row(section, i, side);
+			auto_free char *on_side = name_on_host(section->outline.entries[i].name,
+							       side_name(comparison, side));
 
-		remarks_add(&provisional, name, row->provisional);
-		/* Failures and incidents are told under their row already. */
-		if ((!row->blocked || !row->side_summary.failed) &&
-		    !text_equal(row->reason, row->incidents))
-			remarks_add(&remarks, name, row->reason);
-		remarks_add(&remarks, name, row->note);
-		doubts_add(&doubts, on_base, &row->base_summary, row->unit);
-		doubts_add(&doubts, on_side, &row->side_summary, row->unit);
+			if (row)
+				doubts_add(&doubts, on_side,
+					   side ? &row->side_summary : &row->base_summary,
+					   row->unit);
+			if (!row || !side)
+				continue;
+			remarks_add(&provisional, name, row->provisional);
+			remarks_add(&remarks, name, untold_reason(row));
+			remarks_add(&remarks, name, row->note);
+		}
 	}
 	for (size_t i = 0; i < provisional.count; i++)
 		document_note(doc, "Provisional (*): %s", provisional.items[i].text);
-	remarks_show(doc, &remarks, section->outline.count, "note");
+	remarks_show(doc, &remarks, section->nr_rows, "note");
+	doubts_finish(doc, &doubts);
 	for (enum stat_unit unit = UNIT_SAMPLE; unit <= UNIT_BOOT; unit++)
 		add_unit_notes(doc, section, unit);
-	doubts_finish(doc, &doubts);
+}
+
+/* Whether every side has as many samples and boots in every row, so that it can be said once. */
+static bool counts_are_equal(const struct comparison *comparison)
+{
+	const struct summary *first = &comparison->rows->base_summary;
+
+	for (size_t i = 0; i < comparison->nr_rows; i++) {
+		const struct change *row = &comparison->rows[i];
+
+		if (row->base_summary.n != first->n || row->side_summary.n != first->n ||
+		    row->base_summary.nr_boots != first->nr_boots ||
+		    row->side_summary.nr_boots != first->nr_boots)
+			return false;
+	}
+	return true;
 }
 
 static void add_section(void *doc, const struct section *section)
 {
 	const struct comparison *comparison = section->comparison;
+	bool stacked = has_row_for_each_side(comparison), first = true;
+	const char *count = section->by_boot ? "boots," : "n,";
+	auto_free char *columns =
+		xasprintf("%svalue,change,interval,%sverdict", stacked ? "" : "baseline,",
+			  counts_are_equal(comparison) ? "" : count);
 	struct table *table;
 
-	if (has_several_sections(comparison))
-		document_heading(doc, "%s", section->name);
+	if (section->host)
+		document_heading(doc, "On %s", section->host);
 	table = document_table(doc);
-	table_column(table, "", ALIGN_LEFT);
-	for (size_t i = 0; i < section->outline.count; i++)
-		add_row(table, section, i);
+	table_column(table, comparison->sweep ? comparison->sweep : "", ALIGN_LEFT);
+	for (size_t i = 0; i < section->outline.count; i++) {
+		if (stacked) {
+			add_rows_of_sides(table, section, i, columns);
+		} else {
+			outline_start_row(table, &section->outline.entries[i]);
+			add_row(table, section, i, 1, columns);
+		}
+	}
 	for (size_t i = 0; i < comparison->nr_geomeans; i++) {
 		const struct geomean *mean = &comparison->geomeans[i];
 
-		if (mean->side == section->side && text_equal(mean->host, section->host) &&
-		    mean->nr_cases > 1)
-			add_geomean(doc, mean);
+		if (text_equal(mean->host, section->host) && mean->nr_cases > 1) {
+			add_geomean(doc, comparison, mean, first);
+			first = false;
+		}
 	}
 	add_notes(doc, section);
 	if (section->by_boot)
 		add_boot_spread(doc, section);
 }
 
-static void add_omissions(struct document *doc, const struct comparison *comparison)
+static void add_legend(struct document *doc, const struct comparison *comparison)
+{
+	auto_buf text = { 0 };
+
+	buf_printf(&text,
+		   "A row is \"same\" if its whole interval is within +-%g%%. If not, it is "
+		   "\"better\" or \"worse\" if the interval excludes zero.",
+		   comparison->margin * 100);
+	if (comparison->shares_alpha)
+		buf_puts(&text,
+			 " The 95% level holds for all comparisons in this report together.");
+	if (counts_are_equal(comparison))
+		buf_printf(&text, " Each side has %zu sample%s in each row.",
+			   comparison->rows->base_summary.n,
+			   plural(comparison->rows->base_summary.n));
+	else if (comparison->rows->stat_unit != UNIT_BOOT)
+		buf_puts(&text, " n is the number of successful samples per side.");
+	if (comparison->sweep)
+		buf_puts(&text, " " TIED_LEGEND);
+	document_paragraph(doc, "%s", text.data);
+}
+
+void add_omissions(struct document *doc, const struct comparison *comparison)
 {
 	auto_remarks remarks = { 0 };
 
@@ -329,33 +537,42 @@ static void add_omitted(struct chart *chart, const struct comparison *comparison
 	}
 }
 
-static void add_caption(struct chart *chart, const struct comparison *comparison)
+#define PROVISIONAL_CAPTION " * marks what is provisional."
+#define STRAY_CAPTION " The sides differ in more than what is under test; the report says how."
+
+const char *chart_warnings(const struct comparison *comparison)
 {
 	bool provisional = false;
 
 	for (size_t i = 0; i < comparison->nr_rows; i++)
 		provisional = provisional || comparison->rows[i].provisional;
-	chart_caption(chart,
-		      "Changes with their 95%% intervals; an arrow goes on beyond the axis. An "
-		      "interval inside the grey band, %g%% either way, counts as the same.%s%s",
-		      comparison->margin * 100,
-		      provisional ? " * and a hollow dot mark a provisional verdict." : "",
-		      has_stray_differences(comparison)
-			      ? " The sides differ in more than what is under test: see below."
-			      : "");
+	if (has_stray_differences(comparison))
+		return provisional ? PROVISIONAL_CAPTION STRAY_CAPTION : STRAY_CAPTION;
+	return provisional ? PROVISIONAL_CAPTION : "";
 }
 
 static void chart_section(void *chart, const struct section *section)
 {
-	for (size_t i = 0; i < section->outline.count; i++) {
-		const struct outline_entry *entry = &section->outline.entries[i];
+	const struct comparison *comparison = section->comparison;
+	bool named = comparison->nr_sides > 2 || section->host;
 
-		if (entry->heading && has_several_sections(section->comparison))
-			chart_group(chart, "%s: %s", section->name, entry->heading);
-		else if (entry->heading)
-			chart_group(chart, "%s", entry->heading);
-		chart_series(chart, "%s", entry->label);
-		add_verdict(chart, row_at(section, i));
+	for (size_t side = 1; side < comparison->nr_sides; side++) {
+		auto_free char *name = name_pair(section, side);
+		const char *heading = NULL;
+
+		for (size_t i = 0; i < section->outline.count; i++) {
+			const struct outline_entry *entry = &section->outline.entries[i];
+
+			heading = entry->heading ? entry->heading : heading;
+			if (!row_at(section, i, side))
+				continue;
+			if (heading)
+				chart_group(chart, "%s%s%s", named ? name : "", named ? ": " : "",
+					    heading);
+			heading = NULL;
+			chart_series(chart, "%s", entry->label);
+			add_verdict(chart, row_at(section, i, side));
+		}
 	}
 }
 
@@ -369,9 +586,12 @@ static void add_verdict_chart(const void *context, struct document *piece)
 			       side_name(comparison, 0));
 
 	chart->margin = comparison->margin;
-	for_each_section(comparison, chart_section, chart);
+	for_each_section(comparison, NULL, chart_section, chart);
 	add_omitted(chart, comparison);
-	add_caption(chart, comparison);
+	chart_caption(chart,
+		      "Changes with their 95%% intervals; an arrow goes on beyond the axis. An "
+		      "interval inside the grey band, %g%% either way, counts as the same.%s",
+		      comparison->margin * 100, chart_warnings(comparison));
 }
 
 void compare_sample_charts(const void *context, struct document *piece)
@@ -379,11 +599,15 @@ void compare_sample_charts(const void *context, struct document *piece)
 	const struct comparison *comparison = context;
 	struct measured_list all = { 0 };
 
-	for (size_t i = 0; i < comparison->nr_rows; i++) {
-		const struct change *row = &comparison->rows[i];
+	for (size_t l = 0; l < comparison->nr_loads; l++) {
+		const struct load *load = &comparison->loads[l];
 
-		measured_add_row(&all, row, row->series, side_name(comparison, 0),
-				 side_name(comparison, row->side), row->side);
+		for (size_t i = 0; i < load->nr_rows; i++) {
+			const struct change *row = &comparison->rows[load->first_row + i];
+
+			measured_add_row(&all, row, &load->key, side_name(comparison, 0),
+					 side_name(comparison, row->side), row->side);
+		}
 	}
 	measured_finish(piece, &all);
 }
@@ -422,6 +646,44 @@ static void add_row_test(struct document *doc, const struct comparison *comparis
 	document_test(doc, group, name, outcome, buf_str(&message));
 }
 
+/* CSV has the point in its side's name. */
+static void add_sweep_cell(struct row *row, const struct run_set *side)
+{
+	auto_free char *name = sweep_name(side->runs[0]);
+	json_t *json;
+
+	if (!name)
+		return;
+	json = json_object();
+	json_set_text(json, "name", name);
+	json_set_text(json, "value", sweep_value(side->runs[0]));
+	if (sweep_line(side))
+		json_set_text(json, "side", sweep_line(side));
+	row_add(row, &(struct cell){ "sweep", CELL_JSON(json) }, 1);
+}
+
+static json_t *best_to_json(const struct comparison *comparison)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; comparison->sweep && i < comparison->nr_loads; i++) {
+		const struct load *load = &comparison->loads[i];
+		json_t *json = json_object(), *sides = json_array();
+
+		for (size_t side = 0; side < comparison->nr_sides; side++) {
+			if (*placing_word(load, side))
+				json_array_append_new(sides,
+						      json_text(side_name(comparison, side)));
+		}
+		set_series_key(json, &load->key);
+		json_set_text(json, "metric", comparison->rows[load->first_row].metric);
+		json_set_text(json, "host", comparison->rows[load->first_row].host);
+		json_object_set_new(json, "sides", sides);
+		json_array_append_new(array, json);
+	}
+	return array;
+}
+
 static json_t *add_rows(struct document *doc, const struct comparison *comparison)
 {
 	json_t *array = json_array();
@@ -430,6 +692,7 @@ static json_t *add_rows(struct document *doc, const struct comparison *compariso
 		auto_row row = { 0 };
 
 		compare_columns(&row, comparison, &comparison->rows[i]);
+		add_sweep_cell(&row, &comparison->sides[comparison->rows[i].side]);
 		add_data_row(doc, array, &row, "headline");
 		add_row_test(doc, comparison, &comparison->rows[i]);
 	}
@@ -451,6 +714,7 @@ static json_t *add_explanations(struct document *doc, const struct comparison *c
 
 		compare_columns(&row, comparison, &explanation->row);
 		row_add(&row, cells, ARRAY_SIZE(cells));
+		add_sweep_cell(&row, &comparison->sides[explanation->row.side]);
 		add_data_row(doc, array, &row, "explain");
 	}
 	return array;
@@ -520,6 +784,7 @@ static json_t *add_omitted_data(struct document *doc, const struct comparison *c
 static void set_sides(json_t *json, const struct comparison *comparison)
 {
 	json_t *names = json_array(), *runs = json_array(), *warnings = json_array();
+	json_t *sources = json_array();
 	bool emulated = false;
 
 	for (size_t side = 0; side < comparison->nr_sides; side++) {
@@ -530,11 +795,14 @@ static void set_sides(json_t *json, const struct comparison *comparison)
 			json_array_append_new(ids, json_text(set->runs[i]->id));
 		json_array_append_new(names, json_text(side_name(comparison, side)));
 		json_array_append_new(runs, ids);
+		json_array_append(sources,
+				  set->runs[0]->source ? set->runs[0]->source : json_null());
 		list_kernel_warnings(warnings, set, side_name(comparison, side));
 		emulated = emulated || set_emulated(set);
 	}
 	json_object_set_new(json, "sides", names);
 	json_object_set_new(json, "runs", runs);
+	json_object_set_new(json, "sources", sources);
 	json_object_set_new(json, "kernel_warnings", warnings);
 	json_set_bool(json, "emulated", emulated);
 }
@@ -555,6 +823,8 @@ void compare_view_data(struct document *doc, const struct comparison *comparison
 	json_object_set_new(json, "explain", add_explanations(doc, comparison));
 	json_object_set_new(json, "geomean", geomeans_to_json(comparison));
 	json_object_set_new(json, "omitted", add_omitted_data(doc, comparison));
+	if (comparison->sweep)
+		json_object_set_new(json, "best", best_to_json(comparison));
 	add_caveats_to_records(doc);
 }
 
@@ -583,11 +853,13 @@ static void check_expectation(struct document *doc, struct remarks *unmet, const
 }
 
 static void check_run(struct document *doc, struct remarks *unmet, const char *side,
-		      const struct run *run)
+		      const struct run *run, const struct strv *only)
 {
 	for (size_t i = 0; i < run->nr_series; i++) {
 		const struct series *series = &run->series[i];
 
+		if (!case_is_chosen(only, series->case_name))
+			continue;
 		for (size_t e = 0; e < series->expect.count && !series_skip_reason(series); e++)
 			check_expectation(doc, unmet, side, (struct series_ref){ run, series },
 					  series->expect.items[e]);
@@ -603,47 +875,69 @@ void compare_view_expectations(struct document *doc, const struct comparison *co
 	for (size_t side = 0; side < comparison->nr_sides; side++) {
 		for (size_t i = 0; i < comparison->sides[side].count; i++)
 			check_run(doc, &unmet, side_name(comparison, side),
-				  comparison->sides[side].runs[i]);
+				  comparison->sides[side].runs[i], comparison->only);
 	}
 	remarks_section(doc, &unmet, "Expectations NOT met");
 }
 
-struct document *view_compare(const struct comparison *comparison)
+static void add_caveats(struct document *doc, const struct comparison *comparison)
 {
-	auto_free char *title = xasprintf("comparison with %s", side_name(comparison, 0));
-	struct document *doc = document_new(title);
 	auto_strv quotes = { 0 };
 
-	for (size_t side = 0; side < comparison->nr_sides; side++) {
+	for (size_t side = 0; side < comparison->nr_sides; side++)
 		warn_of_runs(doc, &comparison->sides[side], side_name(comparison, side));
-		method_add_samples(doc, side_name(comparison, side), &comparison->sides[side]);
-	}
-	method_add_commands(doc, comparison->sides, comparison->nr_sides);
 	for (size_t i = 0; i < comparison->nr_rows; i++)
 		quote_stderr(&quotes, &comparison->rows[i], side_name(comparison, 0),
 			     side_name(comparison, comparison->rows[i].side));
 	warn_of_stderr(doc, &quotes);
-	document_charts_later(doc, add_verdict_chart, comparison);
-	for_each_section(comparison, add_result, doc);
-	if (!comparison->nr_rows)
-		document_field(doc, "Result", "no case could be compared");
-	add_measured_commands(doc, comparison->sides, comparison->nr_sides);
+}
+
+/* A mail's reader has no use for the ids of runs, so its method has a shorter setup. */
+static void add_setup(struct document *doc, const struct comparison *comparison,
+		      const struct compare_report *report)
+{
+	struct document *method = document_method(doc);
+
+	doc->in_detail = true;
+	compare_view_sides(doc, comparison);
+	doc->in_detail = false;
+	add_brief_setup(method, comparison);
+	document_take_field(
+		method, "Samples",
+		describe_samples(comparison->sides, comparison->nr_sides, comparison->only));
+	add_command_lines(method, comparison->sides, comparison->nr_sides, report->command);
+}
+
+struct document *view_compare_with(const struct comparison *comparison,
+				   const struct compare_report *report)
+{
+	auto_free char *title = comparison->sweep
+					? xasprintf("sweep of %s", comparison->sweep)
+					: xasprintf("comparison with %s", side_name(comparison, 0));
+	struct document *doc = document_new(report->title ? report->title : title);
+
+	add_caveats(doc, comparison);
+	add_results(doc, comparison);
+	if (report->add)
+		report->add(report->context, doc, false);
+	add_chosen_commands(doc, comparison->sides, comparison->nr_sides, comparison->only);
 	add_resume_commands(doc, comparison->sides, comparison->nr_sides);
 	compare_view_differences(doc, comparison);
-	for_each_section(comparison, add_section, doc);
+	document_charts_later(doc, comparison->sweep ? add_sweep_curves : add_verdict_chart,
+			      comparison);
+	for_each_section(comparison, report, add_section, doc);
 	if (comparison->nr_rows)
-		document_paragraph(
-			doc,
-			"A row is \"same\" if its whole interval is within +-%g%%. If not, "
-			"it is \"better\" or \"worse\" if the interval excludes zero.%s",
-			comparison->margin * 100,
-			comparison->rows->stat_unit == UNIT_BOOT
-				? ""
-				: " n is the number of successful samples per side.");
+		add_legend(doc, comparison);
 	add_omissions(doc, comparison);
 	compare_view_data(doc, comparison);
 	compare_view_expectations(doc, comparison);
-	compare_view_sides(doc, comparison);
+	add_setup(doc, comparison, report);
 	document_charts_later(doc, compare_sample_charts, comparison);
+	add_cover(doc, comparison, report);
 	return doc;
+}
+
+struct document *view_compare(const struct comparison *comparison)
+{
+	return view_compare_with(comparison, &(struct compare_report){ .resume_options = "" });
 }

@@ -1,8 +1,8 @@
 /* What was compared, and all else that sets the sides apart. */
 #include <string.h>
 
-#include "compare/view.h"
 #include "result/run_machine.h"
+#include "section.h"
 #include "show/describe.h"
 #include "show/remarks.h"
 #include "util/text.h"
@@ -11,6 +11,8 @@
 #define MOST_CONFIG_OPTIONS 8
 #define MOST_RUN_IDS 4
 #define MOST_QUOTES 3
+#define MOST_CONFIG_CHANGES 3
+#define LONGEST_BRIEF_VALUES 48
 
 static char *describe_values(const struct comparison *comparison,
 			     const struct difference *difference)
@@ -158,6 +160,35 @@ static void add_stray_differences(struct document *doc, const struct comparison 
 				   "The kernels' configs are unknown, so they may differ too.");
 }
 
+static void add_part(struct buf *text, const char *part)
+{
+	if (part && *part)
+		buf_join(text, ", ", part);
+}
+
+/* A line for each different list, which names its side unless all have that one. */
+static void add_config_changes(struct document *doc, const struct comparison *comparison)
+{
+	auto_remarks lists = { 0 };
+
+	for (size_t side = 0; side < comparison->nr_sides; side++) {
+		const json_t *source = comparison->sides[side].runs[0]->source;
+		auto_free char *some = NULL;
+		auto_strv changes = { 0 };
+
+		json_to_strv(json_object_get(source, "config_changes"), &changes);
+		some = describe_some(&changes, MOST_CONFIG_CHANGES);
+		remarks_add(&lists, side_name(comparison, side), changes.count ? some : NULL);
+	}
+	for (size_t i = 0; i < lists.count; i++) {
+		auto_free char *names = strv_join(&lists.items[i].subjects, ", ");
+		bool of_all = lists.items[i].subjects.count == comparison->nr_sides;
+
+		document_field(doc, i ? "" : "Config", "%s%solddefconfig changed %s",
+			       of_all ? "" : names, of_all ? "" : ": ", lists.items[i].text);
+	}
+}
+
 static void add_side(struct document *doc, const struct comparison *comparison, size_t side)
 {
 	const struct run_set *set = &comparison->sides[side];
@@ -169,11 +200,15 @@ static void add_side(struct document *doc, const struct comparison *comparison, 
 	for (size_t i = 0; i < set->count; i++) {
 		const struct run *run = set->runs[i];
 		auto_free char *kernel = describe_kernel(run);
-		auto_free char *options = describe_pairs(run->side);
-		auto_free char *setup = xasprintf("%s%s%s%s", kernel, *options ? ", " : "", options,
-						  run_emulated(run) ? ", emulated" : "");
+		auto_free char *source = describe_source(run, true);
+		auto_free char *options = describe_options(run);
+		auto_buf setup = { 0 };
 
-		strv_add_once(&setups, setup);
+		add_part(&setup, source);
+		add_part(&setup, kernel);
+		add_part(&setup, options);
+		add_part(&setup, run_emulated(run) ? "emulated" : NULL);
+		strv_add_once(&setups, setup.data);
 		strv_add(&ids, run->id);
 	}
 	setup_text = strv_join(&setups, "; ");
@@ -183,19 +218,41 @@ static void add_side(struct document *doc, const struct comparison *comparison, 
 	document_field(doc, "", "run%s %s", plural(ids.count), id_text);
 }
 
-static void add_machines(struct document *doc, const struct comparison *comparison)
+/* With what reviewers ask about first, where it is known and says something. */
+static char *describe_tuned_machine(const struct run *run)
+{
+	static const char *const keys[] = { "governor", "boost" };
+	auto_free char *machine = describe_machine(run);
+	const char *nodes = json_get_text(run->conditions, "numa_nodes");
+	struct buf text = { 0 };
+
+	buf_puts(&text, machine);
+	if (nodes && !text_equal(nodes, "0"))
+		buf_printf(&text, ", NUMA nodes %s", nodes);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		if (json_get_text(run->conditions, keys[i]))
+			buf_printf(&text, ", %s=%s", keys[i],
+				   json_get_text(run->conditions, keys[i]));
+	}
+	return buf_steal(&text);
+}
+
+static void add_machines(struct document *doc, const struct comparison *comparison, bool tuned)
 {
 	auto_strv machines = { 0 };
 
 	for (size_t side = 0; side < comparison->nr_sides; side++) {
 		for (size_t i = 0; i < comparison->sides[side].count; i++) {
-			auto_free char *machine = describe_machine(comparison->sides[side].runs[i]);
+			const struct run *run = comparison->sides[side].runs[i];
+			auto_free char *machine = describe_machine(run);
 
+			if (!strv_has(&machines, machine))
+				document_take_field(doc, "Host",
+						    tuned ? describe_tuned_machine(run)
+							  : xstrdup(machine));
 			strv_add_once(&machines, machine);
 		}
 	}
-	for (size_t i = 0; i < machines.count; i++)
-		document_field(doc, "Host", "%s", machines.items[i]);
 }
 
 static bool guests_differ(const struct run *a, const struct run *b)
@@ -262,9 +319,129 @@ void compare_view_sides(struct document *doc, const struct comparison *compariso
 	document_heading(doc, "Setup");
 	for (size_t side = 0; side < comparison->nr_sides; side++)
 		add_side(doc, comparison, side);
-	add_machines(doc, comparison);
+	add_config_changes(doc, comparison);
+	add_machines(doc, comparison, false);
 	if (!has_stray_differences(comparison))
 		document_field(doc, "Conditions", "no other difference was recorded");
+}
+
+/* The options that not all sides share, apart from a swept one. The command has the others. */
+static char *describe_own_options(const struct comparison *comparison, const struct run *run)
+{
+	json_auto_t *own = json_object();
+	struct run shown = *run;
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(run->side, key, value) {
+		if (comparison->sweep && (text_is_one_of(key, "sweep sweep_side") ||
+					  text_equal(json_string_value(value), sweep_value(run))))
+			continue;
+		for (size_t side = 0; side < comparison->nr_sides; side++) {
+			if (!json_equal(value, json_object_get(
+						       comparison->sides[side].runs[0]->side, key)))
+				json_object_set(own, key, value);
+		}
+	}
+	shown.side = own;
+	return describe_options(&shown);
+}
+
+/* A commit names a build better than its id does. */
+static char *describe_brief_kernel(const struct run *run)
+{
+	const char *release = kernel_facts(run->kernel).release;
+
+	return run->source && release ? xstrdup(release) : describe_kernel(run);
+}
+
+static void list_kernels(const struct run_set *set, struct strv *kernels)
+{
+	for (size_t i = 0; i < set->count; i++) {
+		auto_free char *kernel = describe_brief_kernel(set->runs[i]);
+
+		strv_add_once(kernels, kernel);
+	}
+}
+
+/* A commit's subject is cited once. */
+static void add_brief_side(struct document *doc, const struct comparison *comparison, size_t side,
+			   bool with_kernel)
+{
+	const struct run_set *set = &comparison->sides[side];
+	const char *base = json_get_text(comparison->sides->runs[0]->source, "commit");
+	bool cited = side && text_equal(base, json_get_text(set->runs[0]->source, "commit"));
+	const char *line = sweep_line(set) ? sweep_line(set) : "Source";
+	auto_free char *source = describe_source(set->runs[0], !cited);
+	auto_free char *options = describe_own_options(comparison, set->runs[0]);
+	auto_strv kernels = { 0 };
+	struct buf text = { 0 };
+
+	add_part(&text, source);
+	if (with_kernel)
+		list_kernels(set, &kernels);
+	for (size_t i = 0; i < kernels.count; i++)
+		add_part(&text, kernels.items[i]);
+	add_part(&text, options);
+	document_take_field(doc, comparison->sweep ? line : side_name(comparison, side),
+			    buf_steal(&text));
+}
+
+void add_brief_setup(struct document *doc, const struct comparison *comparison)
+{
+	auto_strv kernels = { 0 };
+
+	add_machines(doc, comparison, true);
+	for (size_t side = 0; side < comparison->nr_sides; side++)
+		list_kernels(&comparison->sides[side], &kernels);
+	if (kernels.count == 1)
+		document_field(doc, "Kernel", "%s", kernels.items[0]);
+	for (size_t side = 0; side < comparison->nr_sides; side++) {
+		if (!comparison->sweep || starts_line(comparison, side))
+			add_brief_side(doc, comparison, side, kernels.count > 1);
+	}
+	add_config_changes(doc, comparison);
+}
+
+static void add_count(struct strv *items, size_t count, const char *what)
+{
+	if (count)
+		strv_take(items, xasprintf("%zu %s%s", count, what, plural(count)));
+}
+
+/* Every stray difference is named or counted. One option of the config stands for the others. */
+void add_brief_differences(struct document *doc, const struct comparison *comparison)
+{
+	auto_strv items = { 0 }, tunables = { 0 };
+	auto_remarks programs = { 0 };
+	size_t nr_options = 0, nr_named = 0;
+	auto_free char *text = NULL;
+
+	for (size_t i = 0; i < comparison->nr_differences; i++) {
+		const struct difference *difference = &comparison->differences[i];
+		bool is_option = text_after(difference->key, "CONFIG_");
+		auto_free char *values = describe_values(comparison, difference);
+
+		if (difference->under_test || gather_program(&programs, difference->key, "") ||
+		    gather_tunable(&tunables, comparison, difference))
+			continue;
+		if (is_option && (nr_named || !bears_on_speed(difference->key)))
+			nr_options++;
+		else if (strlen(values) <= LONGEST_BRIEF_VALUES)
+			strv_take(&items, xasprintf("%s (%s)", difference->key, values));
+		else
+			strv_add_once(&items, difference->key);
+		nr_named += is_option && bears_on_speed(difference->key);
+	}
+	add_count(&items, nr_options, nr_named ? "more config option" : "config option");
+	add_count(&items, tunables.count, "tunable");
+	for (size_t i = 0; i < programs.count; i++)
+		strv_take(&items, xasprintf("the program's %s", text_trim(programs.items[i].text)));
+	text = strv_join(&items, ", ");
+	if (items.count)
+		document_field(doc, "Caution", "the sides also differ in %s", text);
+	if (configs_unchecked(comparison))
+		document_field(doc, "Caution", "the kernels' configs are unknown, and may differ");
 }
 
 /* A complaint on one side's stderr may be the only sign that it did other work. */

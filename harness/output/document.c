@@ -189,6 +189,7 @@ void document_free(struct document *doc)
 	if (doc->stream.release)
 		doc->stream.release(doc->stream.context);
 	document_free(doc->method);
+	document_free(doc->cover);
 	strv_free(&doc->stacks.captions);
 	free(doc->blocks);
 	free(doc->figures);
@@ -213,6 +214,7 @@ static struct block *add_block(struct document *doc, enum block_kind kind)
 	struct block *block = array_push(doc->blocks, doc->nr_blocks);
 
 	block->kind = kind;
+	block->is_detail = doc->in_detail;
 	if (kind == BLOCK_FIELDS || kind == BLOCK_TABLE)
 		block->table = xcalloc(1, sizeof(*block->table));
 	return block;
@@ -429,6 +431,7 @@ void document_mask(struct document *doc)
 {
 	for (; doc; doc = doc->method) {
 		secret_mask_in_place(&doc->title);
+		document_mask(doc->cover);
 		mask_all(&doc->caveats);
 		mask_all(&doc->stacks.captions);
 		for (size_t i = 0; i < doc->nr_blocks; i++) {

@@ -80,6 +80,13 @@ char *number_level(double value, const char *unit)
 						 : number_with_unit(value, unit);
 }
 
+char *number_beside(double value, double other, const char *unit)
+{
+	if (!isfinite(other) || text_equal(unit, METRIC_FRACTION))
+		return number_level(value, unit);
+	return number_plain(value / scale_for(other, unit).divisor);
+}
+
 char *number_fixed(double value, int decimals, const char *suffix)
 {
 	double least = pow(10, -decimals);

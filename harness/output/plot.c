@@ -1006,19 +1006,28 @@ static void plot_heat(struct plot *plot)
 		put_heat_band(&map, first, first + per_band < count ? first + per_band : count);
 }
 
-void html_plot(const struct chart *chart, struct buf *out)
+void plot_shapes(const struct chart *chart, struct buf *out, double *width, double *height)
 {
 	static void (*const painters[])(struct plot * plot) = {
 		[CHART_CHANGES] = plot_changes, [CHART_STRIPS] = plot_strips,
 		[CHART_LINES] = plot_lines,	[CHART_BARS] = plot_bars,
 		[CHART_HEAT] = plot_heat,
 	};
-	auto_buf shapes = { 0 };
 	struct plot plot = { .chart = chart,
-			     .out = &shapes,
+			     .out = out,
 			     .width = chart->small ? PLOT_SMALL_PX : PLOT_WIDE_PX };
 
 	painters[chart->kind](&plot);
-	buf_printf(out, "<svg viewBox=\"0 0 %.0f %.0f\">\n%s</svg>\n", plot.width, plot.height,
+	*width = plot.width;
+	*height = plot.height;
+}
+
+void html_plot(const struct chart *chart, struct buf *out)
+{
+	auto_buf shapes = { 0 };
+	double width, height;
+
+	plot_shapes(chart, &shapes, &width, &height);
+	buf_printf(out, "<svg viewBox=\"0 0 %.0f %.0f\">\n%s</svg>\n", width, height,
 		   buf_str(&shapes));
 }

@@ -5,8 +5,7 @@
 #include "util/text.h"
 #include "writers.h"
 
-/* One column of the 72 is kept for the blank that disarms a line. */
-#define MAIL_WIDTH 71
+#define COVER_LINES 25 /* a screen */
 
 /* Whether git, an mbox or a mail client could take it for markup, a header or a trailer. */
 static bool could_be_misread(const char *line)
@@ -58,6 +57,16 @@ static void put_line(struct buf *out, const char *line, size_t len)
 	}
 }
 
+static void put_lines(struct buf *out, const struct buf *text)
+{
+	for (const char *line = buf_str(text); *line;) {
+		size_t len = strcspn(line, "\n") + 1;
+
+		put_line(out, line, len);
+		line += len;
+	}
+}
+
 void write_mail(const struct document *doc, struct buf *out)
 {
 	const struct page page = { .width = MAIL_WIDTH };
@@ -68,10 +77,39 @@ void write_mail(const struct document *doc, struct buf *out)
 		buf_putc(&text, '\n');
 		write_page(doc->method, &page, &text);
 	}
-	for (const char *line = buf_str(&text); *line;) {
-		size_t len = strcspn(line, "\n") + 1;
+	put_lines(out, &text);
+}
 
-		put_line(out, line, len);
-		line += len;
+/* Adds the cover with that many of its details, and returns its length in lines. */
+static size_t put_cover(const struct document *doc, size_t nr_details, struct buf *text)
+{
+	struct document cover = *doc->cover;
+	size_t count = 0;
+
+	cover.caveats = doc->caveats;
+	buf_free(text);
+	write_page(&cover, &(struct page){ MAIL_WIDTH, .nr_details = nr_details, .dense = true },
+		   text);
+	for (size_t i = 0; i < text->len; i++)
+		count += text->data[i] == '\n';
+	return count;
+}
+
+/* `resume` learns only from the campaign whether its report has a cover. */
+void write_cover(const struct document *doc, struct buf *out)
+{
+	auto_buf text = { 0 };
+	size_t nr_details = 0;
+	bool can_fit;
+
+	if (!doc->cover) {
+		write_mail(doc, out);
+		return;
 	}
+	for (size_t i = 0; i < doc->cover->nr_blocks; i++)
+		nr_details += doc->cover->blocks[i].is_detail;
+	can_fit = put_cover(doc, 0, &text) <= COVER_LINES;
+	while (put_cover(doc, nr_details, &text) > COVER_LINES && can_fit)
+		nr_details--;
+	put_lines(out, &text);
 }

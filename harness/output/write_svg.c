@@ -1,6 +1,7 @@
 /*
  * A flame graph: in a file of its own, without scripts, so that it can be mailed and shown
- * anywhere; or inside a page, whose script zooms it.
+ * anywhere; or inside a page, whose script zooms it. A document without stacks gives
+ * such a file its first charts.
  */
 #include <inttypes.h>
 #include <math.h>
@@ -400,12 +401,77 @@ void html_flame(const struct document *doc, struct buf *out)
 		   GRAPH_PX, canvas.top_px, buf_str(&canvas.body));
 }
 
+/* page.css again, without the variables that few programs but browsers know. */
+static const char chart_style[] =
+	".plot text { font: 12px sans-serif; white-space: pre }\n"
+	".middle { text-anchor: middle } .end { text-anchor: end } .plot .strong { font-weight: bold }\n"
+	".plot .faint, .plot .absence { fill: #59636e } .grid { stroke: #dde1e6 }\n"
+	".zero { stroke: #59636e } .stripe { fill: #f7f8f9 } .margin { fill: #59636e; opacity: .13 }\n"
+	".plain, .c0 { color: #2f6fbd } .c1 { color: #d9730d } .c2 { color: #1b9073 }\n"
+	".c3 { color: #b0508f } .c4 { color: #6f7782 } .c5 { color: #7a5fd0 }\n"
+	".c6 { color: #8c6d31 } .c7 { color: #1495b3 } .better { color: #13795b }\n"
+	".worse { color: #c5283d } .same { color: #59636e } .unsure { color: #9a6700 }\n"
+	".plot .ink, .part, .mark, .sample, .band { fill: currentColor }\n"
+	".mark, .curve { stroke: currentColor; stroke-width: 1.8px } .curve { fill: none }\n"
+	".hollow { fill: #fff; stroke: currentColor } .dashed { stroke-dasharray: 5 4 }\n"
+	".band { fill-opacity: .16; stroke: currentColor; stroke-opacity: .3 }\n";
+
+/* Small ones stand two in a row. */
+static void put_charts(struct canvas *canvas, const struct document *piece)
+{
+	double bottom = 0;
+
+	for (size_t i = 0, column = 0; i < piece->nr_figures; i++) {
+		const struct chart *chart = piece->figures[i].chart;
+		double x = MARGIN_PX + (double)column * GRAPH_PX / 2, width, height;
+		size_t y = canvas->top_px;
+		auto_strv title = { 0 };
+
+		if (!chart || !chart->nr_series)
+			continue;
+		line_wrap(chart->title,
+			  (size_t)(GRAPH_PX / CHARACTER_PX) / (chart->small ? 2 : 1) - 2, &title);
+		for (size_t line = 0; line < title.count; line++, y += ROW_PX)
+			put_text(&canvas->body, x, y, NULL, title.items[line]);
+		buf_printf(&canvas->body,
+			   "\n<g class=\"plot\" transform=\"translate(%.0f %zu)\">\n", x, y);
+		plot_shapes(chart, &canvas->body, &width, &height);
+		buf_puts(&canvas->body, "</g>\n");
+		bottom = fmax(bottom, (double)y + height + MARGIN_PX);
+		column = chart->small && !column && i + 1 < piece->nr_figures;
+		if (!column)
+			canvas->top_px = (size_t)bottom;
+		if (!column && chart->caption)
+			put_lines(canvas, "note", CHARACTER_PX, chart->caption);
+	}
+}
+
+static void put_first_figure(struct canvas *canvas, const struct document *doc)
+{
+	struct document *piece = document_new(doc->title);
+
+	if (doc->nr_figures && doc->figures->add)
+		doc->figures->add(doc->figures->context, piece);
+	document_mask(piece);
+	put_charts(canvas, piece);
+	for (size_t i = 0; i < piece->nr_blocks; i++) {
+		if (piece->blocks[i].kind == BLOCK_PARAGRAPH)
+			put_lines(canvas, "note", CHARACTER_PX, piece->blocks[i].text);
+	}
+	if (!piece->nr_figures)
+		put_lines(canvas, NULL, CHARACTER_PX, "There is no chart; try --format html.");
+	document_free(piece);
+}
+
 void write_svg(const struct document *doc, struct buf *out)
 {
 	CLEANUP(canvas_free) struct canvas canvas = { .top_px = MARGIN_PX };
 
 	put_head(&canvas, doc);
-	put_graph(&canvas, doc);
+	if (doc->stacks.give)
+		put_graph(&canvas, doc);
+	else
+		put_first_figure(&canvas, doc);
 	canvas.top_px += MARGIN_PX;
 	buf_printf(out,
 		   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -418,9 +484,9 @@ void write_svg(const struct document *doc, struct buf *out)
 		      ".title { font-size: 15px; font-weight: bold }\n"
 		      ".note { fill: #555 }\n"
 		      ".caveat { fill: #b00020 }\n"
-		      ".kernel { font-style: italic }\n"
-		      "g:hover rect { stroke: #111 }\n"
-		      "</style>\n"
+		      ".kernel { font-style: italic }\n");
+	buf_puts(out, doc->stacks.give ? "g:hover rect { stroke: #111 }\n" : chart_style);
+	buf_puts(out, "</style>\n"
 		      "<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n");
 	buf_add(out, canvas.body.data, canvas.body.len);
 	buf_puts(out, "</svg>\n");

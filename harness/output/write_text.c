@@ -209,6 +209,17 @@ static void measure_columns(struct layout *layout)
 	}
 }
 
+bool table_fits_mail(const struct table *table, size_t widest_label)
+{
+	auto_free size_t *widths = xcalloc(table->nr_columns, sizeof(*widths));
+	struct layout layout = { .table = table, .widths = widths };
+
+	measure_columns(&layout);
+	if (widths[0] > widest_label)
+		widths[0] = NARROWEST_WRAP;
+	return layout_width(&layout) <= MAIL_WIDTH;
+}
+
 /* Narrows the widest columns until the table fits. */
 static void squeeze(struct layout *layout, size_t narrowest, bool any_column)
 {
@@ -241,9 +252,14 @@ static void put_cells(struct buf *out, const struct layout *layout, const struct
 {
 	const struct table *table = layout->table;
 	struct strv *lines = xcalloc(table->nr_columns, sizeof(*lines));
+	/* In a mail, a name that is too long stands whole above its figures. */
+	bool above = layout->page->width < TERMINAL_WIDTH && layout->widths[0] &&
+		     text_width(cell_at(cells, 0)) > layout->widths[0];
 	size_t height = 0;
 
-	for (size_t i = 0; i < table->nr_columns; i++) {
+	if (above)
+		put_wrapped(out, layout->page, layout->indent, "", cell_at(cells, 0));
+	for (size_t i = above; i < table->nr_columns; i++) {
 		if (layout->widths[i])
 			line_wrap(cell_at(cells, i), layout->widths[i], &lines[i]);
 		height = larger(height, lines[i].count);
@@ -284,6 +300,8 @@ static void put_table(struct buf *out, const struct table *table, const struct p
 
 	measure_columns(&layout);
 	squeeze(&layout, NARROWEST_WRAP, false);
+	if (page->width < TERMINAL_WIDTH && widths[0] && layout_width(&layout) > page->width)
+		widths[0] = 1;
 	if (!table->may_overflow)
 		squeeze(&layout, 2, true);
 	else if (layout_width(&layout) > page->width)
@@ -296,7 +314,8 @@ static void put_table(struct buf *out, const struct table *table, const struct p
 			put_wrapped(out, page, 0, "", row->cells.items[0]);
 		else
 			put_cells(out, &layout, &row->cells);
-		for (size_t i = 0; i < row->notes.count; i++)
+		for (size_t i = 0; i + (page->nr_details ? 0 : row->nr_details) < row->notes.count;
+		     i++)
 			put_wrapped(out, page, layout.indent + GAP, "- ", row->notes.items[i]);
 	}
 }
@@ -328,8 +347,13 @@ static void put_block(struct buf *out, const struct block *block, const struct p
 	}
 }
 
-static bool belong_together(const struct block *previous, const struct block *block)
+static bool belong_together(const struct block *previous, const struct block *block,
+			    const struct page *page)
 {
+	if (previous->kind == BLOCK_NOTE && block->kind == BLOCK_COMMAND)
+		return true;
+	if (page->dense && previous->kind == BLOCK_PARAGRAPH && block->kind == BLOCK_NOTE)
+		return true;
 	if (previous->kind == BLOCK_HEADING)
 		return block->kind != BLOCK_HEADING;
 	return previous->kind == block->kind &&
@@ -351,20 +375,28 @@ void stream_line(struct line_stream *out, const char *line)
 void write_page(const struct document *doc, const struct page *page, struct buf *out)
 {
 	const struct block *previous = NULL;
+	size_t nr_details = 0;
 
 	for (size_t i = 0; i < doc->caveats.count; i++) {
 		auto_buf warning = { 0 };
 
-		put_wrapped(&warning, page, 0, "WARNING: ", doc->caveats.items[i]);
+		/* A cover has a line for that one, and no more. */
+		put_wrapped(&warning, page, 0,
+			    page->dense && text_equal(doc->caveats.items[i], EMULATION_CAVEAT)
+				    ? ""
+				    : "WARNING: ",
+			    doc->caveats.items[i]);
 		put_coloured(out, buf_str(&warning), page->colour);
-		buf_putc(out, '\n');
+		if (!page->dense)
+			buf_putc(out, '\n');
 	}
 	for (size_t i = 0; i < doc->nr_blocks; i++) {
 		const struct block *block = &doc->blocks[i];
 
-		if (block->kind == BLOCK_TABLE && !block->table->nr_rows)
+		if ((block->kind == BLOCK_TABLE && !block->table->nr_rows) ||
+		    (block->is_detail && ++nr_details > page->nr_details))
 			continue;
-		if (previous && !belong_together(previous, block))
+		if (previous && !belong_together(previous, block, page))
 			buf_putc(out, '\n');
 		put_block(out, block, page);
 		previous = block;
@@ -373,7 +405,7 @@ void write_page(const struct document *doc, const struct page *page, struct buf 
 
 void write_text(const struct document *doc, struct buf *out)
 {
-	write_page(doc, &(struct page){ TERMINAL_WIDTH, doc->colour }, out);
+	write_page(doc, &(struct page){ TERMINAL_WIDTH, doc->colour, .nr_details = SIZE_MAX }, out);
 	if (doc->stream.lines) {
 		buf_putc(out, '\n');
 		doc->stream.lines(doc->stream.context, &(struct line_stream){ doc, out });

@@ -10,10 +10,11 @@ static const struct writer writers[] = {
 	{ .name = "markdown", .part = PART_BLOCKS, .write = write_markdown },
 	{ .name = "html", .part = PART_BLOCKS, .draws = true, .write = write_html },
 	{ .name = "mail", .part = PART_METHOD, .write = write_mail },
+	{ .name = "cover", .part = PART_COVER, .write = write_cover },
 	{ .name = "ktap", .part = PART_TESTS, .write = write_ktap },
 	{ .name = "junit", .part = PART_TESTS, .write = write_junit },
 	{ .name = "folded", .part = PART_STACKS, .write = write_folded },
-	{ .name = "svg", .part = PART_STACKS, .write = write_svg },
+	{ .name = "svg", .part = PART_STACKS | PART_CHARTS, .write = write_svg },
 };
 
 const struct writer *writer_find(const char *name)

@@ -5,6 +5,7 @@
 
 void write_text(const struct document *doc, struct buf *out);
 void write_mail(const struct document *doc, struct buf *out);
+void write_cover(const struct document *doc, struct buf *out);
 void write_json(const struct document *doc, struct buf *out);
 void write_csv(const struct document *doc, struct buf *out);
 void write_markdown(const struct document *doc, struct buf *out);
@@ -14,9 +15,14 @@ void write_junit(const struct document *doc, struct buf *out);
 void write_folded(const struct document *doc, struct buf *out);
 void write_svg(const struct document *doc, struct buf *out);
 
+/* One column of the 72 is kept for the blank that disarms a line. */
+#define MAIL_WIDTH 71
+
 struct page {
 	size_t width;
 	bool colour;
+	size_t nr_details; /* how many of those blocks it shows */
+	bool dense;	   /* notes follow a paragraph without an empty line */
 };
 
 /* The caveats and blocks as plain text. */
@@ -25,6 +31,9 @@ void write_page(const struct document *doc, const struct page *page, struct buf 
 void html_flame(const struct document *doc, struct buf *out);
 /* Any other chart, as SVG. */
 void html_plot(const struct chart *chart, struct buf *out);
+
+/* Only its shapes. Gives the size that they take. */
+void plot_shapes(const struct chart *chart, struct buf *out, double *width, double *height);
 
 /* Call between lines or values: afterwards the buffer may be empty. */
 void write_drain(const struct document *doc, struct buf *out);

@@ -1,5 +1,6 @@
 #include "show/describe.h"
 
+#include <fnmatch.h>
 #include <time.h>
 
 #include "util/text.h"
@@ -41,6 +42,52 @@ char *describe_kernel(const struct run *run)
 	if (!build_id)
 		return xasprintf("%s, no build id", release);
 	return xasprintf("%s, build %.*s", release, SHORT_HASH, build_id);
+}
+
+char *describe_source(const struct run *run, bool with_subject)
+{
+	const char *commit = json_get_text(run->source, "commit");
+	const char *subject = json_get_text(run->source, "subject");
+	size_t patches = json_array_size(json_object_get(run->source, "patches"));
+	struct buf text = { 0 };
+
+	if (!commit)
+		return NULL;
+	buf_printf(&text, "%.*s", SHORT_HASH, commit);
+	if (with_subject && subject)
+		buf_printf(&text, " (\"%s\")", subject);
+	if (patches)
+		buf_printf(&text, " + %zu patch%s", patches, patches == 1 ? "" : "es");
+	if (json_get_bool(run->source, "dirty"))
+		buf_puts(&text, " + uncommitted changes");
+	return buf_steal(&text);
+}
+
+char *describe_options(const struct run *run)
+{
+	json_auto_t *options = json_copy(run->side);
+
+	if (run->source)
+		json_object_del(options, "commit");
+	return describe_pairs(options);
+}
+
+char *describe_load(const struct series *series, const char *metric, enum better better)
+{
+	auto_free char *title = series_title(series);
+
+	if (better == BETTER_UNKNOWN)
+		return xasprintf("%s (%s)", title, metric);
+	return xasprintf("%s (%s, %s is better)", title, metric, better_name(better));
+}
+
+bool case_is_chosen(const struct strv *only, const char *name)
+{
+	for (size_t i = 0; only && i < only->count; i++) {
+		if (text_equal(only->items[i], name) || !fnmatch(only->items[i], name, 0))
+			return true;
+	}
+	return !only || !only->count;
 }
 
 const char *describe_host(const struct run *run)

@@ -7,13 +7,14 @@
 #define MOST_COMMANDS 6 /* a label may stand for hundreds of runs, and a suite have many cases */
 
 /* {case: {command: true}}, in the order of their first use. */
-static void collect_commands(json_t *cases, const struct run *run)
+static void collect_commands(json_t *cases, const struct run *run, const struct strv *only)
 {
 	for (size_t i = 0; i < run->nr_series; i++) {
 		const struct series *series = &run->series[i];
 		auto_free char *command = trait_value(series, TRAIT_ARGV);
 
-		if (!command || series_skip_reason(series))
+		if (!command || series_skip_reason(series) ||
+		    !case_is_chosen(only, series->case_name))
 			continue;
 		if (!json_object_get(cases, series->case_name))
 			json_object_set_new_nocheck(cases, series->case_name, json_object());
@@ -22,7 +23,8 @@ static void collect_commands(json_t *cases, const struct run *run)
 	}
 }
 
-void add_measured_commands(struct document *doc, const struct run_set *sides, size_t nr_sides)
+void add_chosen_commands(struct document *doc, const struct run_set *sides, size_t nr_sides,
+			 const struct strv *only)
 {
 	json_auto_t *cases = json_object();
 	size_t count = 0;
@@ -31,7 +33,7 @@ void add_measured_commands(struct document *doc, const struct run_set *sides, si
 
 	for (size_t side = 0; side < nr_sides; side++) {
 		for (size_t i = 0; i < sides[side].count; i++)
-			collect_commands(cases, sides[side].runs[i]);
+			collect_commands(cases, sides[side].runs[i], only);
 	}
 	json_object_foreach(cases, name, commands) {
 		const char *first = json_object_iter_key(json_object_iter(commands));
@@ -50,8 +52,13 @@ void add_measured_commands(struct document *doc, const struct run_set *sides, si
 		document_field(doc, "", "and %zu more", count - MOST_COMMANDS);
 }
 
+void add_measured_commands(struct document *doc, const struct run_set *sides, size_t nr_sides)
+{
+	add_chosen_commands(doc, sides, nr_sides, NULL);
+}
+
 /* Over the set's runs, by case and host. */
-static void count_ok_samples(const struct run_set *set, json_t *counts)
+static void count_ok_samples(const struct run_set *set, const struct strv *only, json_t *counts)
 {
 	for (size_t r = 0; r < set->count; r++) {
 		const struct run *run = set->runs[r];
@@ -64,22 +71,22 @@ static void count_ok_samples(const struct run_set *set, json_t *counts)
 
 			for (size_t i = 0; i < series->nr_samples; i++)
 				count += series->samples[i].status == SAMPLE_OK;
-			if (!series_skip_reason(series))
+			if (!series_skip_reason(series) && case_is_chosen(only, series->case_name))
 				json_set_int(counts, key, count);
 		}
 	}
 }
 
-void method_add_samples(struct document *doc, const char *name, const struct run_set *set)
+static char *describe_set_samples(const struct run_set *set, const struct strv *only)
 {
 	json_auto_t *counts = json_object();
 	size_t boots = count_boots(set);
 	json_int_t least = -1, most = 0;
-	auto_buf text = { 0 };
+	struct buf text = { 0 };
 	const char *key;
 	json_t *count;
 
-	count_ok_samples(set, counts);
+	count_ok_samples(set, only, counts);
 	json_object_foreach(counts, key, count) {
 		if (least < 0 || json_integer_value(count) < least)
 			least = json_integer_value(count);
@@ -93,10 +100,34 @@ void method_add_samples(struct document *doc, const char *name, const struct run
 		buf_printf(&text, " per case, in %zu boot%s", boots, plural(boots));
 	else
 		buf_puts(&text, " per case, boots unknown");
-	document_field(document_method(doc), "Samples", "%s: %s", name, text.data);
+	return buf_steal(&text);
 }
 
-void method_add_commands(struct document *doc, const struct run_set *sides, size_t nr_sides)
+char *describe_samples(const struct run_set *sides, size_t nr_sides, const struct strv *only)
+{
+	auto_strv distinct = { 0 };
+	auto_buf each = { 0 };
+
+	for (const struct run_set *set = sides; set < sides + nr_sides; set++) {
+		auto_free char *text = describe_set_samples(set, only);
+
+		strv_add_once(&distinct, text);
+		buf_printf(&each, "%s%s: %s", each.len ? "; " : "",
+			   set->name ? set->name : run_name(set->runs[0]), text);
+	}
+	return distinct.count == 1 ? xasprintf("Each side: %s", distinct.items[0])
+				   : buf_steal(&each);
+}
+
+void method_add_samples(struct document *doc, const char *name, const struct run_set *set)
+{
+	auto_free char *text = describe_set_samples(set, NULL);
+
+	document_field(document_method(doc), "Samples", "%s: %s", name, text);
+}
+
+void add_command_lines(struct document *doc, const struct run_set *sides, size_t nr_sides,
+		       const char *last)
 {
 	auto_strv lines = { 0 };
 
@@ -107,11 +138,18 @@ void method_add_commands(struct document *doc, const struct run_set *sides, size
 		}
 	}
 	/* A heading of one word would make a trailer of the last paragraph, for git. */
-	if (lines.count)
-		document_heading(document_method(doc), "Command line%s", plural(lines.count));
+	if (lines.count || last)
+		document_heading(doc, "Command line%s", plural(lines.count + (last != NULL)));
 	for (size_t i = 0; i < lines.count && i < MOST_COMMANDS; i++)
-		document_command(doc->method, lines.items[i]);
+		document_command(doc, lines.items[i]);
+	if (last)
+		document_command(doc, last);
 	if (lines.count > MOST_COMMANDS)
-		document_paragraph(doc->method, "and %zu more, which are stored with the runs",
+		document_paragraph(doc, "and %zu more, which are stored with the runs",
 				   lines.count - MOST_COMMANDS);
+}
+
+void method_add_commands(struct document *doc, const struct run_set *sides, size_t nr_sides)
+{
+	add_command_lines(document_method(doc), sides, nr_sides, NULL);
 }

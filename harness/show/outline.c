@@ -169,7 +169,7 @@ static char *word_heading(const struct group *group)
 	return buf_steal(&text);
 }
 
-static void word_entry(const struct group *group, struct outline_entry *entry)
+static void word_entry(const struct group *group, struct outline_entry *entry, bool with_metric)
 {
 	const struct series *series = entry->series;
 	auto_free char *params = varying_params(group, series);
@@ -177,7 +177,7 @@ static void word_entry(const struct group *group, struct outline_entry *entry)
 	auto_free char *title = title_with(series, name, NULL);
 
 	entry->label = xstrdup(*params ? params : entry->metric ? entry->metric : name);
-	entry->name = entry->metric && series->nr_headline > 1
+	entry->name = entry->metric && (with_metric || series->nr_headline > 1)
 			      ? xasprintf("%s %s", title, entry->metric)
 			      : xstrdup(title);
 }
@@ -192,7 +192,7 @@ void outline_arrange(struct outline *outline)
 		group.values_only = should_drop_names(&group);
 		group.entries[0].heading = word_heading(&group);
 		for (size_t i = 0; i < group.count; i++)
-			word_entry(&group, &group.entries[i]);
+			word_entry(&group, &group.entries[i], outline->names_metrics);
 		json_decref(group.shared);
 		strv_free(&group.varying);
 		at += group.count;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "stats/estimate.h"
+#include "stats/samples.h"
 #include "util/text.h"
 
 /* One metric of one case on one side. It borrows all but the side's name. */
@@ -112,7 +112,7 @@ static void add_samples(struct chart *chart, const struct measured *item, const 
 	     ref < item->list.items + item->list.count; ref++) {
 		for (size_t i = 0; i < ref->series->nr_samples; i++) {
 			const struct sample *sample = &ref->series->samples[i];
-			double value = sample_metric(sample, item->metric.name);
+			double value = sample_value(ref->run, sample, item->metric.name);
 			struct chart_point *point;
 
 			if (boot && !text_equal(boot, boot_of(sample)))

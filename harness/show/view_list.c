@@ -5,6 +5,8 @@
 static void add_columns(struct row *row, const struct run *run)
 {
 	const unsigned int flat = PART_BLOCKS | PART_RECORDS;
+	auto_free char *source = describe_source(run, true);
+	json_t *cited = json_text(source);
 	const struct cell cells[] = {
 		{ "id", CELL_WORD(run->id), .title = "run" },
 		{ "label", CELL_TEXT(run->label) },
@@ -20,6 +22,8 @@ static void add_columns(struct row *row, const struct run *run)
 		{ "side", CELL_PAIRS(run->side) },
 		{ "directory", CELL_TEXT(run->directory) },
 		{ "emulated", CELL_BOOL(run_emulated(run)) },
+		{ "source", CELL_JSON(json_incref(run->source)) },
+		{ "source", CELL_TEXT(json_string_value(cited)), .owned = cited, .only = flat },
 	};
 
 	row_add(row, cells, ARRAY_SIZE(cells));
@@ -37,8 +41,10 @@ static json_t *group_by_build(const struct run_set *set)
 
 	for (size_t i = 0; i < set->count; i++) {
 		auto_free char *kernel = describe_kernel(set->runs[i]);
+		auto_free char *source = describe_source(set->runs[i], true);
 		auto_free char *heading =
-			xasprintf("%s, on %s%s", kernel, describe_host(set->runs[i]),
+			xasprintf("%s%s%s, on %s%s", source ? source : "", source ? ", " : "",
+				  kernel, describe_host(set->runs[i]),
 				  run_emulated(set->runs[i]) ? ", under software emulation" : "");
 
 		if (!json_object_get(groups, heading))

@@ -78,6 +78,15 @@ static void add_programs(struct document *doc, const struct run *run)
 		document_field(doc, "Program", "%s", programs.items[i]);
 }
 
+static void add_lines(struct document *doc, const char *key, const json_t *array)
+{
+	auto_strv lines = { 0 };
+
+	json_to_strv(array, &lines);
+	for (size_t i = 0; i < lines.count; i++)
+		document_field(doc, i ? "" : key, "%s", lines.items[i]);
+}
+
 void run_view_setup(struct document *doc, const struct run *run)
 {
 	auto_free char *started = describe_time(run->started);
@@ -85,13 +94,16 @@ void run_view_setup(struct document *doc, const struct run *run)
 	document_heading(doc, "Setup");
 	document_field(doc, "Run", "%s", run->id);
 	document_take_field(doc, "Label", xstrdup_or_null(run->label));
-	document_take_field(doc, "Imported", xstrdup_or_null(json_get_text(run->source, "file")));
+	document_take_field(doc, "Imported", xstrdup_or_null(json_get_text(run->imported, "file")));
 	document_take_field(doc, "Suite", xstrdup_or_null(run->suite));
 	if (run->started > 0)
 		document_field(doc, "Started", "%s UTC", started);
 	document_take_field(doc, "Host", describe_machine(run));
 	document_take_field(doc, "Kernel", describe_kernel(run));
-	document_take_field(doc, "Options", describe_pairs(run->side));
+	document_take_field(doc, "Source", describe_source(run, true));
+	add_lines(doc, "Patches", json_object_get(run->source, "patches"));
+	add_lines(doc, "Config changes", json_object_get(run->source, "config_changes"));
+	document_take_field(doc, "Options", describe_options(run));
 	add_conditions(doc, run);
 	add_programs(doc, run);
 	document_take_field(doc, "Stored in", xstrdup_or_null(run->directory));

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "result/mode_ops.h"
+
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* A lone value further from its neighbour than 2 ticks are from 3 is an outlier, not a step. */
@@ -33,6 +35,20 @@ static const char *why_absent(const struct series *series, const struct sample *
 	return why ? why : json_get_text(sample->absent, series->mode);
 }
 
+double sample_value(const struct run *run, const struct sample *sample, const char *metric)
+{
+	double stored = sample_metric(sample, metric);
+	const struct mode_ops *ops = isnan(stored) ? mode_of_metric(metric) : NULL;
+	json_auto_t *values = NULL, *events = NULL;
+
+	if (!ops || !ops->derive || sample->status != SAMPLE_OK)
+		return stored;
+	values = json_copy(sample->metrics);
+	events = json_object();
+	ops->derive(run, sample, values, events);
+	return json_get_number(values, metric);
+}
+
 static void add_series(struct samples *samples, const struct series_ref *ref, const char *metric,
 		       const char *per)
 {
@@ -41,8 +57,8 @@ static void add_series(struct samples *samples, const struct series_ref *ref, co
 	samples->imported |= ref->run->imported != NULL;
 	for (size_t i = 0; i < ref->series->nr_samples; i++) {
 		const struct sample *sample = &ref->series->samples[i];
-		double value =
-			sample_metric(sample, metric) / (per ? sample_metric(sample, per) : 1);
+		double value = sample_value(ref->run, sample, metric) /
+			       (per ? sample_metric(sample, per) : 1);
 
 		samples->failed += sample_failed(sample);
 		if (isfinite(value))

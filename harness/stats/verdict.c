@@ -106,7 +106,7 @@ static struct change by_means(const struct change *row, double alpha, double mar
 	return plain;
 }
 
-static char *describe_move(const struct change *row)
+static char *describe_shift(const struct change *row)
 {
 	if (row->relative)
 		return xasprintf("%+.1f%%", 100 * row->change);
@@ -116,7 +116,7 @@ static char *describe_move(const struct change *row)
 /* The interval need not show why a verdict was given for the share of slow samples. */
 static char *describe_tail(const struct change *typical, const struct change *plain, bool by_share)
 {
-	auto_free char *of_mean = describe_move(plain), *of_typical = describe_move(typical);
+	auto_free char *of_mean = describe_shift(plain), *of_typical = describe_shift(typical);
 	const struct tail *tail = &typical->tail;
 	struct buf text = { 0 };
 
@@ -198,9 +198,13 @@ static void judge(struct change *row, double alpha, const struct compare_options
 		row->reason =
 			xasprintf("too few %ss for an interval", stat_unit_name(row->stat_unit));
 	if (row->verdict == VERDICT_UNDECIDED && row->better != BETTER_UNKNOWN &&
-	    isfinite(row->estimate.error) && row->run_spread == 0 && !options->verdicts_only)
-		row->more_units =
-			estimate_more_units(&row->estimate, alpha, fmax(size, margin - size));
+	    isfinite(row->estimate.error) && row->run_spread == 0 && !options->verdicts_only) {
+		struct estimate extended = row->estimate;
+
+		/* A campaign that is extended for what it showed is judged as an open-ended one. */
+		extended.sequential |= row->paired;
+		row->more_units = estimate_more_units(&extended, alpha, fmax(size, margin - size));
+	}
 }
 
 static double p_of_row(const struct change *row)

@@ -8,8 +8,8 @@
 #include "util/secret.h"
 #include "util/text.h"
 
-#define SHORTEST_BUILD_ID_PREFIX 4 /* as for a commit in git */
-#define MOST_CANDIDATES_LISTED 12  /* so that the message fits a screen */
+#define SHORTEST_HASH_PREFIX 4	  /* as for a commit in git */
+#define MOST_CANDIDATES_LISTED 12 /* so that the message fits a screen */
 /* Enough for a steady figure of how far runs stray, without reading a large store whole. */
 #define MOST_EARLIER_RUNS 20
 #define MOST_EARLIER_HEADERS 200
@@ -17,10 +17,25 @@
 /* A later one takes precedence. */
 enum match {
 	MATCH_NONE,
-	MATCH_BUILD_ID,
+	MATCH_HASH,
 	MATCH_RELEASE,
 	MATCH_LABEL
 };
+
+static bool hash_starts_with(const char *hash, const char *name)
+{
+	return hash && strlen(name) >= SHORTEST_HASH_PREFIX &&
+	       !strncasecmp(hash, name, strlen(name));
+}
+
+/* With patches or uncommitted changes, the run is not of that commit. */
+static const char *commit_of(const struct run *run)
+{
+	if (json_array_size(json_object_get(run->source, "patches")) ||
+	    json_get_bool(run->source, "dirty"))
+		return NULL;
+	return json_get_text(run->source, "commit");
+}
 
 static enum match match_name(const struct run *run, const char *name)
 {
@@ -30,9 +45,8 @@ static enum match match_name(const struct run *run, const char *name)
 		return MATCH_LABEL;
 	if (text_equal(kernel.release, name) || text_equal(kernel.key, name))
 		return MATCH_RELEASE;
-	if (kernel.build_id && strlen(name) >= SHORTEST_BUILD_ID_PREFIX &&
-	    !strncasecmp(kernel.build_id, name, strlen(name)))
-		return MATCH_BUILD_ID;
+	if (hash_starts_with(kernel.build_id, name) || hash_starts_with(commit_of(run), name))
+		return MATCH_HASH;
 	return MATCH_NONE;
 }
 
@@ -45,6 +59,8 @@ static const char *disagreement(const struct run *a, const struct run *b)
 		return "kernel build";
 	if (!text_equal(conditions_of(a->conditions).cmdline, conditions_of(b->conditions).cmdline))
 		return "kernel command line";
+	if (!text_equal(commit_of(a), commit_of(b)) && a->source && b->source)
+		return "source";
 	return json_equal(a->side, b->side) ? NULL : "side options";
 }
 
@@ -129,7 +145,7 @@ static int find_by_content(struct store *store, const char *name, struct strv *f
 			   struct error *err)
 {
 	auto_strv directories = { 0 };
-	enum match best = MATCH_BUILD_ID;
+	enum match best = MATCH_HASH;
 
 	if (store_list_directories(store, "", &directories, err))
 		return -1;

@@ -42,20 +42,40 @@ struct explanation {
 	char *name;		       /* row.metric */
 	char *words;		       /* "tasks pulled by newly idle CPUs (MC)" */
 	char *topic;		       /* equal for those that tell the same story */
-	const struct change *explains; /* the changed headline row that it stands under, or NULL */
+	const struct change *explains; /* the headline row that it stands under, or NULL */
 	bool primary;		       /* on the catalogue's short list */
 	bool slight;		       /* it rests on few events, and ranks after all others */
+};
+
+/* Of a value of a sweep, among those of its --side. */
+enum placing {
+	PLACING_NONE, /* it has failures, incidents or no figure, or all others have */
+	PLACING_WORSE,
+	PLACING_TIED, /* with others, none of which is clearly worse than the leader */
+	PLACING_BEST,
+};
+
+/* One metric of one case on one host. Its rows are neighbours, in the order of their sides. */
+struct load {
+	struct series key; /* borrowed but for its params, which lack a swept one */
+	size_t first_row, nr_rows;
+	enum placing *placings; /* for each side of a sweep; else NULL */
 };
 
 struct comparison {
 	const struct run_set *sides; /* borrowed; the first is the baseline */
 	size_t nr_sides;
 	double margin;
+	bool shares_alpha;		   /* the rows are part of a larger family */
+	const struct strv *metrics, *only; /* as in the options; NULL unless some were chosen */
+	char *sweep;	   /* the name of what is swept, if the sides are one sweep */
 	struct strv hosts; /* their names, all distinct; empty unless a side spans several */
 
 	struct change
 		*rows; /* by host, then case in the baseline's order, then metric, then side */
 	size_t nr_rows;
+	struct load *loads;
+	size_t nr_loads;
 	struct explanation *explain; /* by row.headline, then the largest move first */
 	size_t nr_explain;
 	struct geomean *geomeans; /* by host, then side */
@@ -67,9 +87,10 @@ struct comparison {
 };
 
 /*
- * Compares two or more sets, none empty, which must outlive the comparison. Fails with
- * FAULT_INPUT if a side shares no host or case with the baseline, or if its runs of one case
- * measured different programs. On failure there is nothing to free.
+ * Compares two or more sets, none empty, which must outlive the comparison, as the options'
+ * lists must. Fails with FAULT_INPUT if a side shares no host or case with the baseline, if its
+ * runs of one case measured different programs, or if no side has a chosen case or metric. On
+ * failure there is nothing to free.
  */
 int comparison_make(const struct run_set *sides, size_t nr_sides,
 		    const struct compare_options *options, struct comparison *comparison,
@@ -89,3 +110,15 @@ void comparison_gate(const struct comparison *comparison, bool undecided_fails,
 /* Whether open-ended sampling may stop: change_settled() holds for every headline row. */
 bool comparison_settled(const struct comparison *comparison, double precision);
 void comparison_free(struct comparison *comparison);
+
+/* NULL if the side has none. Side 0 gives the row that has the baseline's figures. */
+const struct change *load_row(const struct comparison *comparison, const struct load *load,
+			      size_t side);
+/* NaN if the side has none. */
+double load_value(const struct comparison *comparison, const struct load *load, size_t side);
+
+/* Each is NULL unless the run is of a sweep. The caller frees the name. */
+char *sweep_name(const struct run *run);
+const char *sweep_value(const struct run *run);
+/* The --side whose curve it lies on, if several were swept; else NULL. */
+const char *sweep_line(const struct run_set *side);

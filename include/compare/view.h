@@ -10,6 +10,8 @@ char *name_on_host(const char *name, const char *host) NEVER_NULL;
 /* "+3.1%" and "[+1.0%, +5.2%]", or the same in the metric's unit if the row has no ratio. */
 char *describe_change(const struct change *row) NEVER_NULL;
 char *describe_change_interval(const struct change *row) NEVER_NULL;
+/* The change as a cover letter gives it: positive if it is for the better. */
+char *describe_gain(const struct change *row) NEVER_NULL;
 /* "worse", or "worse*" if it is provisional. */
 char *describe_verdict(const struct change *row) NEVER_NULL;
 #define NR_VERDICTS 4
@@ -17,6 +19,8 @@ char *describe_verdict(const struct change *row) NEVER_NULL;
 void describe_tally(const size_t counts[NR_VERDICTS], struct buf *text);
 /* "3 of 10 samples failed on patched", or "" if none did. */
 char *describe_failures(const struct comparison *comparison, const struct change *row) NEVER_NULL;
+/* "timeslices: 1200 -> 340". */
+char *describe_move(const struct explanation *explanation) NEVER_NULL;
 /* Adds a line for each of the few collected metrics that moved most with the row. */
 void describe_explanations(const struct comparison *comparison, const struct change *row,
 			   struct strv *lines);
@@ -43,5 +47,21 @@ void compare_sample_charts(const void *context, struct document *piece);
 /* Fills the JSON, the records and the tests. */
 void compare_view_data(struct document *doc, const struct comparison *comparison);
 
-#define VIEW_COMPARE (PARTS_BASIC | PART_TESTS | PART_METHOD)
+/* What a command adds to the report. Each member may be NULL. */
+struct compare_report {
+	const char *title;
+	/*
+	 * Adds blocks after the answer. It is called for the document, whose caveats it may add to,
+	 * and then for its cover, where changes are worded by describe_gain().
+	 */
+	void (*add)(const void *context, struct document *doc, bool is_cover);
+	const void *context;
+	const char *command; /* what judged the runs, if their own commands would not do so alike */
+	/* What follows `kgauge resume ID --more N`, be it "". NULL if that would not work. */
+	const char *resume_options;
+};
+
+#define VIEW_COMPARE (PARTS_BASIC | PART_TESTS | PART_METHOD | PART_COVER | PART_CHARTS)
+struct document *view_compare_with(const struct comparison *comparison,
+				   const struct compare_report *report) NEVER_NULL;
 struct document *view_compare(const struct comparison *comparison) NEVER_NULL;

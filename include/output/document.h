@@ -12,6 +12,8 @@
 #include "output/stream.h"
 #include "util/json.h"
 
+#define EMULATION_CAVEAT "Measured under software emulation; real hardware will time differently."
+
 enum align {
 	ALIGN_LEFT,  /* words, which wrap when the table is too wide */
 	ALIGN_WHOLE, /* left too, but wrapped only as a last resort: ids, verdicts */
@@ -28,6 +30,7 @@ struct table_line {
 	bool is_group;	   /* its one cell heads the rows up to the next group */
 	struct strv cells; /* missing ones are empty */
 	struct strv notes; /* shown under the row */
+	size_t nr_details; /* the last of those, which a mail leaves out */
 	size_t depth;	   /* if nested: the row belongs to the latest one of less depth */
 };
 
@@ -54,6 +57,7 @@ struct block {
 	enum block_kind kind;
 	char *text;	     /* of a heading, paragraph, note or command */
 	struct table *table; /* of the others */
+	bool is_detail; /* a mail leaves it out, and so does a cover that it would make too long */
 };
 
 enum outcome {
@@ -90,6 +94,8 @@ struct document {
 	struct document_stream stream; /* for parts that grow with the data */
 	struct document_stacks stacks;
 	struct document *method; /* blocks that only a mail has; NULL if there are none */
+	struct document *cover;	 /* blocks for a cover letter, in place of all others; or NULL */
+	bool in_detail;		 /* blocks that are added now are details */
 	bool colour;		 /* the text is for a terminal that shows it */
 };
 
@@ -126,6 +132,9 @@ void table_take_cell(struct table *table, char *text);
 /* Ends the row with a word of warning, in a column without a title. */
 void table_flag(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 void table_note(struct table *table, const char *format, ...) PRINTF_LIKE(2);
+
+/* Whether it fits a mail without wrapping, apart from first cells that are wider than this. */
+bool table_fits_mail(const struct table *table, size_t widest_label);
 
 /* Appends a record and returns it, an empty object that the document owns. */
 json_t *document_record(struct document *doc);

@@ -14,6 +14,8 @@ char *number_plain(double value) NEVER_NULL;
 char *number_with_unit(double value, const char *unit) NEVER_NULL;
 /* The same, but a METRIC_FRACTION is a percentage, so a difference would read as a ratio. */
 char *number_level(double value, const char *unit) NEVER_NULL;
+/* number_level(), but bare if it stands beside another value that shows the same unit. */
+char *number_beside(double value, double other, const char *unit) NEVER_NULL;
 /* For columns whose points line up: "12.30%", and "<0.01%" for what would round to zero. */
 char *number_fixed(double value, int decimals, const char *suffix) NEVER_NULL;
 /* The unit that number_with_unit() shows for the value, and what it divides the value by. */

@@ -11,13 +11,15 @@ enum document_part {
 	PART_TESTS = 1 << 3,
 	PART_STACKS = 1 << 4,
 	PART_METHOD = 1 << 5, /* goes with blocks that are not streamed */
+	PART_COVER = 1 << 6,
+	PART_CHARTS = 1 << 7, /* its first figure is worth a file of its own */
 };
 
 #define PARTS_BASIC (PART_BLOCKS | PART_JSON | PART_RECORDS)
 
 struct writer {
 	const char *name;
-	enum document_part part; /* the one that it renders */
+	enum document_part part; /* the one that it renders, or either of two */
 	bool draws;		 /* charts, among the blocks */
 	void (*write)(const struct document *doc, struct buf *out);
 };

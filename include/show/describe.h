@@ -6,14 +6,20 @@
 
 #define SHORT_HASH 12 /* digits of a build id or of a program's hash */
 
-#define EMULATION_CAVEAT "Measured under software emulation; real hardware will time differently."
-
 /* "" for one, else "s". */
 const char *plural(size_t count);
 /* "2025-03-01 14:05", in UTC. */
 char *describe_time(double since_epoch) NEVER_NULL;
 /* "6.12.0, build 0123456789ab". */
 char *describe_kernel(const struct run *run) NEVER_NULL;
+/* `0123456789ab ("Subject") + 3 patches`, or NULL if it was not built from git. */
+char *describe_source(const struct run *run, bool with_subject);
+/* Its side's options. The commit that was built is left out if the source can be cited. */
+char *describe_options(const struct run *run) NEVER_NULL;
+/* "hackbench groups=4 (time, lower is better)". */
+char *describe_load(const struct series *series, const char *metric, enum better better) NEVER_NULL;
+/* By the names and globs of --only. NULL and an empty list choose all. */
+bool case_is_chosen(const struct strv *only, const char *name);
 const char *describe_host(const struct run *run) NEVER_NULL;
 /* The host with its CPUs. */
 char *describe_machine(const struct run *run) NEVER_NULL;

@@ -24,6 +24,7 @@ struct outline_entry {
 struct outline {
 	struct outline_entry *entries;
 	size_t count;
+	bool names_metrics; /* in every name, though the series declares only one */
 };
 
 #define auto_outline CLEANUP(outline_free) struct outline
