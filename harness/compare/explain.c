@@ -236,7 +236,7 @@ static void add_candidate(struct candidates *candidates, const struct inquiry *i
 	measure(row, inquiry, name, PER_SAMPLE);
 	/* What a side lacks, or what never varies, is no test and must not enlarge a family. */
 	if (!isfinite(row->estimate.error) || (row->estimate.error == 0 && row->delta == 0) ||
-	    (text_equal(row->unit, "bytes") && fabs(row->delta) < LEAST_BYTES)) {
+	    (entry && text_equal(entry->unit, "bytes") && fabs(row->delta) < LEAST_BYTES)) {
 		change_free(row);
 		return;
 	}

@@ -326,7 +326,7 @@ static void add_more_command(struct document *doc, const struct section *section
 			     size_t had)
 {
 	const struct comparison *comparison = section->comparison;
-	size_t more = least;
+	size_t more = least, settled = 0, undecided = 0;
 	auto_free char *line = NULL;
 
 	for (size_t i = 0; i < comparison->nr_rows; i++) {
@@ -335,9 +335,17 @@ static void add_more_command(struct document *doc, const struct section *section
 		if (needed > more && needed <= MOST_GROWTH * had && needed <= MOST_MORE)
 			more = needed;
 	}
+	for (size_t i = 0; i < comparison->nr_rows; i++) {
+		size_t needed = comparison->rows[i].more_units;
+
+		undecided += needed > 0;
+		settled += needed && needed <= more;
+	}
 	line = xasprintf("kgauge resume %s --more %zu%s", one_campaign(comparison), more,
 			 section->report->resume_options);
 	doc->in_detail = true;
+	if (settled < undecided)
+		document_note(doc, "To settle %zu of them:", settled);
 	document_command(doc, line);
 	doc->in_detail = false;
 }
@@ -404,7 +412,9 @@ static void add_notes(struct document *doc, const struct section *section)
 	for (size_t i = 0; i < provisional.count; i++)
 		document_note(doc, "Provisional (*): %s", provisional.items[i].text);
 	remarks_show(doc, &remarks, section->nr_rows, "note");
+	doc->in_detail = true;
 	doubts_finish(doc, &doubts);
+	doc->in_detail = false;
 	for (enum stat_unit unit = UNIT_SAMPLE; unit <= UNIT_BOOT; unit++)
 		add_unit_notes(doc, section, unit);
 }
@@ -892,6 +902,35 @@ static void add_caveats(struct document *doc, const struct comparison *compariso
 	warn_of_stderr(doc, &quotes);
 }
 
+/* In place of the diagnoses and outliers, which are for whoever can fix the machine. */
+static void add_noise(struct document *doc, const struct comparison *comparison)
+{
+	static const char *const symptoms[] = { [SYMPTOM_NOISY] = "noisy",
+						[SYMPTOM_DRIFTING] = "drifting",
+						[SYMPTOM_BIMODAL] = "bimodal" };
+	auto_free char *kinds = NULL, *worst = NULL;
+	auto_strv seen = { 0 };
+	size_t count = 0;
+	double cv = NAN;
+
+	for (size_t i = 0; i < comparison->nr_rows; i++) {
+		const struct summary *both[] = { &comparison->rows[i].base_summary,
+						 &comparison->rows[i].side_summary };
+
+		count += both[0]->symptom || both[1]->symptom;
+		for (size_t k = 0; k < ARRAY_SIZE(both); k++) {
+			cv = fmax(cv, both[k]->cv);
+			if (both[k]->symptom)
+				strv_add_once(&seen, symptoms[both[k]->symptom]);
+		}
+	}
+	kinds = strv_join(&seen, " or ");
+	worst = number_percent(cv);
+	if (count)
+		document_field(doc, "Noise", "%s in %zu row%s; CV up to %s", kinds, count,
+			       plural(count), worst);
+}
+
 /* A mail's reader has no use for the ids of runs, so its method has a shorter setup. */
 static void add_setup(struct document *doc, const struct comparison *comparison,
 		      const struct compare_report *report)
@@ -905,6 +944,7 @@ static void add_setup(struct document *doc, const struct comparison *comparison,
 	document_take_field(
 		method, "Samples",
 		describe_samples(comparison->sides, comparison->nr_sides, comparison->only));
+	add_noise(method, comparison);
 	add_command_lines(method, comparison->sides, comparison->nr_sides, report->command);
 }
 

@@ -12,6 +12,7 @@
 
 #define WIDEST_NAME 10	/* of a side over its columns, where room is short */
 #define WIDEST_LABEL 22 /* that columns leave room for; a longer one gets a line of its own */
+#define TIGHT_LABEL 9
 #define MOST_MOVES 6
 
 char *describe_gain(const struct change *row)
@@ -51,23 +52,20 @@ static bool is_terse(const struct comparison *comparison)
 	return comparison->nr_sides > 2 && !comparison->sweep;
 }
 
-/* Where several sides share the width, only the baseline's value has the unit. */
+/* A bare value is in the unit that the baseline's shows. */
 static void add_figures(struct table *table, const struct section *section, size_t position,
-			size_t side)
+			size_t side, bool bare)
 {
 	const struct comparison *comparison = section->comparison;
 	const struct change *row = row_at(section, position, side);
 	const struct change *first = row_at(section, position, 0);
-	double value = load_value(comparison, load_at(section, position), side);
+	double value = load_value(comparison, load_at(section, position), side), cv = NAN;
 	auto_strv warnings = { 0 };
 
-	table_take_cell(table,
-			number_beside(value, side && is_terse(comparison) ? first->baseline : NAN,
-				      first->unit));
-	table_take_cell(table, number_fixed(!row ? NAN
-						 : 100 * (side ? row->side_summary.cv
-							       : row->base_summary.cv),
-					    1, "%"));
+	table_take_cell(table, number_beside(value, bare ? first->baseline : NAN, first->unit));
+	if (row)
+		cv = side ? row->side_summary.cv : row->base_summary.cv;
+	table_take_cell(table, number_fixed(100 * cv, 1, ""));
 	if (side)
 		add_gain(table, row, is_terse(comparison));
 	if (side && row)
@@ -80,7 +78,7 @@ static void add_figures(struct table *table, const struct section *section, size
 static void add_columns(struct table *table, const char *name, bool with_gain, bool terse)
 {
 	table_column(table, name, ALIGN_RIGHT);
-	table_column(table, "CV", ALIGN_RIGHT);
+	table_column(table, "CV%", ALIGN_RIGHT);
 	if (with_gain)
 		table_column(table, terse ? "gain  " : "gain", ALIGN_RIGHT);
 	if (with_gain && !terse)
@@ -91,14 +89,15 @@ static void add_columns(struct table *table, const char *name, bool with_gain, b
 struct band {
 	const struct section *section;
 	size_t first, end;
+	bool bare;     /* only the baseline's values have units */
 	bool numbered; /* the sides' names are too long for titles */
 };
 
 static void add_load(struct table *table, const struct band *band, size_t position)
 {
-	add_figures(table, band->section, position, 0);
+	add_figures(table, band->section, position, 0, false);
 	for (size_t side = band->first; side < band->end; side++)
-		add_figures(table, band->section, position, side);
+		add_figures(table, band->section, position, side, band->bare);
 }
 
 /* A benchmark of one row needs no heading, if its title is short. */
@@ -113,8 +112,10 @@ static char *label_alone(const struct section *section, size_t position)
 		return NULL;
 	title = series_title(entry->series);
 	label = xasprintf("%s (%s)", title, entry->metric);
-	return line_width(label) <= WIDEST_LABEL && section->outline.count > 2 ? xstrdup(label)
-									       : NULL;
+	return line_width(label) <= (section->outline.room ? TIGHT_LABEL : WIDEST_LABEL) &&
+			       section->outline.count > 2
+		       ? xstrdup(label)
+		       : NULL;
 }
 
 static void fill_band(struct table *table, const struct band *band)
@@ -175,28 +176,69 @@ static void add_key_to_numbers(struct document *doc, const struct comparison *co
 	document_paragraph(doc, "%s", key.data);
 }
 
-/* Sides that do not fit beside each other go on in another table. */
+/* Ends the band after as many sides as fit, and says whether even one does. */
+static bool widen(struct band *band)
+{
+	size_t nr_sides = band->section->comparison->nr_sides;
+
+	for (band->end = band->first + 1; band->end <= nr_sides && band_fits(band);)
+		band->end++;
+	if (band->end == band->first + 1)
+		return false;
+	band->end--;
+	return true;
+}
+
+/* A side that is too wide even alone counts for more than any number of bands. */
+static size_t count_bands(struct band band)
+{
+	size_t nr_sides = band.section->comparison->nr_sides, count = 0;
+
+	for (band.first = 1; band.first < nr_sides; band.first = band.end)
+		count += widen(&band) ? 1 : nr_sides;
+	return count;
+}
+
+/*
+ * Sides that do not fit beside each other go on in another table. Units, the parameters' names and
+ * the sides' names give way in that order, as far as that saves tables.
+ */
 static void add_bands(struct document *doc, const struct section *section)
 {
-	size_t nr_sides = section->comparison->nr_sides;
-	struct band band = { .section = section };
-	bool numbered = false;
+	struct section tight = *section;
+	const struct band ways[] = {
+		{ section, .bare = false },
+		{ section, .bare = true },
+		{ &tight, .bare = true },
+		{ section, .bare = true, .numbered = has_long_names(section->comparison) },
+		{ &tight, .bare = true, .numbered = has_long_names(section->comparison) },
+	};
+	size_t fewest = SIZE_MAX;
+	struct band band = ways[0];
 
-	for (band.first = 1; band.first < nr_sides && !numbered; band.first++) {
-		band.end = band.first + 1;
-		numbered = !band_fits(&band);
+	tight.outline = (struct outline){ .room = TIGHT_LABEL };
+	for (size_t i = 0; i < section->outline.count; i++) {
+		const struct outline_entry *entry = &section->outline.entries[i];
+
+		outline_add(&tight.outline, entry->series, entry->metric, entry->better,
+			    entry->index);
 	}
-	band.numbered = numbered && has_long_names(section->comparison);
+	outline_arrange(&tight.outline);
+	for (size_t i = 0; i < ARRAY_SIZE(ways) && fewest > 1; i++) {
+		size_t count = count_bands(ways[i]);
+
+		if (count < fewest) {
+			fewest = count;
+			band = ways[i];
+		}
+	}
 	if (band.numbered)
 		add_key_to_numbers(doc, section->comparison);
-	for (band.first = 1; band.first < nr_sides; band.first = band.end) {
-		band.end = band.first + 1;
-		while (band.end < nr_sides &&
-		       band_fits(
-			       &(struct band){ section, band.first, band.end + 1, band.numbered }))
-			band.end++;
+	for (band.first = 1; band.first < section->comparison->nr_sides; band.first = band.end) {
+		widen(&band);
 		fill_band(document_table(doc), &band);
 	}
+	outline_free(&tight.outline);
 }
 
 static void add_sweep(struct document *doc, const struct section *section)
@@ -212,7 +254,7 @@ static void add_sweep(struct document *doc, const struct section *section)
 		for (size_t side = 0; side < comparison->nr_sides; side++) {
 			table_start_row(table);
 			table_take_cell(table, side_label(comparison, side));
-			add_figures(table, section, i, side);
+			add_figures(table, section, i, side, false);
 			if (!side) {
 				table_cell(table, "%s", "");
 				table_cell(table, "baseline");

@@ -6,6 +6,7 @@
 #include "writers.h"
 
 #define COVER_LINES 25 /* a screen */
+#define DETAIL_LINES 6 /* in a cover that is longer in any case */
 
 /* Whether git, an mbox or a mail client could take it for markup, a header or a trailer. */
 static bool could_be_misread(const char *line)
@@ -99,8 +100,7 @@ static size_t put_cover(const struct document *doc, size_t nr_details, struct bu
 void write_cover(const struct document *doc, struct buf *out)
 {
 	auto_buf text = { 0 };
-	size_t nr_details = 0;
-	bool can_fit;
+	size_t nr_details = 0, most;
 
 	if (!doc->cover) {
 		write_mail(doc, out);
@@ -108,8 +108,9 @@ void write_cover(const struct document *doc, struct buf *out)
 	}
 	for (size_t i = 0; i < doc->cover->nr_blocks; i++)
 		nr_details += doc->cover->blocks[i].is_detail;
-	can_fit = put_cover(doc, 0, &text) <= COVER_LINES;
-	while (put_cover(doc, nr_details, &text) > COVER_LINES && can_fit)
+	most = put_cover(doc, 0, &text);
+	most = most <= COVER_LINES ? COVER_LINES : most + DETAIL_LINES;
+	while (put_cover(doc, nr_details, &text) > most)
 		nr_details--;
 	put_lines(out, &text);
 }

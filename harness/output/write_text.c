@@ -170,6 +170,7 @@ struct layout {
 	const struct table *table;
 	size_t *widths; /* 0 for a column without content, which is left out */
 	size_t indent;	/* of rows that stand under a group */
+	size_t gap;	/* between columns; a mail narrows it before it wraps a cell */
 	const struct page *page;
 };
 
@@ -183,7 +184,7 @@ static size_t layout_width(const struct layout *layout)
 	size_t total = layout->indent + layout->widths[0];
 
 	for (size_t i = 1; i < layout->table->nr_columns; i++)
-		total += layout->widths[i] ? GAP + layout->widths[i] : 0;
+		total += layout->widths[i] ? layout->gap + layout->widths[i] : 0;
 	return total;
 }
 
@@ -212,7 +213,7 @@ static void measure_columns(struct layout *layout)
 bool table_fits_mail(const struct table *table, size_t widest_label)
 {
 	auto_free size_t *widths = xcalloc(table->nr_columns, sizeof(*widths));
-	struct layout layout = { .table = table, .widths = widths };
+	struct layout layout = { .table = table, .widths = widths, .gap = 1 };
 
 	measure_columns(&layout);
 	if (widths[0] > widest_label)
@@ -245,7 +246,7 @@ static void put_cell(struct buf *out, const char *line, size_t width, enum align
 
 	buf_repeat(out, ' ', align == ALIGN_RIGHT ? padding : 0);
 	put_coloured(out, line, colour);
-	buf_repeat(out, ' ', GAP + (align == ALIGN_RIGHT ? 0 : padding));
+	buf_repeat(out, ' ', align == ALIGN_RIGHT ? 0 : padding);
 }
 
 static void put_cells(struct buf *out, const struct layout *layout, const struct strv *cells)
@@ -267,11 +268,13 @@ static void put_cells(struct buf *out, const struct layout *layout, const struct
 	for (size_t line = 0; line < height; line++) {
 		buf_repeat(out, ' ', layout->indent);
 		for (size_t i = 0; i < table->nr_columns; i++) {
-			if (layout->widths[i])
-				put_cell(out, cell_at(&lines[i], line), layout->widths[i],
-					 table->columns[i].align,
-					 layout->page->colour &&
-						 text_equal(table->columns[i].title, "verdict"));
+			if (!layout->widths[i])
+				continue;
+			put_cell(out, cell_at(&lines[i], line), layout->widths[i],
+				 table->columns[i].align,
+				 layout->page->colour &&
+					 text_equal(table->columns[i].title, "verdict"));
+			buf_repeat(out, ' ', layout->gap);
 		}
 		end_line(out);
 	}
@@ -296,9 +299,11 @@ static void put_titles(struct buf *out, const struct layout *layout)
 static void put_table(struct buf *out, const struct table *table, const struct page *page)
 {
 	auto_free size_t *widths = xcalloc(table->nr_columns, sizeof(*widths));
-	struct layout layout = { .table = table, .widths = widths, .page = page };
+	struct layout layout = { .table = table, .widths = widths, .gap = GAP, .page = page };
 
 	measure_columns(&layout);
+	if (page->width < TERMINAL_WIDTH && layout_width(&layout) > page->width)
+		layout.gap = 1;
 	squeeze(&layout, NARROWEST_WRAP, false);
 	if (page->width < TERMINAL_WIDTH && widths[0] && layout_width(&layout) > page->width)
 		widths[0] = 1;

@@ -115,7 +115,7 @@ char *describe_samples(const struct run_set *sides, size_t nr_sides, const struc
 		buf_printf(&each, "%s%s: %s", each.len ? "; " : "",
 			   set->name ? set->name : run_name(set->runs[0]), text);
 	}
-	return distinct.count == 1 ? xasprintf("Each side: %s", distinct.items[0])
+	return distinct.count == 1 ? xasprintf("%s, on each side", distinct.items[0])
 				   : buf_steal(&each);
 }
 

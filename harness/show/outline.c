@@ -102,7 +102,7 @@ static char *varying_params(const struct group *group, const struct series *seri
 	return buf_steal(&text);
 }
 
-static bool should_drop_names(const struct group *group)
+static bool should_drop_names(const struct group *group, size_t room)
 {
 	bool too_long = false;
 
@@ -111,7 +111,7 @@ static bool should_drop_names(const struct group *group)
 
 		if (strchr(label, '/'))
 			return false;
-		too_long = too_long || strlen(label) > ROOM_FOR_LABEL;
+		too_long = too_long || strlen(label) > room;
 	}
 	return too_long;
 }
@@ -189,7 +189,8 @@ void outline_arrange(struct outline *outline)
 
 		group.count = gather_group(group.entries, outline->count - at);
 		split_params(&group);
-		group.values_only = should_drop_names(&group);
+		group.values_only =
+			should_drop_names(&group, outline->room ? outline->room : ROOM_FOR_LABEL);
 		group.entries[0].heading = word_heading(&group);
 		for (size_t i = 0; i < group.count; i++)
 			word_entry(&group, &group.entries[i], outline->names_metrics);

@@ -173,6 +173,27 @@ static char *why_barred(const struct change *row)
 	return xstrdup_or_null(row->incidents);
 }
 
+static bool is_extended(const struct change *row)
+{
+	for (size_t i = 0; row->paired && i < row->base_series.count; i++) {
+		if (row->base_series.items[i].run->campaign.extended)
+			return true;
+	}
+	return false;
+}
+
+/* A campaign that is extended is judged as an open-ended one, and if it was not one, strictly. */
+static size_t units_to_settle(const struct change *row, double alpha, double target)
+{
+	struct estimate later = row->estimate;
+
+	if (row->paired && !later.sequential) {
+		later.sequential = true;
+		alpha *= EXTENSION_SHARE;
+	}
+	return estimate_more_units(&later, alpha, target);
+}
+
 static void judge(struct change *row, double alpha, const struct compare_options *options)
 {
 	double margin = options->margin * interval_unit(row), size;
@@ -198,13 +219,8 @@ static void judge(struct change *row, double alpha, const struct compare_options
 		row->reason =
 			xasprintf("too few %ss for an interval", stat_unit_name(row->stat_unit));
 	if (row->verdict == VERDICT_UNDECIDED && row->better != BETTER_UNKNOWN &&
-	    isfinite(row->estimate.error) && row->run_spread == 0 && !options->verdicts_only) {
-		struct estimate extended = row->estimate;
-
-		/* A campaign that is extended for what it showed is judged as an open-ended one. */
-		extended.sequential |= row->paired;
-		row->more_units = estimate_more_units(&extended, alpha, fmax(size, margin - size));
-	}
+	    isfinite(row->estimate.error) && row->run_spread == 0 && !options->verdicts_only)
+		row->more_units = units_to_settle(row, alpha, fmax(size, margin - size));
 }
 
 static double p_of_row(const struct change *row)
@@ -218,10 +234,8 @@ static double family_alpha(const struct change *rows, size_t count,
 	double alpha = ALPHA * (options->alpha_share > 0 ? options->alpha_share : 1);
 
 	for (size_t i = 0; i < count; i++) {
-		for (size_t j = 0; rows[i].paired && j < rows[i].base_series.count; j++) {
-			if (rows[i].base_series.items[j].run->campaign.extended)
-				return alpha * EXTENSION_SHARE;
-		}
+		if (is_extended(&rows[i]))
+			return alpha * EXTENSION_SHARE;
 	}
 	return alpha;
 }

@@ -24,6 +24,7 @@ struct outline_entry {
 struct outline {
 	struct outline_entry *entries;
 	size_t count;
+	size_t room;	    /* for a label, if that is less than usual; else 0 */
 	bool names_metrics; /* in every name, though the series declares only one */
 };
 
