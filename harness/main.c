@@ -5,6 +5,7 @@
 #define COMMANDS(COMMAND) \
 	COMMAND(run) \
 	COMMAND(ab) \
+	COMMAND(series) \
 	COMMAND(overhead) \
 	COMMAND(bisect) \
 	COMMAND(check) \

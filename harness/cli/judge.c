@@ -134,14 +134,19 @@ static bool judges_anew(const struct cli *cli)
 		cli_options.only.count || args_given(&cli->args, &cli_options.margin));
 }
 
+struct compare_report cli_frame_report(const struct cli *cli, const struct run *run, char **room)
+{
+	*room = options_for_resume(cli, run);
+	return (struct compare_report){ .command = judges_anew(cli) ? cli->command_line : NULL,
+					.resume_options = *room };
+}
+
 int cli_judge(struct cli *cli, const struct run_set *sides, size_t nr_sides,
 	      struct compare_options options, struct error *err)
 {
 	CLEANUP(run_set_free) struct run_set earlier = { 0 };
-	auto_free char *resume_options = options_for_resume(cli, sides->runs[0]);
-	const struct compare_report report = { .command =
-						       judges_anew(cli) ? cli->command_line : NULL,
-					       .resume_options = resume_options };
+	auto_free char *room = NULL;
+	const struct compare_report report = cli_frame_report(cli, sides->runs[0], &room);
 	struct comparison comparison;
 	int ret;
 

@@ -1,5 +1,5 @@
 /* What the commands that measure share: running a campaign, reporting it, and the exit status. */
-#include "cli/cli.h"
+#include "cli/judge.h"
 #include "result/expect.h"
 #include "util/text.h"
 
@@ -25,18 +25,23 @@ int cli_forecast_campaign(struct cli *cli, const struct campaign *campaign, stru
 			      request.build ? "Build time is not included." : NULL, err);
 }
 
-int cli_forecast_bisect(struct cli *cli, const struct request *request, struct error *err)
+int cli_forecast_ends(struct cli *cli, const struct request *request, const char *const names[2],
+		      const char *note, struct error *err)
 {
 	struct side ends[] = { request->sides[0], request->sides[0] };
-	struct request first_step = *request;
-	char good[] = "good", bad[] = "bad";
+	struct request both = *request;
 
-	ends[0].name = good;
-	ends[1].name = bad;
-	first_step.sides = ends;
-	first_step.nr_sides = ARRAY_SIZE(ends);
-	return print_forecast(
-		cli, &first_step, NULL,
+	ends[0].name = (char *)names[0];
+	ends[1].name = (char *)names[1];
+	both.sides = ends;
+	both.nr_sides = ARRAY_SIZE(ends);
+	return print_forecast(cli, &both, NULL, note, err);
+}
+
+int cli_forecast_bisect(struct cli *cli, const struct request *request, struct error *err)
+{
+	return cli_forecast_ends(
+		cli, request, (const char *[]){ "good", "bad" },
 		"This covers the first step, which compares good with bad. Each later step measures one metric, and has its own budget. Build time is not included.",
 		err);
 }
@@ -68,6 +73,8 @@ static bool all_passed(const struct campaign *campaign)
 	for (size_t side = 0; side < campaign->request.nr_sides; side++) {
 		const struct run *run = campaign->runs[side];
 
+		if (!run)
+			continue;
 		passed &= run_count_failed(run) == 0;
 		/* A comparison's CSV has no place for unmet expectations. */
 		for (size_t i = 0; i < run->nr_series; i++)
@@ -118,7 +125,7 @@ int cli_start_campaign(struct cli *cli, struct error *err)
 	CLEANUP(request_free) struct request request = { 0 };
 	CLEANUP(campaign_free) struct campaign campaign = { 0 };
 
-	if (cli_read_request(cli, &request, err) ||
+	if (cli_read_request(cli, &request, err) || cli_check_metrics(&request, err) ||
 	    (request.build && !cli_options.dry_run && cli_build_sides(&request, err)))
 		return -1;
 	campaign_create(&campaign, &cli->store, &request);

@@ -26,9 +26,15 @@ static int compare_campaign(struct cli *cli, const char *name, struct error *err
 {
 	CLEANUP(campaign_free) struct campaign campaign = { 0 };
 	auto_free struct run_set *sides = NULL;
+	const struct command *starter;
 
 	if (campaign_load(&campaign, &cli->store, name, err))
 		return -1;
+	sides = campaign_sides(&campaign);
+	starter = command_find(campaign.request.kind);
+	/* Its sides took different steps, and only it knows which belong together. */
+	if (starter && starter->steering && starter->steering->choose)
+		return starter->report(cli, sides, err);
 	if (campaign.request.nr_sides < 2)
 		return error_set(
 			err, FAULT_INPUT,
@@ -40,7 +46,6 @@ static int compare_campaign(struct cli *cli, const char *name, struct error *err
 					 "side '%s' has not run yet; `kgauge resume %s` carries on",
 					 campaign.request.sides[i].name, campaign.id);
 	}
-	sides = campaign_sides(&campaign);
 	return judge(cli, sides, campaign.request.nr_sides, &campaign.request, err);
 }
 

@@ -19,7 +19,8 @@ const struct command run_command = {
 	.examples = "kgauge run quick --label base\n"
 		    "kgauge run sched --only hackbench --set groups=8 -m schedstat\n"
 		    "kgauge run -n 30 -- ./bench --threads 4",
-	.groups = { &run_options, &suite_options, &profiler_options, &side_options, &boot_options },
+	.groups = { &run_options, &suite_options, &profiler_options, &side_options,
+		    &revision_options, &build_options, &boot_options },
 	.most_operands = 1,
 	.takes_command = true,
 	.measures = true,

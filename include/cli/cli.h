@@ -156,6 +156,9 @@ int cli_refuse_run_options(const struct cli *cli, struct error *err);
 
 /* Each prints what would be measured, and for about how long. */
 int cli_forecast_campaign(struct cli *cli, const struct campaign *campaign, struct error *err);
+/* For two sides like the request's one. */
+int cli_forecast_ends(struct cli *cli, const struct request *request, const char *const names[2],
+		      const char *note, struct error *err);
 int cli_forecast_bisect(struct cli *cli, const struct request *request, struct error *err);
 
 /* Starts a campaign from the command line, and prints its report. */

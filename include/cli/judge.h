@@ -9,6 +9,8 @@ int cli_check_metrics(const struct request *request, struct error *err);
 struct compare_options cli_judge_options(const struct cli *cli, const struct request *request);
 /* Sets cli->failed and says why, if a gate was asked for and the comparison does not pass. */
 void cli_apply_gate(struct cli *cli, const struct comparison *comparison);
+/* How the report of the run's campaign is to name commands. The caller frees *room after it. */
+struct compare_report cli_frame_report(const struct cli *cli, const struct run *run, char **room);
 /* Compares, prints, and applies the gate. */
 int cli_judge(struct cli *cli, const struct run_set *sides, size_t nr_sides,
 	      struct compare_options options, struct error *err);
