@@ -71,10 +71,15 @@ static const struct run *first_with(const struct run_set *runs, enum section sec
 	return NULL;
 }
 
-/* What an imported run lacks is unknown, which is no difference. */
+/* What such a run lacks is unknown, which is no difference. */
+static bool knows_little(const struct run *run)
+{
+	return run->imported || run_is_unbooted(run);
+}
+
 static bool knows(const struct run *run, enum section section, const char *key)
 {
-	return section_of(run, section) && (!run->imported || value_of(run, section, key));
+	return section_of(run, section) && (!knows_little(run) || value_of(run, section, key));
 }
 
 static bool key_varies(const struct lineup *lineup, enum section section, const char *key)
@@ -89,7 +94,7 @@ static bool key_varies(const struct lineup *lineup, enum section section, const 
 
 			if (!knows(run, section, key) ||
 			    (known && !value != !value_of(known, section, key) &&
-			     (run->imported || known->imported)))
+			     (knows_little(run) || knows_little(known))))
 				continue;
 			if (!known)
 				known = run;
@@ -323,13 +328,13 @@ static void add_trait(struct comparison *comparison, const struct lineup *lineup
 		const struct series_list *list = &match->sides[side];
 		struct series_ref newest;
 
-		if (!list->count || list->items[0].run->imported)
+		if (!list->count || knows_little(list->items[0].run))
 			continue;
 		newest = list->items[list->count - 1];
 		values[side] = trait_value(newest.series, trait);
 		changed |= base->count && !trait_equal(newest, base->items[base->count - 1], trait);
 	}
-	add_if(changed && !base->items[0].run->imported, comparison,
+	add_if(changed && !knows_little(base->items[0].run), comparison,
 	       (struct difference){ xasprintf("%s: %s", title, trait_name(trait)), values,
 				    lineup->host, under_test });
 }
