@@ -141,8 +141,7 @@ void builds_close(struct builds *builds)
 	*builds = (struct builds){ 0 };
 }
 
-/* /proc/config.gz will do. */
-static int read_given_config(const char *path, struct buf *config, struct error *err)
+int builds_read_config(const char *option, const char *path, struct buf *config, struct error *err)
 {
 	auto_buf bytes = { 0 };
 	json_auto_t *options = NULL;
@@ -153,14 +152,15 @@ static int read_given_config(const char *path, struct buf *config, struct error 
 	else
 		buf_add(config, buf_str(&bytes), bytes.len);
 	if (ret)
-		return error_set(err, FAULT_INPUT, "--config '%s': %s", path, input_strerror(-ret));
+		return error_set(err, FAULT_INPUT, "%s '%s': %s", option, path,
+				 input_strerror(-ret));
 	encoding_normalise(config);
 	options = kconfig_parse(config->data, config->len);
-	if (!options || strlen(config->data) < config->len)
+	if ((!options && !strstr(config->data, "# CONFIG_")) || strlen(config->data) < config->len)
 		return error_set(err, FAULT_INPUT,
-				 "--config '%s' is no kernel config; give a .config, with lines "
+				 "%s '%s' is no kernel config; give a .config, with lines "
 				 "such as CONFIG_SMP=y",
-				 path);
+				 option, path);
 	return 0;
 }
 
@@ -187,7 +187,7 @@ int builds_choose_config(struct builds *builds, const struct request *request, c
 
 	*path = xstrdup_or_null(builds->recipe.config);
 	if (*path)
-		ret = read_given_config(*path, &config, err);
+		ret = builds_read_config("--config", *path, &config, err);
 	else if (builds->recipe.is_linux)
 		ret = linux_default_config(builds, request, commit, &config, err);
 	else
@@ -212,18 +212,19 @@ void build_free(struct build *build)
 	*build = (struct build){ 0 };
 }
 
-static char *key_of(const struct builds *builds, const char *commit)
+char *builds_key(const struct builds *builds, const char *commit)
 {
 	return xasprintf("%s-%s", commit, builds->key);
 }
 
+/* A key may stand for the commit. */
 static bool holds(const struct builds *builds, const char *checkout, const char *commit)
 {
 	auto_free char *path = path_under(checkout, STAMP_FILE);
 	auto_free char *stamp = file_read_text(path);
-	auto_free char *key = key_of(builds, commit);
+	auto_free char *key = builds_key(builds, commit);
 
-	return text_equal(stamp, key);
+	return text_equal(stamp, key) || text_equal(stamp, commit);
 }
 
 static bool is_in_use(const struct builds *builds, const char *checkout)
@@ -292,7 +293,7 @@ static int run_build(struct builds *builds, const char *commit, struct build *bu
 		     struct error *err)
 {
 	free(builds->installed);
-	builds->installed = xstrdup(commit);
+	builds->installed = builds_key(builds, commit);
 	if (builds->recipe.is_linux)
 		return linux_build(builds, commit, build, err);
 	if (!builds->recipe.command)
@@ -319,7 +320,7 @@ static int check_out_and_build(struct builds *builds, const char *commit, struct
 static int make_image(struct builds *builds, const char *commit, struct build *build,
 		      struct error *err)
 {
-	auto_free char *key = key_of(builds, commit);
+	auto_free char *key = builds_key(builds, commit);
 
 	if (images_find(builds, key, build)) {
 		log_debug("build: %s is cached", build->kernel);
@@ -333,7 +334,7 @@ static int make_image(struct builds *builds, const char *commit, struct build *b
 static int make_in_place(struct builds *builds, const char *commit, struct build *build,
 			 struct error *err)
 {
-	auto_free char *key = key_of(builds, commit);
+	auto_free char *key = builds_key(builds, commit);
 	auto_free char *parked = NULL;
 	auto_buf stamp = { 0 };
 
@@ -374,13 +375,15 @@ int builds_make(struct builds *builds, const char *commit, struct build *build, 
 
 int builds_enter(struct builds *builds, const char *commit, struct build *build, struct error *err)
 {
+	auto_free char *key = builds_key(builds, commit);
+
 	if (builds->makes_image)
 		return 0;
 	if (builds_make(builds, commit, build, err))
 		return -1;
 	if (!builds->installs_kernel || build->failure)
 		return 0;
-	if (!text_equal(builds->installed, commit) && run_build(builds, commit, build, err))
+	if (!text_equal(builds->installed, key) && run_build(builds, commit, build, err))
 		return -1;
 	note_build_id(builds, build);
 	return 0;

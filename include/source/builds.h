@@ -40,8 +40,8 @@ struct builds {
 	int lock_fd;
 	struct buf config;  /* empty if there is none */
 	char *key;	    /* all but the commit that decides what is built */
-	char *installed;    /* the commit that --build ran for last */
-	struct strv in_use; /* the commits whose checkouts are not given to others */
+	char *installed;    /* the key of what --build ran for last */
+	struct strv in_use; /* the commits, or keys, whose checkouts are not given to others */
 };
 
 /* What became of one commit. Each string is NULL if there is nothing to say. */
@@ -65,6 +65,10 @@ void builds_close(struct builds *builds);
 int builds_choose_config(struct builds *builds, const struct request *request, const char *commit,
 			 char **path, struct error *err);
 void builds_set_config(struct builds *builds, const struct buf *config);
+/* The file that `option` named, as plain text. /proc/config.gz will do. */
+int builds_read_config(const char *option, const char *path, struct buf *config, struct error *err);
+/* Names the commit as built with the present config. */
+char *builds_key(const struct builds *builds, const char *commit) NEVER_NULL;
 /* For Linux: what `make olddefconfig` makes of that config at the commit. */
 int builds_complete_config(struct builds *builds, const char *commit, const struct buf *config,
 			   struct buf *complete, struct error *err);
