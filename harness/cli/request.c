@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/judge.h"
 #include "cli/sweep.h"
 #include "runner/bundled.h"
 #include "runner/mode.h"
@@ -484,9 +484,9 @@ int cli_read_request(const struct cli *cli, struct request *request, struct erro
 	request->directory = start_directory(&cli->args);
 	if (!request->directory)
 		return error_set(err, FAULT_UNABLE, "the current directory is gone; cd to another");
-	if (read_suite(cli, request, err) || read_sides(&cli->args, request, err) ||
-	    cli_read_sources(cli, request, err) || check_placement(&cli->args, request, err) ||
-	    sweep_sides(request, err))
+	if (read_suite(cli, request, err) || cli_check_metrics(request, err) ||
+	    read_sides(&cli->args, request, err) || cli_read_sources(cli, request, err) ||
+	    check_placement(&cli->args, request, err) || sweep_sides(request, err))
 		return -1;
 	for (size_t i = 0; i < request->nr_sides; i++) {
 		if (check_side(cli, request, &request->sides[i], err))

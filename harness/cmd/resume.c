@@ -158,7 +158,7 @@ const struct command resume_command = {
 	.least_operands = 1,
 	.most_operands = 1,
 	.measures = true,
-	.parts = VIEW_RUN,
+	.parts = VIEW_RUN | VIEW_COMPARE,
 	.columns = example_columns,
 	.run = run_resume,
 };
