@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "output/row.h"
@@ -314,15 +315,25 @@ static void take_series(struct run *run, struct run *donor)
 	}
 }
 
-static struct run *copy_series_keys(const struct run *model)
+/* With the side's own value of a swept parameter, as it was typed. */
+static struct run *copy_series_keys(const struct run *model, const struct run *own)
 {
 	struct run *keys = run_new();
 
 	for (const struct series *from = model->series; from < model->series + model->nr_series;
 	     from++) {
 		struct series *to = array_push(keys->series, keys->nr_series);
+		const char *name;
+		json_t *value;
 
 		*to = series_copy_key(from);
+		json_object_foreach(own->side, name, value) {
+			const char *param = text_after(name, "param.");
+
+			if (param && json_object_get(to->params, param) &&
+			    !json_equal(value, json_object_get(model->side, name)))
+				json_object_set(to->params, param, value);
+		}
 		for (const struct metric *metric = from->headline;
 		     metric < from->headline + from->nr_headline; metric++)
 			series_add_headline(to, metric->name, metric->unit, metric->better);
@@ -345,7 +356,7 @@ static int align_unbooted(struct recorder *recorder, struct error *err)
 			continue;
 		if (hold_run(recorder, side, err))
 			return -1;
-		keys = copy_series_keys(runs[model]);
+		keys = copy_series_keys(runs[model], runs[side]);
 		take_series(runs[side], keys);
 		run_free(keys);
 		if (store_save(recorder->writers[side], err))
@@ -622,8 +633,7 @@ static void fail_missing(struct run *run, const struct job *job, const char *cau
 			sample.round = job->first_round + i;
 			sample.visit = job->visit;
 			sample.boot_id = xstrdup_or_null(json_get_text(boot, "boot_id"));
-			sample_fail(&sample, SAMPLE_FAILED, "%.*s", (int)strcspn(cause, "\n"),
-				    cause);
+			sample_fail(&sample, SAMPLE_FAILED, "%s", cause);
 			series_insert_sample(series, &sample);
 		}
 	}
@@ -632,6 +642,8 @@ static void fail_missing(struct run *run, const struct job *job, const char *cau
 int recorder_fail_boot(struct recorder *recorder, const struct job *job, struct error *fault,
 		       struct error *err)
 {
+	auto_free char *cause = xstrndup(fault->text, strcspn(fault->text, "\n"));
+
 	if (recorder_reserve(recorder, err) || align_unbooted(recorder, err))
 		return -1;
 	if (!recorder->turn_ended)
@@ -640,7 +652,7 @@ int recorder_fail_boot(struct recorder *recorder, const struct job *job, struct 
 	for_each_side(side, recorder->struck) {
 		if (hold_run(recorder, side, err))
 			return -1;
-		fail_missing(recorder->campaign->runs[side], job, fault->text);
+		fail_missing(recorder->campaign->runs[side], job, cause);
 		if (store_save(recorder->writers[side], err))
 			return -1;
 	}
@@ -701,6 +713,8 @@ int recorder_abandon(struct campaign *campaign, struct error *err)
 
 static void note_stored_run(struct recorder *recorder, size_t side, const struct run *run)
 {
+	const struct request *request = &recorder->campaign->request;
+
 	recorder->before[side] = (struct standing){
 		.holds = true,
 		.status = run->status == RUN_RUNNING ? RUN_INTERRUPTED : run->status,
@@ -710,6 +724,12 @@ static void note_stored_run(struct recorder *recorder, size_t side, const struct
 		.extended = run->campaign.extended,
 		.request = json_incref(run->campaign.request),
 	};
+	/* Each reboot of this machine starts kgauge anew, and must not renew the budget. */
+	if (request->sides[side].here)
+		recorder->budget_end_ns =
+			MIN(recorder->budget_end_ns,
+			    clock_deadline(fmax(0, run->started + request->budget_seconds -
+							   (double)time(NULL))));
 	for (size_t i = 0; i < run->nr_series; i++) {
 		for (size_t j = 0; j < run->series[i].nr_samples; j++)
 			recorder->latest_start =

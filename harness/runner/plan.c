@@ -1,7 +1,6 @@
 #include "runner/plan.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* With equal parameters, would the two cases do and check the same? */
 static bool differ_only_in_params(const struct suite_case *a, const struct suite_case *b)
@@ -14,15 +13,6 @@ static bool differ_only_in_params(const struct suite_case *a, const struct suite
 		json_object_del(rest_b, ignored[i]);
 	}
 	return json_equal(rest_a, rest_b);
-}
-
-static void hide_picks(const struct strv *picks, json_t *params)
-{
-	for (size_t i = 0; i < picks->count; i++) {
-		auto_free char *name = xstrndup(picks->items[i], strcspn(picks->items[i], "="));
-
-		json_object_del(params, name);
-	}
 }
 
 /* `owners` maps the key of each point so far to the index of its case. */
@@ -43,7 +33,6 @@ static int expand_case(const struct suite *suite, size_t index, const struct str
 
 		if (suite_case_point(entry, i, nr_cpus, &point, err))
 			return -1;
-		hide_picks(picks, point.params);
 		key = suite_point_key(entry->name, point.params);
 		owner = json_get_int(owners, key, -1);
 		if (owner < 0) {

@@ -15,10 +15,7 @@ struct plan {
  */
 int plan_expand(const struct suite *suite, unsigned int nr_cpus, struct plan *plan,
 		struct error *err);
-/*
- * The same for a side with its own "NAME=VALUE" parameters. They are left out of the points'
- * params, so that all sides of a sweep have the same series.
- */
+/* The same for a side that picks one value, as "NAME=VALUE", of some parameters. */
 int plan_expand_side(const struct suite *suite, const struct strv *picks, unsigned int nr_cpus,
 		     struct plan *plan, struct error *err);
 void plan_free(struct plan *plan);

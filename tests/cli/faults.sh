@@ -295,4 +295,15 @@ test_runs_and_samples_keep_their_order_after_the_clock_was_set_back() {
 		(.[1].id | startswith("22010101-000000-000"))'
 }
 
+test_a_campaign_in_which_nothing_works_stops_early_and_says_why_once() {
+	local command=(sh -c 'test -n "$WORKS" || { echo no licence >&2; exit 7; }')
+	expect_status 1 kgauge ab -n 50 --format json --side a --side b --side c -- "${command[@]}"
+	expect_json stdout '[.rows[] | .failed, .baseline_failed] | unique == [3]'
+	expect_equal "$(grep -c 'no licence' stderr) $(grep -c 'stopping early' stderr)" "1 1"
+	expect_status 2 kgauge resume last --more 5
+	expect_status 1 kgauge ab -n 5 --format json --side a --env WORKS=1 --side b -- "${command[@]}"
+	expect_json stdout '.rows[0] | .failed == 5 and .baseline_n == 5'
+	expect_in stderr 'b: command: '
+}
+
 run_tests_overlapped

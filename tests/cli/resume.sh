@@ -338,4 +338,41 @@ test_a_clone_with_the_same_machine_id_is_another_host() {
 	expect_not_in stdout '"stored"'
 }
 
+test_more_adds_rounds_and_survives_an_interruption() {
+	prepare 6
+	expect_status 0 kgauge run suite.json
+	expect_status 0 kgauge resume last --more 3 --dry-run --format json
+	expect_json stdout '.samples == 3'
+	start resume last --more 3
+	interrupt KILL
+	expect_status 2 kgauge resume last --more 1
+	expect_in stderr "is not finished"
+	expect_status 0 kgauge resume last
+	expect_run last complete '[1, 2, 3, 4, 5, 7, 8]'
+	expect_status 0 kgauge resume last --more 1
+	expect_run last complete '[1, 2, 3, 4, 5, 7, 8, 9]'
+	expect_json stdout '.campaign | .sequential and .extended'
+}
+
+test_a_refused_more_leaves_the_runs_as_they_were() {
+	prepare 0
+	expect_status 0 kgauge ab suite.json -n 2 "${SIDES[@]}"
+	jq -S . results/*/*/run.json >before
+	echo '# rebuilt' >>bench
+	expect_status 3 kgauge resume last --more 2
+	jq -S . results/*/*/run.json | diff before -
+}
+
+test_abandon_ends_a_campaign_for_good_but_not_a_live_one() {
+	prepare 2
+	start run suite.json
+	expect_status 3 kgauge resume last --abandon
+	expect_in stderr "another kgauge is still making"
+	interrupt INT
+	expect_status 0 kgauge resume last --abandon
+	expect_status 2 kgauge resume last
+	expect_in stderr "was abandoned"
+	expect_run last interrupted '[1]'
+}
+
 run_tests
