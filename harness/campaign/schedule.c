@@ -221,8 +221,7 @@ static int fail_boot(struct schedule *schedule, const struct job *job, struct er
 
 	if (recorder_fail_boot(recorder, job, &fault, err))
 		return -1;
-	recorder_notice(recorder, "%s: boot %u counts as failed: %s", names, job->visit + 1,
-			fault.text);
+	recorder_notice(recorder, "boot %u of %s failed: %s", job->visit + 1, names, fault.text);
 	for_each_side(side, recorder->struck) {
 		auto_free char *name = name_sides(schedule->request, SIDE_BIT(side));
 
@@ -246,7 +245,9 @@ static int take_turn(struct schedule *schedule, uint64_t turn, const struct job 
 		turn = find_due(schedule, turn, job);
 		if (!turn || !run_job(schedule, turn, *job, err))
 			return 0;
-		if (!err->by_kernel || !outlives_kernel(schedule, next_side(turn, 0)))
+		/* A check has its answer then: the commit cannot be tested. */
+		if (!err->by_kernel || !outlives_kernel(schedule, next_side(turn, 0)) ||
+		    text_equal(request->kind, CHECK_KIND))
 			break;
 		if (fail_boot(schedule, job, err))
 			return -1;
