@@ -1,5 +1,5 @@
 /* What the commands that measure share: running a campaign, reporting it, and the exit status. */
-#include "cli/judge.h"
+#include "cli/cli.h"
 #include "result/expect.h"
 #include "util/text.h"
 
@@ -125,7 +125,7 @@ int cli_start_campaign(struct cli *cli, struct error *err)
 	CLEANUP(request_free) struct request request = { 0 };
 	CLEANUP(campaign_free) struct campaign campaign = { 0 };
 
-	if (cli_read_request(cli, &request, err) || cli_check_metrics(&request, err) ||
+	if (cli_read_request(cli, &request, err) ||
 	    (request.build && !cli_options.dry_run && cli_build_sides(&request, err)))
 		return -1;
 	campaign_create(&campaign, &cli->store, &request);

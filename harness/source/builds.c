@@ -178,6 +178,21 @@ static int read_untracked_config(struct builds *builds, const char *commit, char
 	return ret ? error_set(err, FAULT_UNABLE, "cannot copy %s: %s", users, strerror(-ret)) : 0;
 }
 
+static char *parked_path(const struct builds *builds, unsigned int number)
+{
+	return xasprintf("%s/parked%.0u", builds->root, number);
+}
+
+/* An earlier series may have left dozens, each with whatever its workloads wrote there. */
+static void drop_parked(const struct builds *builds)
+{
+	for (unsigned int i = 0; i <= SIDES_MAX && !builds->makes_image; i++) {
+		auto_free char *path = parked_path(builds, i);
+
+		dir_remove_all(path);
+	}
+}
+
 int builds_choose_config(struct builds *builds, const struct request *request, const char *commit,
 			 char **path, struct error *err)
 {
@@ -185,6 +200,7 @@ int builds_choose_config(struct builds *builds, const struct request *request, c
 	auto_buf config = { 0 };
 	int ret;
 
+	drop_parked(builds);
 	*path = xstrdup_or_null(builds->recipe.config);
 	if (*path)
 		ret = builds_read_config("--config", *path, &config, err);
@@ -240,7 +256,7 @@ static bool is_in_use(const struct builds *builds, const char *checkout)
 static char *find_parked(const struct builds *builds, const char *commit)
 {
 	for (unsigned int i = 0; i <= SIDES_MAX; i++) {
-		char *path = xasprintf("%s/parked%.0u", builds->root, i);
+		char *path = parked_path(builds, i);
 
 		if (commit ? holds(builds, path, commit) : !is_in_use(builds, path))
 			return path;

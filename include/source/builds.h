@@ -59,8 +59,9 @@ int builds_open(struct builds *builds, const struct recipe *recipe, const struct
 		const struct observer *observer, struct error *err);
 void builds_close(struct builds *builds);
 /*
- * Sets the config of all builds: --config; else for Linux the target's own, or a small one that is
- * made at that commit; else the repository's untracked .config. *path is the user's file or NULL.
+ * Once, for a new command. Sets the config of its builds: --config; else for Linux the target's
+ * own, or a small one that is made at that commit; else the repository's untracked .config. *path
+ * is the user's file or NULL.
  */
 int builds_choose_config(struct builds *builds, const struct request *request, const char *commit,
 			 char **path, struct error *err);

@@ -73,7 +73,7 @@ struct request {
 	struct profiler_limits limits;
 	bool keep;	     /* profilers' recordings */
 	struct strv metrics; /* to judge; if there are none, those that the cases declare */
-	json_t *build;	     /* how the sides are built from git (build/recipe.h); else NULL */
+	json_t *build;	     /* how the sides are built from git (source/builds.h); else NULL */
 	struct side *sides;
 	size_t nr_sides;
 	uint64_t seed;

@@ -269,7 +269,7 @@ static int run_series(struct cli *cli, struct error *err)
 			err, FAULT_INPUT,
 			"name a suite, and either a range or patches, as in `kgauge series "
 			"sched main..topic` or `kgauge series sched --patches v2.mbox`");
-	if (cli_read_request(cli, &request, err) || cli_check_metrics(&request, err))
+	if (cli_read_request(cli, &request, err))
 		return -1;
 	if (cli_options.dry_run)
 		return cli_forecast_ends(
