@@ -6,6 +6,7 @@
 
 #include "recorder.h"
 #include "steps.h"
+#include "target/pin.h"
 #include "target/target.h"
 #include "util/text.h"
 
@@ -77,6 +78,7 @@ int campaign_load(struct campaign *campaign, struct store *store, const char *na
 		learn_extension(&campaign->request, set.runs[i]);
 		set.runs[i] = NULL;
 	}
+	pin_as_begun(&campaign->request, campaign->runs);
 	return 0;
 }
 

@@ -8,6 +8,7 @@
 #include "result/run_machine.h"
 #include "show/describe.h"
 #include "stats/incidents.h"
+#include "target/pin.h"
 #include "target/target.h"
 #include "util/cpumask.h"
 #include "util/log.h"
@@ -339,6 +340,7 @@ static int choose_from_references(struct check *check, struct request *request, 
 				 .lineup = { .nr_sides = ARRAY_SIZE(sides), .runs = sides } };
 	const struct candidate *best;
 
+	pin_like(&request->sides[0], question->good->runs[0]);
 	if (require_same_host(question, question->good->runs[0], err) ||
 	    require_same_guest(question, &request->sides[0], err) ||
 	    lineup_match(&choice.lineup, err) || list_points(&choice, request->suite, err))
