@@ -47,6 +47,7 @@ $(BUILD)/deps.ok: scripts/install-deps
 $(BUILD)/obj/tests/%.o: STANDARD += $(TEST_FLAGS)
 $(BUILD)/obj/tests/%.o $(BUILD)/lint/tests/%.ok: WARNINGS += -Wno-unused-parameter \
 	-Wno-missing-field-initializers
+$(BUILD)/obj/tests/%.o: CFLAGS += -Og
 # So that profiles show their callers.
 $(BUILD)/obj/workloads/%.o: STANDARD += -fno-omit-frame-pointer
 $(BUILD)/obj/%.o: %.c | $(BUILD)/deps.ok
@@ -81,10 +82,12 @@ $(DATA): $(BUILD)/%: %
 	@mkdir -p $(@D)
 	@cp $< $@
 
+# gold links these many programs in a third of the time.
+TEST_LINKER := $(if $(shell command -v ld.gold),-fuse-ld=gold)
 $(BUILD)/tests/%: $(call objects,tests/unit/%.c $(SUPPORT_SOURCES)) $(BUILD)/libkgauge.a
 	@mkdir -p $(@D)
 	@echo "  LD  $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcmocka $(LIBS)
+	@$(CC) $(CFLAGS) $(TEST_LINKER) $(LDFLAGS) -o $@ $^ -lcmocka $(LIBS)
 
 # Workloads of known behaviour. Sanitizers would add tasks and page faults of their own.
 $(TEST_PROGRAMS): $(BUILD)/%: %.c

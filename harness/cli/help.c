@@ -168,6 +168,7 @@ static const struct entry variables[] = {
 	  "The directory that holds suites, workloads and profilers. The default is the program's." },
 	{ "KGAUGE_STATE", "Where the lock and the undo log of changed knobs are kept." },
 	{ "KGAUGE_NO_KVM", "Emulate guests even where KVM works." },
+	{ "KGAUGE_NO_COMPRESSION", "Leave bundles uncompressed, which is quicker on a fast link." },
 	{ "KGAUGE_PROGRESS",
 	  "The time between progress lines when stderr is no terminal. The default is 1m." },
 	{ "NO_COLOR", "Unless it is empty, reports on a terminal have no colour." },
