@@ -133,6 +133,10 @@ static int run_resume(struct cli *cli, struct error *err)
 	if ((more && campaign_extend(&campaign, more, err)) ||
 	    check_campaign_secrets(&campaign, err))
 		return -1;
+	if (more && campaign.request.more_until < SEQUENTIAL_MIN_UNITS)
+		cli_say("an extended campaign needs %d %s in all for an interval, and this makes %u",
+			SEQUENTIAL_MIN_UNITS, campaign.request.boots ? "boots" : "rounds",
+			campaign.request.more_until);
 	return cli_finish_campaign(cli, &campaign, err);
 }
 
