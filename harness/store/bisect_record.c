@@ -7,11 +7,14 @@
 #include "util/text.h"
 
 #define BISECT_SCHEMA 1
+#define CONFIGS_SCHEMA 2 /* a reader of the first would take its hashes for commits */
 #define SHA1_DIGITS 40
 #define SHA256_DIGITS 64
 
 const char *const bisect_phase_names[] = { "ends", "search", "confirm", NULL };
-const char *const step_verdict_names[] = { "open", "good", "bad", "skip", "abandoned", NULL };
+const char *const step_verdict_names[] = {
+	"open", "good", "bad", "skip", "abandoned", "same", NULL
+};
 const char *const bisect_outcome_names[] = { "open",	  "confirmed", "unconfirmed", "hidden",
 					     "no_change", "stopped",   NULL };
 
@@ -60,12 +63,23 @@ const struct bisect_step *bisect_confirmation(const struct bisect *bisect)
 	return found;
 }
 
+const struct bisect_mark *bisect_find_mark(const struct bisect *bisect, const char *commit)
+{
+	for (size_t i = 0; i < bisect->nr_marks; i++) {
+		if (text_equal(bisect->marks[i].commit, commit))
+			return &bisect->marks[i];
+	}
+	return NULL;
+}
+
 char *bisect_cite(const struct bisect *bisect, const char *commit)
 {
 	const char *subject = json_get_text(bisect->subjects, commit);
 
 	if (!subject)
 		return xstrndup(commit, SHORT_COMMIT);
+	if (bisect->configs.commit && !text_equal(commit, bisect->configs.commit))
+		return xasprintf("%.*s (%s)", SHORT_COMMIT, commit, subject);
 	return xasprintf("%.*s (\"%s\")", SHORT_COMMIT, commit, subject);
 }
 
@@ -86,6 +100,9 @@ void bisect_forget_marks(struct bisect *bisect)
 	bisect->marks = NULL;
 	bisect->nr_marks = 0;
 	strv_free(&bisect->candidates);
+	strv_free(&bisect->configs.found);
+	free(bisect->configs.rest);
+	bisect->configs.rest = NULL;
 }
 
 static void step_free(struct bisect_step *step)
@@ -95,8 +112,19 @@ static void step_free(struct bisect_step *step)
 	free(step->campaign);
 	free(step->changes);
 	free(step->unusable);
+	free(step->twin);
 	free(step->reason);
 	free(step->log);
+}
+
+static void configs_free(struct bisect_configs *configs)
+{
+	free(configs->commit);
+	strv_free(&configs->options);
+	strv_free(&configs->ignored);
+	json_decref(configs->mixes);
+	json_decref(configs->builds);
+	json_decref(configs->changes);
 }
 
 void bisect_free(struct bisect *bisect)
@@ -105,6 +133,7 @@ void bisect_free(struct bisect *bisect)
 		step_free(&bisect->steps[i]);
 	free(bisect->steps);
 	bisect_forget_marks(bisect);
+	configs_free(&bisect->configs);
 	series_free(&bisect->row.series);
 	json_decref(bisect->request);
 	json_decref(bisect->subjects);
@@ -147,6 +176,8 @@ static json_t *step_to_json(const struct bisect_step *step)
 	json_set_bool(json, "between", step->between);
 	json_set_bool(json, "out_of_budget", step->out_of_budget);
 	json_set_text(json, "unusable", step->unusable);
+	if (step->twin)
+		json_set_text(json, "twin", step->twin);
 	json_set_text(json, "reason", step->reason);
 	json_set_text(json, "log", step->log);
 	return json;
@@ -168,11 +199,20 @@ static json_t *judged_row_to_json(const struct bisect_row *row)
 	return json;
 }
 
+static json_t *configs_to_json(const struct bisect_configs *configs)
+{
+	return json_pack("{s:s, s:b, s:o, s:o, s:O, s:O, s:O, s:o, s:o}", "commit", configs->commit,
+			 "private", configs->private, "options", json_from_strv(&configs->options),
+			 "ignored", json_from_strv(&configs->ignored), "mixes", configs->mixes,
+			 "builds", configs->builds, "changes", configs->changes, "found",
+			 json_from_strv(&configs->found), "rest", json_text(configs->rest));
+}
+
 json_t *bisect_to_json(const struct bisect *bisect)
 {
 	json_t *json = json_object(), *steps = json_array(), *marks = json_array();
 
-	json_set_int(json, "schema", BISECT_SCHEMA);
+	json_set_int(json, "schema", bisect->configs.commit ? CONFIGS_SCHEMA : BISECT_SCHEMA);
 	json_set_text(json, "id", bisect->id);
 	json_set_number(json, "started", bisect->started);
 	json_set_text(json, "outcome", bisect_outcome_names[bisect->outcome]);
@@ -189,6 +229,8 @@ json_t *bisect_to_json(const struct bisect *bisect)
 	json_set_bool(json, "reversed", bisect->reversed);
 	json_object_set_new(json, "merge_bases", json_from_strv(&bisect->merge_bases));
 	json_object_set(json, "subjects", bisect->subjects);
+	if (bisect->configs.commit)
+		json_object_set_new(json, "configs", configs_to_json(&bisect->configs));
 	json_object_set_new(json, "row", judged_row_to_json(&bisect->row));
 	for (size_t i = 0; i < bisect->nr_marks; i++)
 		json_array_append_new(marks, json_pack("{s:s, s:s, s:b}", "commit",
@@ -286,6 +328,8 @@ static int read_step(const json_t *json, struct bisect_step *step, struct error 
 	    read_commit(json, "base", &step->base, err) ||
 	    read_commit(json, "commit", &step->commit, err))
 		return -1;
+	if (step->verdict == STEP_SAME)
+		return read_commit(json, "twin", &step->twin, err);
 	if (step->verdict != STEP_SKIP)
 		return 0;
 	return step->reason ? read_commit(json, "unusable", &step->unusable, err)
@@ -335,11 +379,41 @@ static int read_progress(const json_t *json, struct bisect *bisect, struct error
 	return read_commits(json, "candidates", &bisect->candidates, err);
 }
 
+static int read_configs(const json_t *json, struct bisect_configs *configs, struct error *err)
+{
+	const char *key;
+	json_t *value;
+
+	if (!json)
+		return 0;
+	configs->private = json_get_bool(json, "private");
+	json_to_strv(json_object_get(json, "options"), &configs->options);
+	json_to_strv(json_object_get(json, "ignored"), &configs->ignored);
+	json_to_strv(json_object_get(json, "found"), &configs->found);
+	configs->mixes = json_incref(json_object_get(json, "mixes"));
+	configs->builds = json_incref(json_object_get(json, "builds"));
+	configs->changes = json_incref(json_object_get(json, "changes"));
+	configs->rest = copy_text(json, "rest");
+	if (!configs->options.count || !json_is_object(configs->mixes) ||
+	    !json_is_object(configs->builds) || !json_is_object(configs->changes))
+		return damaged("configs", err);
+	json_object_foreach(configs->mixes, key, value) {
+		if (!json_is_string(value) ||
+		    strlen(json_string_value(value)) != configs->options.count)
+			return damaged("mixes", err);
+	}
+	json_object_foreach(configs->builds, key, value) {
+		if (!is_commit(json_string_value(value)))
+			return damaged("builds", err);
+	}
+	return read_commit(json, "commit", &configs->commit, err);
+}
+
 int bisect_from_json(const json_t *json, struct bisect *bisect, struct error *err)
 {
 	json_int_t schema = json_get_int(json, "schema", 0);
 
-	if (schema > BISECT_SCHEMA)
+	if (schema > CONFIGS_SCHEMA)
 		return error_set(err, FAULT_INPUT,
 				 "a newer kgauge wrote it (schema %lld); upgrade to read it",
 				 (long long)schema);
@@ -361,7 +435,8 @@ int bisect_from_json(const json_t *json, struct bisect *bisect, struct error *er
 		return damaged(json_is_object(bisect->subjects) ? "request" : "subjects", err);
 	if (read_commit(json, "good", &bisect->good, err) ||
 	    read_commit(json, "bad", &bisect->bad, err) ||
-	    read_commits(json, "merge_bases", &bisect->merge_bases, err))
+	    read_commits(json, "merge_bases", &bisect->merge_bases, err) ||
+	    read_configs(json_object_get(json, "configs"), &bisect->configs, err))
 		return -1;
 	return read_progress(json, bisect, err);
 }

@@ -71,14 +71,14 @@ int store_read_bisect_file(const struct bisect *bisect, const char *name, size_t
 	return file_read_guarded(path, RUN_FILE_DEPTH, limit, text);
 }
 
-bool store_keep_bisect_log(const struct bisect *bisect, const char *path)
+bool store_keep_bisect_log(const struct bisect *bisect, const char *path, const char *name)
 {
 	auto_buf log = { 0 }, masked = { 0 };
 	struct error lost;
 
 	return !file_read(path, LONGEST_PUBLIC_LOG, &log) &&
 	       !store_write_bisect_file(
-		       bisect, path_basename(path), false,
+		       bisect, name, false,
 		       secret_mask_bytes(buf_str(&log), log.len, &masked) ? &masked : &log, &lost);
 }
 
@@ -125,6 +125,8 @@ int store_save_bisect(const struct bisect *bisect, struct error *err)
 
 	if (ret)
 		return store_cannot_write(path, -ret, err);
+	if (bisect->configs.commit)
+		return 0;
 	write_replay(bisect, &replay);
 	return store_write_bisect_file(bisect, BISECT_REPLAY_FILE, false, &replay, err);
 }

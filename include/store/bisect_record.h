@@ -1,6 +1,7 @@
 /*
  * A bisect: what was asked, each step taken, and what follows from them. A step is a campaign of
  * two commits. Commits are full hashes, and a string is NULL when there is nothing to say.
+ * In a bisect of configs, each config has a hash that takes the place of a commit.
  */
 #pragma once
 
@@ -21,7 +22,8 @@ enum step_verdict {
 	STEP_GOOD,
 	STEP_BAD,
 	STEP_SKIP,
-	STEP_ABANDONED /* it could not be carried on, or the bisect began anew */
+	STEP_ABANDONED, /* it could not be carried on, or the bisect began anew */
+	STEP_SAME	/* a config that builds what an earlier one did, so it is not measured */
 };
 
 /* The two levels that a step decides between, counted from the good end towards the bad one. */
@@ -50,6 +52,7 @@ struct bisect_step {
 	bool between;	    /* at neither level */
 	bool out_of_budget; /* so the verdict is only the likelier one */
 	char *unusable;	    /* of a skip: the commit that did not build, boot or score */
+	char *twin;	    /* of STEP_SAME: that earlier config */
 	char *reason;
 	char *log; /* relative to the bisect's directory, unless it is too long to keep there */
 };
@@ -79,6 +82,21 @@ enum bisect_outcome {
 	BISECT_STOPPED	  /* an end is unusable, or the merge base is bad */
 };
 
+/* A mix is the good config, with some of the options as the bad one has them. */
+struct bisect_configs {
+	char *commit;	     /* that is built; NULL in a bisect of commits */
+	bool private;	     /* as a file that the user gave was */
+	struct strv options; /* that differ, in the order of the search */
+	struct strv ignored; /* these differ only before olddefconfig */
+	json_t *mixes;	     /* {hash: a digit for each option, 1 if it is as in the bad config} */
+	json_t *builds;	     /* {fingerprint: the first config that gave it} */
+	json_t *changes;     /* {hash: {option: {"good", "bad"}}}, as built for a confirmation */
+
+	/* What follows from the steps: */
+	struct strv found; /* the culprit's options, or else the candidates */
+	char *rest;	   /* the bad config without the culprit */
+};
+
 struct bisect {
 	char *id;
 	double started;
@@ -93,6 +111,7 @@ struct bisect {
 	bool reversed;		 /* the ends were swapped, as the one given as bad is the older */
 	struct strv merge_bases; /* if the good end is no ancestor of the bad one */
 	json_t *subjects;	 /* {commit: its subject} */
+	struct bisect_configs configs;
 
 	struct bisect_row row;
 	struct bisect_step *steps;
@@ -125,6 +144,8 @@ struct bisect_step *bisect_open_step(const struct bisect *bisect);
 /* The step that judged the ends, and the latest that tried to confirm the culprit; or NULL. */
 const struct bisect_step *bisect_ends(const struct bisect *bisect);
 const struct bisect_step *bisect_confirmation(const struct bisect *bisect);
+/* NULL if the search has not placed the commit. */
+const struct bisect_mark *bisect_find_mark(const struct bisect *bisect, const char *commit);
 /* `0123456789ab ("Its subject")`, as kernel mails cite a commit. */
 char *bisect_cite(const struct bisect *bisect, const char *commit) NEVER_NULL;
 void bisect_step_skip(struct bisect_step *step, const char *unusable, const char *reason);

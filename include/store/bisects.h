@@ -1,4 +1,4 @@
-/* Bisects on disk: RESULTS/bisect/<id>/, with bisect.json, a log for git, and build logs. */
+/* Bisects on disk: RESULTS/bisect/<id>/, with bisect.json, a log for git, configs and logs. */
 #pragma once
 
 #include "store/bisect_record.h"
@@ -31,4 +31,4 @@ int store_find_bisect(struct store *store, const char *name, struct bisect *bise
 void store_load_bisects(struct store *store, struct bisect_list *list);
 void bisect_list_free(struct bisect_list *list);
 /* Copies the file to its directory, with secrets masked. Returns whether that worked. */
-bool store_keep_bisect_log(const struct bisect *bisect, const char *path);
+bool store_keep_bisect_log(const struct bisect *bisect, const char *path, const char *name);

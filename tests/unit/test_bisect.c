@@ -22,6 +22,10 @@ struct world {
 	bool warns[MOST_COMMITS];
 	unsigned int budget; /* rounds of one step */
 
+	/* In a bisect of configs, each of these sets of options makes it 5% slower. */
+	uint64_t causes[2];
+	int needs[2]; /* if they differ, a config with the first but not the second is broken */
+
 	bool reaches[MOST_COMMITS][MOST_COMMITS]; /* [commit][itself or an ancestor] */
 	struct rng rng;
 	size_t nr_samples;
@@ -113,6 +117,30 @@ static int list_parents(void *context, const char *commit, struct strv *parents,
 	return 0;
 }
 
+static uint64_t options_of(const struct bisect *bisect, const char *id)
+{
+	const char *mask = json_get_text(bisect->configs.mixes, id);
+	uint64_t options = text_equal(id, bisect->bad) ? UINT64_MAX : 0;
+
+	for (int i = 0; mask && mask[i]; i++)
+		options |= (uint64_t)(mask[i] == '1') << i;
+	return options;
+}
+
+/* A config behaves as one of three commits: 0 is good, 1 is bad, and 2 is broken. */
+static int behaviour_of(const struct world *world, const struct bisect *bisect, const char *id)
+{
+	uint64_t options;
+
+	if (!bisect->configs.commit)
+		return number_of(id);
+	options = options_of(bisect, id);
+	if (options >> world->needs[0] & ~(options >> world->needs[1]) & 1)
+		return 2;
+	return !(world->causes[0] & ~options) ||
+	       (world->causes[1] && !(world->causes[1] & ~options));
+}
+
 static double draw(struct world *world, int commit)
 {
 	double time = (1 + world->noise * random_normal(&world->rng)) *
@@ -135,14 +163,14 @@ static void measure(struct world *world, struct bisect *bisect, struct bisect_st
 
 		run->campaign.sequential = true;
 		synthetic_case(run, "work");
-		if (world->broken[number_of(commits[i])])
+		if (world->broken[behaviour_of(world, bisect, commits[i])])
 			bisect_step_skip(step, commits[i], "it does not build");
 	}
 	for (unsigned int round = 1; step->verdict == STEP_OPEN; round++) {
 		size_t first = rng_next(&world->rng) & 1;
 
 		for (size_t i = first; i < first + 2; i++) {
-			int commit = number_of(commits[i % 2]);
+			int commit = behaviour_of(world, bisect, commits[i % 2]);
 			struct sample *sample =
 				synthetic_sample(set.runs[i % 2]->series, draw(world, commit));
 
@@ -419,6 +447,107 @@ static void test_stored_form_round_trips(void **state)
 	assert_int_equal(number_of(bisect_culprit(&copy)), 5);
 }
 
+static struct world configs_of(uint64_t seed)
+{
+	struct world world = line_of(2, seed);
+
+	world.effects[1] = 0.05;
+	world.broken[2] = true;
+	return world;
+}
+
+static uint64_t pick_options(struct world *world, int count, uint64_t besides)
+{
+	uint64_t options = 0;
+
+	while (__builtin_popcountll(options) < count)
+		options |= UINT64_C(1) << pick(world, 0, 63) & ~besides;
+	return options;
+}
+
+/* Right is either answer, with no option more or less. */
+static void count_configs(struct world *world, uint64_t one, uint64_t other, struct tally *tally)
+{
+	auto_bisect bisect = { .subjects = json_object(),
+			       .configs = { .commit = xstrdup("HEAD"), .mixes = json_object() } };
+	uint64_t found = 0;
+
+	for (int i = 0; i < 64; i++)
+		strv_take(&bisect.configs.options, xasprintf("%040x", i));
+	simulate(world, &bisect);
+	tally->samples += (double)world->nr_samples;
+	tally->several += bisect_has_several_changes(&bisect);
+	if (bisect.outcome != BISECT_CONFIRMED)
+		return;
+	for (size_t i = 0; i < bisect.configs.found.count; i++)
+		found |= UINT64_C(1) << number_of(bisect.configs.found.items[i]);
+	if (found == one || found == other)
+		tally->right++;
+	else
+		tally->wrongly_confirmed++;
+}
+
+static void test_options_that_are_needed_together(void **state)
+{
+	const unsigned int trials = 10;
+
+	for (int count = 1; count <= 3; count++) {
+		auto_free char *what = xasprintf("%d of 64 options", count);
+		struct tally tally = { 0 };
+
+		for (unsigned int seed = 0; seed < trials; seed++) {
+			struct world world = configs_of(seed);
+
+			world.causes[0] = pick_options(&world, count, 0);
+			count_configs(&world, world.causes[0], world.causes[0], &tally);
+		}
+		tell(what, &tally, trials);
+		assert_in_range(tally.right, trials * 9 / 10, trials);
+		assert_in_range(tally.wrongly_confirmed, 0, trials / 100);
+		assert_in_range(tally.several, 0, trials / 5);
+	}
+}
+
+static void test_either_option_is_enough(void **state)
+{
+	const unsigned int trials = 20;
+	struct tally tally = { 0 };
+
+	for (unsigned int seed = 0; seed < trials; seed++) {
+		struct world world = configs_of(seed);
+
+		world.causes[0] = pick_options(&world, 1, 0);
+		world.causes[1] = pick_options(&world, 1, world.causes[0]);
+		count_configs(&world, world.causes[0], world.causes[1], &tally);
+	}
+	tell("either of two options", &tally, trials);
+	assert_in_range(tally.right, trials * 9 / 10, trials);
+	assert_in_range(tally.several, trials * 9 / 10, trials);
+	assert_int_equal(tally.wrongly_confirmed, 0);
+}
+
+/* In every other trial it is the culprit that needs another option, which then belongs to it. */
+static void test_mixes_that_do_not_build(void **state)
+{
+	const unsigned int trials = 60;
+	struct tally tally = { 0 };
+
+	for (unsigned int seed = 0; seed < trials; seed++) {
+		struct world world = configs_of(seed);
+		int culprit = pick(&world, 0, 63);
+		uint64_t answer = world.causes[0] = UINT64_C(1) << culprit;
+
+		world.noise = 0.005;
+		world.needs[0] = seed % 2 ? culprit : pick(&world, 0, 63);
+		world.needs[1] = pick(&world, 0, 63);
+		answer |= (uint64_t)(world.needs[0] == culprit) << world.needs[1];
+		count_configs(&world, answer, answer, &tally);
+	}
+	tell("an option that needs another to build", &tally, trials);
+	assert_in_range(tally.right, trials * 95 / 100, trials);
+	assert_int_equal(tally.wrongly_confirmed, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -435,6 +564,9 @@ int main(void)
 		cmocka_unit_test(test_a_slope_is_not_blamed_on_one_commit_alone),
 		cmocka_unit_test(test_a_bad_merge_base_stops_it),
 		cmocka_unit_test(test_stored_form_round_trips),
+		cmocka_unit_test(test_options_that_are_needed_together),
+		cmocka_unit_test(test_either_option_is_enough),
+		cmocka_unit_test(test_mixes_that_do_not_build),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

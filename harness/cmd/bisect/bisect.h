@@ -9,7 +9,7 @@
 /* Log odds of 20 to 1. The confirmation catches the wrong turns; 150 to 1 costs a quarter more. */
 #define FIRST_NEED 3.0
 
-/* What the search asks of the repository. Each adds to an empty list. */
+/* What a search of commits asks of the repository. Each adds to an empty list. */
 struct bisect_history {
 	void *context;
 	/* The commits that can be the first bad one, `bad` among them, the best to test first. */
@@ -28,6 +28,27 @@ int range_resolve_ends(struct range *range, const char *good, const char *bad, s
 /* Adds it to the bisect's subjects. */
 int range_learn_subject(const struct range *range, const char *commit, struct error *err);
 struct bisect_history range_history(struct range *range);
+
+/* Reads the user's files, good first. Sets the ends, which it stores, and the options. */
+int configs_begin(struct bisect *bisect, struct builds *builds, const char *const paths[2],
+		  struct error *err);
+/* The hash of a mix, by its digits. It lives as long as the bisect. */
+const char *configs_name_mix(struct bisect *bisect, const char *mask);
+char *configs_path(const struct bisect *bisect, const char *id) NEVER_NULL;
+/* The mix with those digits, from the stored ends, before it is completed. */
+int configs_mix(const struct bisect *bisect, const char *mask, struct buf *mix, struct error *err);
+/* Makes it the config of the builds. A mix is completed and stored when it is first used. */
+int configs_select(const struct bisect *bisect, struct builds *builds, const char *id,
+		   struct error *err);
+/* The config as the build just made has left it. */
+void configs_read_built(const struct builds *builds, const struct build *build, struct buf *text);
+/* An earlier config that built the same. If there is none, this one is noted as the first. */
+const char *configs_find_twin(struct bisect *bisect, const char *id, const struct build *build,
+			      const struct buf *built);
+/* From the built configs of the good end and of that mix. */
+void configs_note_changes(struct bisect *bisect, const char *id, const struct buf built[2]);
+/* The first few, for a message. */
+char *configs_join(const struct strv *names) NEVER_NULL;
 
 /*
  * Works out the marks and candidates anew from all steps, none of which is open. Then it either

@@ -1,4 +1,5 @@
-/* `kgauge bisect`: git picks commits, builds make them, and a campaign measures each step. */
+/* `kgauge bisect`: the search picks commits or configs, builds make them, and a campaign measures
+ * each step. */
 #include <errno.h>
 #include <string.h>
 #include <time.h>
@@ -8,22 +9,33 @@
 #include "host/lock.h"
 #include "parsers/kconfig.h"
 #include "runner/session.h"
+#include "show/describe.h"
 #include "store/bisects.h"
 #include "target/target.h"
 #include "util/file.h"
+#include "util/text.h"
 #include "view.h"
 
 static struct {
 	const char *good, *bad, *metric;
+	const char *configs[2], *rev; /* the good one first */
 	struct strv paths;
 	bool first_parent;
 } given;
+
+#define OF_COMMITS "good bad path first-parent config"
 
 static const struct option_group bisect_options = {
 	"What to bisect",
 	(const struct option_spec[]){
 		{ "good", 0, "REV", "a commit from before the change", OPT_TEXT(&given.good) },
 		{ "bad", 0, "REV", "a commit from after it", OPT_TEXT(&given.bad) },
+		{ "good-config", 0, "FILE", "bisect configs: one without the change",
+		  OPT_TEXT(&given.configs[0]), .excludes = OF_COMMITS },
+		{ "bad-config", 0, "FILE", "one with it", OPT_TEXT(&given.configs[1]),
+		  .excludes = OF_COMMITS },
+		{ "rev", 0, "REV", "the commit to build with those configs", OPT_TEXT(&given.rev),
+		  .initial_text = "HEAD", .excludes = "good bad" },
 		{ "metric", 0, "NAME", "the metric to follow (default: the clearest regression)",
 		  OPT_TEXT(&given.metric) },
 		{ "margin", 0, "PCT", "look for no change smaller than this", OPT_MARGIN },
@@ -43,6 +55,8 @@ static int plan(struct bisect *bisect, struct git *git, struct error *err)
 
 	if (!bisect_open_step(bisect) && bisect_plan(bisect, &history, err))
 		return -1;
+	if (bisect->configs.commit)
+		return store_save_bisect(bisect, err);
 	step = bisect_open_step(bisect);
 	if (step && (range_learn_subject(&range, step->base, err) ||
 		     range_learn_subject(&range, step->commit, err)))
@@ -82,14 +96,29 @@ static int take_steps(struct bisect *bisect, struct builds *builds, struct store
 	}
 }
 
-/* All steps have the config that the bisect began with. */
-static int settle_config(const struct bisect *bisect, const struct request *request,
+static int begin_configs(struct bisect *bisect, struct builds *builds, struct error *err)
+{
+	const struct bisect_configs *configs = &bisect->configs;
+	auto_free char *ignored = NULL;
+
+	if (configs_begin(bisect, builds, given.configs, err))
+		return -1;
+	ignored = configs_join(&configs->ignored);
+	cli_say("the configs differ in %zu option%s%s%s", configs->options.count,
+		plural(configs->options.count), *ignored ? "; olddefconfig undoes " : "", ignored);
+	return 0;
+}
+
+/* All steps have the config that the bisect began with, or a mix of the two. */
+static int settle_config(struct bisect *bisect, const struct request *request,
 			 struct builds *builds, struct error *err)
 {
 	auto_free char *users = NULL;
 	auto_buf config = { 0 };
 	int ret;
 
+	if (bisect->configs.commit)
+		return bisect->good ? 0 : begin_configs(bisect, builds, err);
 	if (!bisect->nr_steps) {
 		if (builds_choose_config(builds, request, bisect->bad, &users, err))
 			return -1;
@@ -131,19 +160,54 @@ static int claim_and_run(struct bisect *bisect, const struct request *request, s
 	return -1;
 }
 
+static int advise_abandon(const struct cli *cli, const struct bisect *bisect, struct error *err)
+{
+	auto_buf results = { 0 };
+
+	if (cli_options.results) {
+		buf_puts(&results, " --results ");
+		text_shell_quote(&results, cli->store.root);
+	}
+	return error_append(err,
+			    "\nTo remove the installed kernels and return to the default one: "
+			    "kgauge resume %s --abandon%s",
+			    bisect->id, buf_str(&results));
+}
+
+/* A failure here must not cost the report, nor hide the error that ended the bisect. */
+static void restore_host(const struct cli *cli, const struct bisect *bisect,
+			 const struct request *request)
+{
+	struct error why;
+
+	if (target_restore(request, cli_observer.notice, &why) && advise_abandon(cli, bisect, &why))
+		cli_say("%s", why.text);
+}
+
 /* Takes the steps that are still missing. After an error, what was done is stored. */
-static int carry_on(struct bisect *bisect, struct store *store, struct error *err)
+static int carry_on(struct cli *cli, struct bisect *bisect, struct error *err)
 {
 	CLEANUP(request_free) struct request request = { 0 };
 	int ret;
 
-	/* A run that began during a build would suffer from it, and then lock the bisect out. */
-	if (request_from_json(bisect->request, &request, err) ||
-	    (target_kind_of(request.sides)->uses_our_cpus && machine_reserve(err)))
+	if (request_from_json(bisect->request, &request, err))
 		return -1;
-	ret = claim_and_run(bisect, &request, store, err);
-	machine_unreserve();
-	return ret ? -1 : target_restore(&request, cli_observer.notice, err);
+	/* A run that began during a build would suffer from it, and then lock the bisect out. */
+	ret = target_kind_of(request.sides)->uses_our_cpus ? machine_reserve(err) : 0;
+	if (!ret) {
+		ret = claim_and_run(bisect, &request, &cli->store, err);
+		machine_unreserve();
+	}
+	if (!bisect->nr_steps)
+		return ret;
+	if (!ret || err->fault == FAULT_INPUT) {
+		restore_host(cli, bisect, &request);
+		return ret;
+	}
+	/* The installed kernels stay for `resume`. An interrupted campaign has said so itself. */
+	if (target_kind_of(request.sides)->installs && !strstr(err->text, " --abandon"))
+		advise_abandon(cli, bisect, err);
+	return cli_advise_resume(cli, bisect->id, err);
 }
 
 /* A report without it still has the verdict and the steps. */
@@ -183,14 +247,51 @@ int cli_finish_bisect(struct cli *cli, struct bisect *bisect, struct error *err)
 {
 	if (bisect->outcome != BISECT_OPEN)
 		cli_say("%s is complete already", bisect->id);
-	else if (carry_on(bisect, &cli->store, err))
-		return bisect->nr_steps && err->fault != FAULT_INPUT
-			       ? cli_advise_resume(cli, bisect->id, err)
-			       : -1;
+	else if (carry_on(cli, bisect, err))
+		return -1;
 	if (cli_report_bisect(cli, bisect, err))
 		return -1;
 	cli->failed = bisect->outcome != BISECT_CONFIRMED;
 	return 0;
+}
+
+static int check_ends_given(const struct cli *cli, struct error *err)
+{
+	if (given.configs[0] || given.configs[1] || args_given(&cli->args, &given.rev))
+		return given.configs[0] && given.configs[1]
+			       ? 0
+			       : error_set(err, FAULT_INPUT,
+					   "a bisect of configs needs both ends, as in: "
+					   "--good-config old.config --bad-config new.config");
+	if (!given.good || !given.bad)
+		return error_set(err, FAULT_INPUT,
+				 "bisect needs both ends, as in: --good v6.12 --bad HEAD");
+	return 0;
+}
+
+static int choose_commit(struct bisect *bisect, struct request *request, struct git *git,
+			 struct error *err)
+{
+	struct bisect_configs *configs = &bisect->configs;
+
+	configs->mixes = json_object();
+	configs->builds = json_object();
+	configs->changes = json_object();
+	for (size_t i = 0; i < ARRAY_SIZE(given.configs); i++) {
+		auto_free char *path = path_absolute(given.configs[i]);
+
+		if (!file_is_private(path, bisect->repo))
+			continue;
+		configs->private = true;
+		/* The work directory is kept as private as this file. */
+		json_set_text(request->build, "config", path);
+	}
+	if (git_resolve(git, "--rev", given.rev, &configs->commit, err))
+		return -1;
+	if (text_equal(given.rev, "HEAD") && git_is_dirty(git))
+		cli_say("%s has changes that are not committed, and those are not measured",
+			git->repo);
+	return range_learn_subject(&(struct range){ git, bisect }, configs->commit, err);
 }
 
 static int run_bisect(struct cli *cli, struct error *err)
@@ -204,10 +305,7 @@ static int run_bisect(struct cli *cli, struct error *err)
 	struct recipe recipe;
 
 	strv_extend(&bisect.paths, &given.paths);
-	if (!given.good || !given.bad)
-		return error_set(err, FAULT_INPUT,
-				 "bisect needs both ends, as in: --good v6.12 --bad HEAD");
-	if (cli_read_request(cli, &request, err))
+	if (check_ends_given(cli, err) || cli_read_request(cli, &request, err))
 		return -1;
 	if (cli_options.dry_run)
 		return cli_forecast_bisect(cli, &request, err);
@@ -218,9 +316,11 @@ static int run_bisect(struct cli *cli, struct error *err)
 	bisect.repo = xstrdup(git.repo);
 	bisect.work = xstrdup_or_null(recipe.work);
 	bisect.build = xstrdup_or_null(recipe.command);
-	bisect.request = request_to_json(&request);
-	if (range_resolve_ends(&(struct range){ &git, &bisect }, given.good, given.bad, err))
+	if (given.good ? range_resolve_ends(&(struct range){ &git, &bisect }, given.good, given.bad,
+					    err)
+		       : choose_commit(&bisect, &request, &git, err))
 		return -1;
+	bisect.request = request_to_json(&request);
 	cli_say("bisect %s%s", bisect.id,
 		bisect.reversed ? "; --good and --bad are swapped, so that good is the older commit"
 				: "");
@@ -229,17 +329,24 @@ static int run_bisect(struct cli *cli, struct error *err)
 
 const struct command bisect_command = {
 	.name = "bisect",
-	.summary = "find the commit that changed a result, and confirm it",
+	.summary = "find the commit or config option that changed a result",
 	.usage = "bisect SUITE --good REV --bad REV [--build CMD] [OPTIONS]\n"
+		 "bisect SUITE [--rev REV] --good-config FILE --bad-config FILE [OPTIONS]\n"
 		 "bisect --good REV --bad REV [OPTIONS] -- COMMAND...",
 	.description =
 		"Builds commits in a checkout of its own, and measures each against the good\n"
 		"commit until it is clearly good or bad. Then it confirms the culprit against its\n"
 		"parent. Linux is built and booted without --build. With --build, --kernel is a\n"
 		"path in the checkout, and without it or --ssh the suite runs there. --budget is\n"
-		"for each step. Exits 1 if no culprit is confirmed.",
-	.examples = "kgauge bisect sched --only hackbench --repo linux --good v6.12 --bad HEAD\n"
-		    "kgauge bisect --good v1.0 --bad main --build make -- ./program input",
+		"for each step. Exits 1 if no culprit is confirmed.\n"
+		"\n"
+		"Given two configs, it builds one commit with mixes of them, and finds the option,\n"
+		"or the set of options, that makes the change. --build gets each mix as .config,\n"
+		"and must run olddefconfig itself.",
+	.examples =
+		"kgauge bisect sched --only hackbench --repo linux --good v6.12 --bad HEAD\n"
+		"kgauge bisect sched --repo linux --good-config old.config --bad-config new.config\n"
+		"kgauge bisect --good v1.0 --bad main --build make -- ./program input",
 	.groups = { &bisect_options, &build_options, &side_options, &boot_options, &suite_options,
 		    &profiler_options },
 	.most_operands = 1,

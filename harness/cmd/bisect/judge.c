@@ -315,9 +315,12 @@ struct change bisect_commit_change(const struct bisect *bisect, const char *comm
 bool bisect_has_several_changes(const struct bisect *bisect)
 {
 	const struct bisect_step *confirmation = bisect_confirmation(bisect);
+	const struct bisect_mark *rest = bisect_find_mark(bisect, bisect->configs.rest);
 	struct estimate own, all;
 	bool between = false;
 
+	if (rest && rest->verdict == STEP_BAD)
+		return true;
 	for (size_t i = 0; i < bisect->nr_marks; i++)
 		between |= bisect->marks[i].between;
 	if (bisect->outcome != BISECT_CONFIRMED || !confirmation || !bisect_ends(bisect))

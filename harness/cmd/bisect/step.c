@@ -53,6 +53,34 @@ static void narrow_suite(json_t *stored, const struct suite *suite, const struct
 	json_decref(kept);
 }
 
+/* Readies the builds for that commit or config. Returns the commit to build, or NULL. */
+static const char *select_build(const struct bisect *bisect, struct builds *builds, const char *id,
+				struct error *err)
+{
+	if (!bisect->configs.commit)
+		return id;
+	return configs_select(bisect, builds, id, err) ? NULL : bisect->configs.commit;
+}
+
+static int give_side(const struct bisect *bisect, struct builds *builds, const char *id,
+		     const struct build *build, struct side *side, struct error *err)
+{
+	const char *commit = select_build(bisect, builds, id, err);
+	json_t *source = commit ? git_describe(&builds->git, commit, err) : NULL;
+
+	if (!source)
+		return -1;
+	if (bisect->configs.commit)
+		json_set_text(source, "config", json_get_text(bisect->subjects, id));
+	builds_give_side(builds, commit, build, source, side);
+	free(side->name);
+	side->name = xstrndup(id, SHORT_COMMIT);
+	/* Sides with one commit would share their turns, and so their build. */
+	free(side->commit);
+	side->commit = xstrdup(id);
+	return 0;
+}
+
 /* The step's two sides, and after the ends, only the case that is followed. */
 static int make_request(const struct bisect *bisect, const struct bisect_step *step,
 			struct builds *builds, const struct build made[2], struct request *request,
@@ -77,14 +105,9 @@ static int make_request(const struct bisect *bisect, const struct bisect_step *s
 	if (request_from_json(json, request, err))
 		return -1;
 	for (size_t i = 0; i < request->nr_sides; i++) {
-		const char *commit = i ? step->commit : step->base;
-		json_t *source = git_describe(&builds->git, commit, err);
-
-		if (!source)
+		if (give_side(bisect, builds, i ? step->commit : step->base, &made[i],
+			      &request->sides[i], err))
 			return -1;
-		free(request->sides[i].name);
-		request->sides[i].name = xstrndup(commit, SHORT_COMMIT);
-		builds_give_side(builds, commit, &made[i], source, &request->sides[i]);
 	}
 	return 0;
 }
@@ -96,6 +119,7 @@ struct stepping {
 	struct bisect_step *step;
 	struct builds *builds;
 	struct build made[NR_SIDES];
+	struct buf configs[NR_SIDES]; /* as built, in a bisect of configs */
 	struct campaign campaign;
 	size_t side; /* whose turn it is, or was last */
 	bool refused;
@@ -107,6 +131,7 @@ static void stepping_free(struct stepping *stepping)
 	for (size_t side = 0; side < NR_SIDES; side++) {
 		stepping->step->build_seconds += stepping->made[side].seconds;
 		build_free(&stepping->made[side]);
+		buf_free(&stepping->configs[side]);
 	}
 	campaign_free(&stepping->campaign);
 }
@@ -114,6 +139,17 @@ static void stepping_free(struct stepping *stepping)
 static const char *commit_of(const struct stepping *stepping, size_t side)
 {
 	return side ? stepping->step->commit : stepping->step->base;
+}
+
+static int enter_build(const struct stepping *stepping, const char *id, struct build *build,
+		       struct error *err)
+{
+	const char *commit;
+
+	if (stepping->builds->makes_image)
+		return 0;
+	commit = select_build(stepping->bisect, stepping->builds, id, err);
+	return commit ? builds_enter(stepping->builds, commit, build, err) : -1;
 }
 
 /* On a host, --build also fails if the host is down or its /boot is full, whatever the commit. */
@@ -125,7 +161,7 @@ static int check_good_end_installs(struct stepping *stepping, size_t failed_side
 	if (!stepping->builds->installs_kernel ||
 	    text_equal(commit_of(stepping, failed_side), good))
 		return 0;
-	if (builds_enter(stepping->builds, good, &build, err))
+	if (enter_build(stepping, good, &build, err))
 		return -1;
 	stepping->step->build_seconds += build.seconds;
 	if (!build.failure)
@@ -137,11 +173,13 @@ static int check_good_end_installs(struct stepping *stepping, size_t failed_side
 }
 
 /* Returns where it is, for the step's record; or NULL. */
-static char *keep_log(const struct stepping *stepping, const struct build *build)
+static char *keep_log(const struct stepping *stepping, size_t side)
 {
-	if (build->log && store_keep_bisect_log(stepping->bisect, build->log))
-		return xstrdup(path_basename(build->log));
-	return xstrdup_or_null(build->log);
+	auto_free char *name = xasprintf("build-%.*s.log", SHORT_COMMIT, commit_of(stepping, side));
+	const char *log = stepping->made[side].log;
+
+	return xstrdup_or_null(log && store_keep_bisect_log(stepping->bisect, log, name) ? name
+											 : log);
 }
 
 static int skip_unbuilt(struct stepping *stepping, size_t side, struct error *err)
@@ -151,7 +189,7 @@ static int skip_unbuilt(struct stepping *stepping, size_t side, struct error *er
 	if (check_good_end_installs(stepping, side, err))
 		return -1;
 	bisect_step_skip(stepping->step, commit_of(stepping, side), build->failure);
-	stepping->step->log = keep_log(stepping, build);
+	stepping->step->log = keep_log(stepping, side);
 	return 0;
 }
 
@@ -213,7 +251,7 @@ static int enter(void *context, size_t side, struct error *err)
 	if (skip_if_not_booted(stepping))
 		return error_set(err, FAULT_UNABLE, "%s", stepping->step->reason);
 	stepping->side = side;
-	if (builds_enter(stepping->builds, commit_of(stepping, side), &stepping->made[side], err))
+	if (enter_build(stepping, commit_of(stepping, side), &stepping->made[side], err))
 		return -1;
 	/* It built before, so the commit is not to blame. */
 	if (stepping->made[side].failure)
@@ -299,18 +337,53 @@ static int refuse_lost_reference(struct stepping *stepping, struct error *err)
 			 SHORT_COMMIT, step->base, step->reason);
 }
 
+static int build_side(struct stepping *stepping, size_t side, struct error *err)
+{
+	struct build *build = &stepping->made[side];
+	const char *commit =
+		select_build(stepping->bisect, stepping->builds, commit_of(stepping, side), err);
+
+	if (!commit || builds_make(stepping->builds, commit, build, err))
+		return -1;
+	if (build->failure)
+		return skip_unbuilt(stepping, side, err);
+	free(keep_log(stepping, side));
+	if (stepping->bisect->configs.commit)
+		configs_read_built(stepping->builds, build, &stepping->configs[side]);
+	return 0;
+}
+
+/* Most options change nothing without others, and some never reach the code. */
+static void compare_configs(struct stepping *stepping)
+{
+	struct bisect *bisect = stepping->bisect;
+	struct bisect_step *step = stepping->step;
+
+	if (step->phase == PHASE_CONFIRM) {
+		configs_note_changes(bisect, step->commit, stepping->configs);
+		return;
+	}
+	configs_find_twin(bisect, step->base, &stepping->made[0], &stepping->configs[0]);
+	step->twin = xstrdup_or_null(
+		configs_find_twin(bisect, step->commit, &stepping->made[1], &stepping->configs[1]));
+	if (step->twin)
+		step->verdict = STEP_SAME;
+}
+
 static int build_and_measure(struct stepping *stepping, struct store *store, struct error *err)
 {
 	size_t had;
 
 	for (size_t side = 0; side < NR_SIDES; side++) {
-		if (builds_make(stepping->builds, commit_of(stepping, side), &stepping->made[side],
-				err))
+		if (build_side(stepping, side, err))
 			return -1;
 		if (stepping->made[side].failure)
-			return skip_unbuilt(stepping, side, err);
-		free(keep_log(stepping, &stepping->made[side]));
+			return 0;
 	}
+	if (stepping->bisect->configs.commit)
+		compare_configs(stepping);
+	if (stepping->step->verdict == STEP_SAME)
+		return 0;
 	if (stepping->builds->installs_kernel && !stepping->made[1].build_id)
 		stepping->builds->observer->notice(
 			"the checkout has no vmlinux with a build id at its top, so a boot that "
@@ -344,8 +417,13 @@ int bisect_take_step(struct bisect *bisect, struct bisect_step *step, struct bui
 	struct stepping stepping = { .bisect = bisect, .step = step, .builds = builds };
 
 	strv_free(&builds->in_use);
-	strv_add(&builds->in_use, step->base);
-	strv_add(&builds->in_use, step->commit);
+	for (size_t side = 0; side < NR_SIDES; side++) {
+		const char *commit = select_build(bisect, builds, commit_of(&stepping, side), err);
+
+		if (!commit)
+			return -1;
+		strv_take(&builds->in_use, builds_key(builds, commit));
+	}
 	if (build_and_measure(&stepping, store, err))
 		return -1;
 	return refuse_lost_reference(&stepping, err);

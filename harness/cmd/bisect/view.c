@@ -43,6 +43,11 @@ static bool is_by_boot(const struct bisect *bisect)
 	return json_get_int(bisect->request, "boots", 0);
 }
 
+static const char *base_name(const struct bisect *bisect)
+{
+	return bisect->configs.commit ? "the good config" : "its parent";
+}
+
 static const char *unit_name(const struct bisect *bisect)
 {
 	return stat_unit_name(is_by_boot(bisect) ? UNIT_BOOT : UNIT_ROUND);
@@ -55,6 +60,8 @@ static char *describe_step_verdict(const struct bisect_step *step)
 						[PHASE_CONFIRM] = { "not confirmed",
 								    "confirmed" } };
 
+	if (step->verdict == STEP_SAME)
+		return xasprintf("same as %.*s", SHORT_COMMIT, step->twin);
 	if (step->verdict != STEP_GOOD && step->verdict != STEP_BAD)
 		return xstrdup(step_verdict_names[step->verdict]);
 	if (step->phase == PHASE_ENDS && step->verdict == STEP_GOOD && step->out_of_budget)
@@ -73,11 +80,13 @@ static char *describe_opening(const struct bisect *bisect, const struct bisect_s
 	if (step->phase == PHASE_ENDS)
 		return xasprintf("measuring the ends, %s and %s", base, commit);
 	if (step->phase == PHASE_CONFIRM)
-		return xasprintf("confirming %s against its parent", commit);
+		return xasprintf("confirming %s against %s", commit, base_name(bisect));
 	for (const struct bisect_step *earlier = bisect->steps; earlier < step; earlier++) {
 		if (text_equal(earlier->commit, step->commit))
 			return xasprintf("looking again at %s", commit);
 	}
+	if (bisect->configs.commit && step->suspects < 2)
+		return xasprintf("checking the finding with %s", commit);
 	return xasprintf("%zu suspects left; testing %s", step->suspects, commit);
 }
 
@@ -132,6 +141,9 @@ char *describe_bisect_step(const struct bisect *bisect, const struct bisect_step
 		return describe_opening(bisect, step);
 	if (step->verdict == STEP_SKIP)
 		return xasprintf("%.*s is skipped: %s", SHORT_COMMIT, step->unusable, step->reason);
+	if (step->verdict == STEP_SAME)
+		return xasprintf("%.*s builds the same as %.*s, and needs no samples", SHORT_COMMIT,
+				 step->commit, SHORT_COMMIT, step->twin);
 	if (step->verdict == STEP_ABANDONED)
 		return xasprintf("starting again: %s", step->reason);
 	if (step->phase == PHASE_ENDS && step->verdict == STEP_BAD)
@@ -140,11 +152,26 @@ char *describe_bisect_step(const struct bisect *bisect, const struct bisect_step
 			 size, change.nr_units, unit_name(bisect), plural(change.nr_units));
 }
 
+static void add_ends(struct strv *words, const struct bisect *bisect, const char *good,
+		     const char *bad)
+{
+	const char *commit = bisect->configs.commit;
+
+	if (commit) {
+		strv_add(words, "--rev");
+		strv_take(words, xstrndup(commit, SHORT_COMMIT));
+	}
+	strv_add(words, commit ? "--good-config" : "--good");
+	strv_take(words, commit ? configs_path(bisect, good) : xstrndup(good, SHORT_COMMIT));
+	strv_add(words, commit ? "--bad-config" : "--bad");
+	strv_take(words, commit ? configs_path(bisect, bad) : xstrndup(bad, SHORT_COMMIT));
+}
+
 /* A bisect of one commit measures it against its parent, with the same builds and boots. */
 static char *reproduce_command(const struct bisect *bisect, const char *parent)
 {
 	static const char dropped[] = "--good --bad --path --format --columns --output -o "
-				      "--results --work --seed";
+				      "--results --work --seed --rev --good-config --bad-config";
 	const char *line = json_get_text(bisect->request, "command");
 	auto_strv given = { 0 }, words = { 0 };
 	struct error unreadable;
@@ -159,10 +186,7 @@ static char *reproduce_command(const struct bisect *bisect, const char *parent)
 		else if (!strchr(given.items[i], '='))
 			i++;
 	}
-	strv_add(&words, "--good");
-	strv_take(&words, xstrndup(parent, SHORT_COMMIT));
-	strv_add(&words, "--bad");
-	strv_take(&words, xstrndup(bisect_culprit(bisect), SHORT_COMMIT));
+	add_ends(&words, bisect, parent, bisect_culprit(bisect));
 	while (i < given.count)
 		strv_add(&words, given.items[i++]);
 	return text_shell_join(&words);
@@ -233,11 +257,10 @@ static void chart_levels(struct document *doc, const struct bisect *bisect)
 	for (size_t i = bisect->nr_marks; i-- > 0;)
 		plot_marked(chart, bisect, &bisect->marks[i], STEP_BAD);
 	plot_commit(chart, bisect, bisect->bad, STEP_BAD);
-	chart_caption(
-		chart,
-		"The commits that were judged, the good ones first; distances are not to scale. "
-		"Those with enough %ss have a 95%% interval.",
-		unit_name(bisect));
+	chart_caption(chart,
+		      "The %s that were judged, the good ones first; distances are not to scale. "
+		      "Those with enough %ss have a 95%% interval.",
+		      bisect->configs.commit ? "configs" : "commits", unit_name(bisect));
 }
 
 static void chart_steps(struct document *doc, const struct bisect *bisect)
@@ -255,11 +278,11 @@ static void chart_steps(struct document *doc, const struct bisect *bisect)
 		if (!i || step->phase != step[-1].phase)
 			chart_group(chart, "%s",
 				    step->phase == PHASE_ENDS ? "The bad end against the good one"
-				    : step->phase == PHASE_SEARCH
-					    ? "Suspects against the good end"
-					    : "The culprit against its parent");
+				    : step->phase == PHASE_SEARCH ? "Suspects against the good end"
+				    : bisect->configs.commit ? "The culprit against the good end"
+							     : "The culprit against its parent");
 		chart_series(chart, "%s", cited);
-		if (step->phase == PHASE_SEARCH)
+		if (step->phase == PHASE_SEARCH && step->suspects)
 			chart_note(chart, "%s (%zu suspects)", verdict, step->suspects);
 		else
 			chart_note(chart, "%s", verdict);
@@ -290,8 +313,10 @@ static void step_columns(struct row *row, const struct bisect *bisect,
 	const struct cell result[] = {
 		{ "phase", CELL_WORD(bisect_phase_names[step->phase]), .title = "step" },
 		{ "commit", CELL_WORD(step->commit),
+		  .title = bisect->configs.commit ? "config" : NULL,
 		  .shown = xstrndup(step->commit, SHORT_COMMIT) },
-		{ "subject", CELL_TEXT(json_get_text(bisect->subjects, step->commit)) },
+		{ "subject", CELL_TEXT(json_get_text(bisect->subjects, step->commit)),
+		  .title = bisect->configs.commit ? "with" : NULL },
 		{ "base", CELL_WORD(step->base), .shown = xstrndup(step->base, SHORT_COMMIT) },
 		{ "verdict", CELL_TEXT(step_verdict_names[step->verdict]),
 		  .shown = describe_step_verdict(step) },
@@ -338,23 +363,79 @@ static json_t *judged_row_to_json(const struct bisect *bisect)
 	return json;
 }
 
+static char *describe_culprit(const struct bisect *bisect)
+{
+	if (bisect->outcome != BISECT_CONFIRMED || !bisect_culprit(bisect))
+		return xstrdup("none confirmed");
+	return bisect->configs.commit ? configs_join(&bisect->configs.found)
+				      : bisect_cite(bisect, bisect_culprit(bisect));
+}
+
 static void outcome_columns(struct row *row, const struct bisect *bisect)
 {
-	const char *culprit = bisect_culprit(bisect);
+	const char *culprit = bisect->configs.commit ? NULL : bisect_culprit(bisect);
 	bool confirmed = bisect->outcome == BISECT_CONFIRMED;
 	const struct cell cells[] = {
 		{ "id", CELL_WORD(bisect->id), .title = "bisect" },
 		{ "status", CELL_WORD(bisect_status(bisect)) },
 		{ "outcome", CELL_WORD(bisect_outcome_names[bisect->outcome]) },
-		{ "culprit", CELL_TEXT(culprit),
-		  .shown = confirmed && culprit ? bisect_cite(bisect, culprit)
-						: xstrdup("none confirmed") },
+		{ "culprit", CELL_TEXT(culprit), .shown = describe_culprit(bisect) },
 		{ "confirmed", CELL_BOOL(confirmed) },
 		{ "good", CELL_WORD(bisect->good) },
 		{ "bad", CELL_WORD(bisect->bad) },
 	};
 
 	row_add(row, cells, ARRAY_SIZE(cells));
+}
+
+/* {option: {"good", "bad"}}, or NULL. */
+static json_t *culprit_changes(const struct bisect *bisect)
+{
+	const char *culprit = bisect_culprit(bisect);
+
+	return culprit ? json_object_get(bisect->configs.changes, culprit) : NULL;
+}
+
+static json_t *outcome_to_json(const struct bisect *bisect, const struct row *row)
+{
+	json_t *json = row_to_json(row);
+
+	if (bisect->configs.commit) {
+		json_set_text(json, "rev", bisect->configs.commit);
+		json_object_set_new(json, "options",
+				    bisect_culprit(bisect) ? json_from_strv(&bisect->configs.found)
+							   : json_array());
+	}
+	return json;
+}
+
+/* Whether the bad config is good without the culprit; STEP_OPEN or STEP_SKIP if that is unknown. */
+static enum step_verdict rest_verdict(const struct bisect *bisect)
+{
+	const struct bisect_mark *mark = bisect_find_mark(bisect, bisect->configs.rest);
+
+	if (text_equal(bisect->configs.rest, bisect->good))
+		return STEP_GOOD;
+	if (text_equal(bisect->configs.rest, bisect->bad))
+		return STEP_BAD;
+	return !mark ? STEP_OPEN : mark->between ? STEP_BAD : mark->verdict;
+}
+
+static void add_configs_data(json_t *json, const struct bisect *bisect)
+{
+	const char *culprit = bisect_culprit(bisect);
+	auto_free char *path = culprit ? configs_path(bisect, culprit) : NULL;
+	enum step_verdict rest = rest_verdict(bisect);
+
+	json_object_set_new(json, "candidates", json_from_strv(&bisect->configs.found));
+	json_set_text(json, "config", path);
+	json_object_set(json, "config_changes",
+			culprit_changes(bisect) ? culprit_changes(bisect) : json_null());
+	json_object_set_new(json, "undoing_suffices",
+			    rest == STEP_GOOD || rest == STEP_BAD ? json_boolean(rest == STEP_GOOD)
+								  : json_null());
+	json_object_set_new(json, "differing", json_from_strv(&bisect->configs.options));
+	json_object_set_new(json, "ignored", json_from_strv(&bisect->configs.ignored));
 }
 
 static void add_data(struct document *doc, const struct bisect *bisect,
@@ -365,9 +446,11 @@ static void add_data(struct document *doc, const struct bisect *bisect,
 	auto_row row = { 0 };
 
 	outcome_columns(&row, bisect);
-	json_object_update_new(json, row_to_json(&row));
+	json_object_update_new(json, outcome_to_json(bisect, &row));
 	json_set_text(json, "reason", bisect->reason);
 	json_object_set_new(json, "candidates", json_from_strv(&bisect->candidates));
+	if (bisect->configs.commit)
+		add_configs_data(json, bisect);
 	json_set_bool(json, "several_changes", bisect_has_several_changes(bisect));
 	json_object_set_new(json, "row", judged_row_to_json(bisect));
 	if (confirmation) {
@@ -400,7 +483,7 @@ void view_list_bisects(struct document *doc, const struct bisect *bisects, size_
 		auto_row row = { 0 };
 
 		outcome_columns(&row, &bisects[i]);
-		json_array_append_new(entries, row_to_json(&row));
+		json_array_append_new(entries, outcome_to_json(&bisects[i], &row));
 		table_start_row(table);
 		row_to_table(table, &row, "id,status,culprit");
 	}
@@ -433,6 +516,59 @@ static void add_row(struct document *doc, const struct bisect *bisect)
 			       bisect->row.nr_rows);
 }
 
+static void add_commits(struct document *doc, const struct bisect *bisect)
+{
+	if (bisect_culprit(bisect))
+		document_take_field(doc,
+				    bisect->outcome == BISECT_CONFIRMED ? "Commit" : "Unconfirmed",
+				    bisect_cite(bisect, bisect_culprit(bisect)));
+	for (size_t i = 0; bisect->outcome == BISECT_HIDDEN && i < bisect->candidates.count; i++)
+		document_take_field(doc, i ? "" : "Candidates",
+				    bisect_cite(bisect, bisect->candidates.items[i]));
+}
+
+static char *describe_option(const json_t *changes, const char *name)
+{
+	const char *good = json_get_text(json_object_get(changes, name), "good");
+	const char *bad = json_get_text(json_object_get(changes, name), "bad");
+
+	return good && bad ? xasprintf("%s: %s -> %s", name, good, bad) : xstrdup(name);
+}
+
+static void add_options(struct document *doc, const struct bisect *bisect)
+{
+	const struct strv *found = &bisect->configs.found;
+	const char *key = bisect->outcome != BISECT_CONFIRMED ? "Unconfirmed"
+			  : found->count > 1		      ? "Options"
+							      : "Option";
+	json_t *changes = culprit_changes(bisect), *change;
+	auto_strv implied = { 0 };
+	const char *name;
+
+	if (bisect->outcome == BISECT_HIDDEN)
+		document_take_field(doc, "Candidates", configs_join(found));
+	for (size_t i = 0; bisect_culprit(bisect) && i < found->count; i++)
+		document_take_field(doc, i ? "" : key, describe_option(changes, found->items[i]));
+	json_object_foreach(changes, name, change) {
+		if (!strv_has(found, name))
+			strv_take(&implied, describe_option(changes, name));
+	}
+	document_take_field(doc, "Brings", configs_join(&implied));
+	if (rest_verdict(bisect) == STEP_GOOD)
+		document_field(doc, "Undone", "the bad config is then like the good one");
+	else if (text_equal(bisect->configs.rest, bisect->bad))
+		document_field(doc, "Undone", "other options of the bad config bring it back");
+}
+
+static char *describe_finding(const struct bisect *bisect)
+{
+	if (!bisect->configs.commit)
+		return xstrdup("One commit is");
+	if (bisect->configs.found.count == 1)
+		return xstrdup("One option is");
+	return xasprintf("%zu options together are", bisect->configs.found.count);
+}
+
 static void add_verdict(struct document *doc, const struct bisect *bisect,
 			const struct comparison *comparison)
 {
@@ -445,20 +581,18 @@ static void add_verdict(struct document *doc, const struct bisect *bisect,
 	};
 	const char *line = json_get_text(bisect->request, "command");
 	const struct bisect_step *confirmation = bisect_confirmation(bisect);
+	auto_free char *finding = describe_finding(bisect);
 
 	if (bisect->outcome == BISECT_CONFIRMED && bisect->row.series.headline)
-		document_heading(doc, "One commit is confirmed to make it %s",
+		document_heading(doc, "%s confirmed to make it %s", finding,
 				 direction_name(bisect));
 	else if (headings[bisect->outcome])
 		document_heading(doc, "%s", headings[bisect->outcome]);
 	document_take_field(doc, "Reason", xstrdup_or_null(bisect->reason));
-	if (bisect_culprit(bisect))
-		document_take_field(doc,
-				    bisect->outcome == BISECT_CONFIRMED ? "Commit" : "Unconfirmed",
-				    bisect_cite(bisect, bisect_culprit(bisect)));
-	for (size_t i = 0; bisect->outcome == BISECT_HIDDEN && i < bisect->candidates.count; i++)
-		document_take_field(doc, i ? "" : "Candidates",
-				    bisect_cite(bisect, bisect->candidates.items[i]));
+	if (bisect->configs.commit)
+		add_options(doc, bisect);
+	else
+		add_commits(doc, bisect);
 	if (comparison)
 		add_measured_commands(doc, comparison->sides, comparison->nr_sides);
 	else if (line)
@@ -466,11 +600,23 @@ static void add_verdict(struct document *doc, const struct bisect *bisect,
 	if (bisect->row.series.headline && bisect_ends(bisect) && bisect_ends(bisect)->nr_changes)
 		add_row(doc, bisect);
 	if (confirmation)
-		add_change(doc, bisect, "Change", confirmation, "its parent");
+		add_change(doc, bisect, "Change", confirmation, base_name(bisect));
 	if (bisect_ends(bisect))
 		add_change(doc, bisect, "Bad end", bisect_ends(bisect), "the good end");
 	if (bisect->outcome == BISECT_OPEN && !bisect->live)
 		document_field(doc, "Resume", "kgauge resume %s", bisect->id);
+}
+
+static void advise_on_configs(struct document *doc, const struct bisect *bisect)
+{
+	const struct bisect_mark *rest = bisect_find_mark(bisect, bisect->configs.rest);
+	bool stays = rest && rest->verdict == STEP_BAD;
+	auto_free char *path = configs_path(bisect, stays ? rest->commit : bisect_culprit(bisect));
+
+	document_note(doc, "%s To find the rest, bisect again with --%s-config %s",
+		      stays ? "Undoing this in the bad config is not enough."
+			    : "This explains only part of the change.",
+		      stays ? "bad" : "good", path);
 }
 
 static void add_other_changes(struct document *doc, const struct bisect *bisect)
@@ -486,7 +632,11 @@ static void add_other_changes(struct document *doc, const struct bisect *bisect)
 			document_note(doc, "%.*s lies between the ends, at %s", SHORT_COMMIT,
 				      bisect->marks[i].commit, text);
 	}
-	if (bisect->outcome == BISECT_CONFIRMED && bisect_culprit(bisect))
+	if (bisect->outcome != BISECT_CONFIRMED || !bisect_culprit(bisect))
+		return;
+	if (bisect->configs.commit)
+		advise_on_configs(doc, bisect);
+	else
 		document_note(
 			doc,
 			"This commit explains only part of the change. To find the rest, bisect again "
@@ -533,7 +683,9 @@ static void add_steps(struct document *doc, const struct bisect *bisect)
 		json_array_append_new(steps, row_to_json(&row));
 		row_to_record(doc, &row);
 		table_start_row(table);
-		row_to_main_table(table, &row, "commit,phase,change,n,verdict");
+		row_to_main_table(table, &row,
+				  bisect->configs.commit ? "commit,subject,phase,change,n,verdict"
+							 : "commit,phase,change,n,verdict");
 		if (step->reason)
 			table_note(table, "%.*s", (int)strcspn(step->reason, "\n"), step->reason);
 		if (step->log) {
@@ -545,14 +697,32 @@ static void add_steps(struct document *doc, const struct bisect *bisect)
 	json_object_set_new(doc->json, "steps", steps);
 }
 
+static void add_config_ends(struct document *doc, const struct bisect *bisect)
+{
+	const struct bisect_configs *configs = &bisect->configs;
+	auto_free char *ignored = configs_join(&configs->ignored);
+
+	document_take_field(doc, "Commit", bisect_cite(bisect, configs->commit));
+	document_take_field(doc, "Good", configs_path(bisect, bisect->good));
+	document_take_field(doc, "Bad", configs_path(bisect, bisect->bad));
+	document_field(doc, "", "differs in %zu option%s", configs->options.count,
+		       plural(configs->options.count));
+	if (*ignored)
+		document_field(doc, "Not tested", "%s, which olddefconfig makes equal", ignored);
+}
+
 static void add_setup(struct document *doc, const struct bisect *bisect,
 		      const struct comparison *comparison)
 {
 	const struct bisect_step *confirmation = bisect_confirmation(bisect);
 
 	document_heading(doc, "Bisected");
-	document_take_field(doc, "Good", bisect_cite(bisect, bisect->good));
-	document_take_field(doc, "Bad", bisect_cite(bisect, bisect->bad));
+	if (bisect->configs.commit) {
+		add_config_ends(doc, bisect);
+	} else {
+		document_take_field(doc, "Good", bisect_cite(bisect, bisect->good));
+		document_take_field(doc, "Bad", bisect_cite(bisect, bisect->bad));
+	}
 	if (bisect->reversed)
 		document_field(doc, "",
 			       "--good and --bad were swapped, so that good is the older commit");
@@ -561,8 +731,9 @@ static void add_setup(struct document *doc, const struct bisect *bisect,
 		document_take_field(doc, "Kernel", describe_kernel(comparison->sides[1].runs[0]));
 	}
 	document_field(doc, "Id", "%s", bisect->id);
-	document_field(doc, "Log", "%s/" BISECT_REPLAY_FILE ", for git bisect replay",
-		       bisect->directory);
+	if (!bisect->configs.commit)
+		document_field(doc, "Log", "%s/" BISECT_REPLAY_FILE ", for git bisect replay",
+			       bisect->directory);
 	if (confirmation) {
 		auto_free char *command = reproduce_command(bisect, confirmation->base);
 
