@@ -225,7 +225,7 @@ static void add_load(struct comparison *comparison, const struct lineup *lineup,
 		row->side = side;
 		row->host = lineup->host;
 		if (!load.nr_rows++)
-			load.key = lineup_key(lineup, list->items[0]);
+			load.series = row->series;
 	}
 	if (load.nr_rows)
 		*array_push(comparison->loads, comparison->nr_loads) = load;
@@ -369,7 +369,6 @@ int comparison_make(const struct run_set *sides, size_t nr_sides,
 		    struct error *err)
 {
 	CLEANUP(lineups_free) struct lineups lineups = { 0 };
-	auto_free char *sweep = sweep_of_sides(sides, nr_sides);
 
 	*comparison = (struct comparison){ .sides = sides,
 					   .nr_sides = nr_sides,
@@ -383,7 +382,6 @@ int comparison_make(const struct run_set *sides, size_t nr_sides,
 	split_by_machine(&lineups, sides, nr_sides);
 	for (size_t i = 0; i < lineups.count; i++) {
 		lineups.items[i].only = comparison->only;
-		lineups.items[i].sweep = sweep;
 		if (lineup_match(&lineups.items[i], err))
 			return -1;
 	}
@@ -392,7 +390,7 @@ int comparison_make(const struct run_set *sides, size_t nr_sides,
 		    check_shares_a_case(&lineups, sides, side, err))
 			return -1;
 	}
-	comparison->sweep = xstrdup_or_null(sweep);
+	comparison->sweep = sweep_of_sides(sides, nr_sides);
 	fill_in(comparison, &lineups, options);
 	comparison->hosts = lineups.names;
 	lineups.names = (struct strv){ 0 };
@@ -468,10 +466,8 @@ void comparison_free(struct comparison *comparison)
 		free(comparison->omissions[i].reason);
 	for (size_t i = 0; i < comparison->nr_differences; i++)
 		difference_free(&comparison->differences[i], comparison->nr_sides);
-	for (size_t i = 0; i < comparison->nr_loads; i++) {
-		json_decref(comparison->loads[i].key.params);
+	for (size_t i = 0; i < comparison->nr_loads; i++)
 		free(comparison->loads[i].placings);
-	}
 	free(comparison->loads);
 	free(comparison->sweep);
 	free(comparison->rows);

@@ -4,7 +4,6 @@
 
 #include "result/run_program.h"
 #include "show/describe.h"
-#include "util/text.h"
 
 bool match_has(const struct match *match, size_t side)
 {
@@ -20,34 +19,9 @@ bool list_declares(const struct series_list *list, const char *metric)
 	return false;
 }
 
-struct series lineup_key(const struct lineup *lineup, struct series_ref ref)
+static struct match *find_or_add(struct lineup *lineup, json_t *index, const struct series *series)
 {
-	const char *param = lineup->sweep ? text_after(lineup->sweep, "param:") : NULL;
-	const json_t *json =
-		lineup->sweep ? json_object_get(ref.series->params, lineup->sweep) : NULL;
-	auto_free char *value = json ? json_plain(json) : NULL;
-	struct series key = *ref.series;
-
-	if (value && text_equal(value, sweep_value(ref.run)))
-		param = lineup->sweep;
-	key.params = param ? json_copy(key.params) : json_incref(key.params);
-	if (param)
-		json_object_del(key.params, param);
-	return key;
-}
-
-static char *key_text(const struct lineup *lineup, struct series_ref ref)
-{
-	struct series key = lineup_key(lineup, ref);
-	char *text = series_key(&key, true);
-
-	json_decref(key.params);
-	return text;
-}
-
-static struct match *find_or_add(struct lineup *lineup, json_t *index, struct series_ref ref)
-{
-	auto_free char *key = key_text(lineup, ref);
+	auto_free char *key = series_key(series, true);
 	size_t at = (size_t)json_get_int(index, key, (json_int_t)lineup->nr_matches);
 
 	if (at == lineup->nr_matches) {
@@ -55,7 +29,7 @@ static struct match *find_or_add(struct lineup *lineup, json_t *index, struct se
 		*array_push(lineup->matches, lineup->nr_matches) = (struct match){
 			.sides = xcalloc(lineup->nr_sides, sizeof(struct series_list)),
 			.skipped = xcalloc(lineup->nr_sides, sizeof(const char *)),
-			.series = ref.series,
+			.series = series,
 		};
 	}
 	return &lineup->matches[at];
@@ -71,7 +45,7 @@ static void add_run(struct lineup *lineup, json_t *index, size_t side, const str
 
 		if (!case_is_chosen(lineup->only, series->case_name))
 			continue;
-		match = find_or_add(lineup, index, (struct series_ref){ run, series });
+		match = find_or_add(lineup, index, series);
 		list = &match->sides[side];
 		if (skipped)
 			match->skipped[side] = skipped;

@@ -50,7 +50,8 @@ const char *placing_word(const struct load *load, size_t side);
 void add_best_values(void *doc, const struct section *section);
 /* For document_charts_later(), with a comparison. */
 void add_sweep_curves(const void *context, struct document *piece);
-#define TIED_LEGEND "Values marked \"tied\" cannot be told from the best one."
+/* A blank and a sentence on the word "tied", or "" if no value is. */
+const char *tie_legend(const struct comparison *comparison);
 
 /* view_cover.c */
 void add_cover(struct document *doc, const struct comparison *comparison,

@@ -25,6 +25,15 @@ const char *sweep_line(const struct run_set *side)
 	return json_get_text(side->runs[0]->side, "sweep_side");
 }
 
+static const char *last_part(const char *name)
+{
+	const char *part = name + strlen(name);
+
+	while (part > name && !strchr(":/", part[-1]))
+		part--;
+	return *part ? part : name;
+}
+
 char *sweep_of_sides(const struct run_set *sides, size_t nr_sides)
 {
 	auto_free char *name = sweep_name(sides->runs[0]);
@@ -44,7 +53,7 @@ char *sweep_of_sides(const struct run_set *sides, size_t nr_sides)
 			varies = true;
 		}
 	}
-	return varies ? xstrdup(name) : NULL;
+	return varies ? xstrdup(last_part(name)) : NULL;
 }
 
 /* A value that lost work may only seem fast. */

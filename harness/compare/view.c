@@ -33,7 +33,7 @@ void for_each_section(const struct comparison *comparison, const struct compare_
 
 			if (!text_equal(rows->host, section.host))
 				break;
-			outline_add(&section.outline, &load->key, rows->metric, rows->better, at);
+			outline_add(&section.outline, load->series, rows->metric, rows->better, at);
 			section.nr_rows += load->nr_rows;
 			for (size_t i = 0; i < load->nr_rows; i++)
 				section.by_boot |= rows[i].stat_unit == UNIT_BOOT;
@@ -448,6 +448,7 @@ static void add_section(void *doc, const struct section *section)
 	if (section->host)
 		document_heading(doc, "On %s", section->host);
 	table = document_table(doc);
+	table->keeps_names = true;
 	table_column(table, comparison->sweep ? comparison->sweep : "", ALIGN_LEFT);
 	for (size_t i = 0; i < section->outline.count; i++) {
 		if (stacked) {
@@ -487,8 +488,7 @@ static void add_legend(struct document *doc, const struct comparison *comparison
 			   plural(comparison->rows->base_summary.n));
 	else if (comparison->rows->stat_unit != UNIT_BOOT)
 		buf_puts(&text, " n is the number of successful samples per side.");
-	if (comparison->sweep)
-		buf_puts(&text, " " TIED_LEGEND);
+	buf_puts(&text, tie_legend(comparison));
 	document_paragraph(doc, "%s", text.data);
 }
 
@@ -615,7 +615,7 @@ void compare_sample_charts(const void *context, struct document *piece)
 		for (size_t i = 0; i < load->nr_rows; i++) {
 			const struct change *row = &comparison->rows[load->first_row + i];
 
-			measured_add_row(&all, row, &load->key, side_name(comparison, 0),
+			measured_add_row(&all, row, load->series, side_name(comparison, 0),
 					 side_name(comparison, row->side), row->side);
 		}
 	}
@@ -685,7 +685,7 @@ static json_t *best_to_json(const struct comparison *comparison)
 				json_array_append_new(sides,
 						      json_text(side_name(comparison, side)));
 		}
-		set_series_key(json, &load->key);
+		set_series_key(json, load->series);
 		json_set_text(json, "metric", comparison->rows[load->first_row].metric);
 		json_set_text(json, "host", comparison->rows[load->first_row].host);
 		json_object_set_new(json, "sides", sides);
@@ -936,14 +936,15 @@ static void add_setup(struct document *doc, const struct comparison *comparison,
 		      const struct compare_report *report)
 {
 	struct document *method = document_method(doc);
+	auto_strv samples = { 0 };
 
 	doc->in_detail = true;
 	compare_view_sides(doc, comparison);
 	doc->in_detail = false;
 	add_brief_setup(method, comparison);
-	document_take_field(
-		method, "Samples",
-		describe_samples(comparison->sides, comparison->nr_sides, comparison->only));
+	list_samples(comparison->sides, comparison->nr_sides, comparison->only, &samples);
+	for (size_t i = 0; i < samples.count; i++)
+		document_field(method, i ? "" : "Samples", "%s", samples.items[i]);
 	add_noise(method, comparison);
 	add_command_lines(method, comparison->sides, comparison->nr_sides, report->command);
 }

@@ -276,21 +276,22 @@ static void add_tables(void *doc, const struct section *section)
 
 static void add_legend(struct document *doc, const struct comparison *comparison)
 {
-	auto_free char *samples =
-		describe_samples(comparison->sides, comparison->nr_sides, comparison->only);
+	auto_free char *samples = NULL;
+	auto_strv counts = { 0 };
 	bool undirected = false;
 	auto_buf text = { 0 };
 
+	list_samples(comparison->sides, comparison->nr_sides, comparison->only, &counts);
+	samples = strv_join(&counts, "; ");
 	for (size_t i = 0; i < comparison->nr_rows; i++)
 		undirected |= comparison->rows[i].better == BETTER_UNKNOWN;
-	buf_printf(&text, "A positive gain is better%s. ",
-		   undirected ? ", or a rise where neither way is" : ", for times too");
+	buf_printf(&text, "Positive gain is better%s. ",
+		   undirected ? ", or a rise where neither way is" : "");
 	if (is_terse(comparison))
 		buf_puts(&text, "B is better, W worse, = the same and ? undecided. ");
 	buf_printf(&text, "Verdicts hold jointly at 95%% confidence; \"same\" is within %g%%. %s.",
 		   comparison->margin * 100, samples);
-	if (comparison->sweep)
-		buf_puts(&text, " " TIED_LEGEND);
+	buf_puts(&text, tie_legend(comparison));
 	document_paragraph(doc, "%s", text.data);
 }
 

@@ -334,8 +334,8 @@ static char *describe_own_options(const struct comparison *comparison, const str
 	json_t *value;
 
 	json_object_foreach(run->side, key, value) {
-		if (comparison->sweep && (text_is_one_of(key, "sweep sweep_side") ||
-					  text_equal(json_string_value(value), sweep_value(run))))
+		if (comparison->sweep && (text_equal(json_string_value(value), sweep_value(run)) ||
+					  text_ends_with(key, comparison->sweep)))
 			continue;
 		for (size_t side = 0; side < comparison->nr_sides; side++) {
 			if (!json_equal(value, json_object_get(

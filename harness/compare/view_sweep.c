@@ -45,6 +45,17 @@ const char *placing_word(const struct load *load, size_t side)
 	return placing == PLACING_BEST ? "best" : placing == PLACING_TIED ? "tied" : "";
 }
 
+const char *tie_legend(const struct comparison *comparison)
+{
+	for (size_t i = 0; comparison->sweep && i < comparison->nr_loads; i++) {
+		for (size_t side = 0; side < comparison->nr_sides; side++) {
+			if (comparison->loads[i].placings[side] == PLACING_TIED)
+				return " The data cannot tell which of the \"tied\" values is best.";
+		}
+	}
+	return "";
+}
+
 /* Of the curve that starts at that side. */
 static char *describe_best(const struct comparison *comparison, const struct load *load,
 			   size_t first)
@@ -175,7 +186,7 @@ static void add_curves(struct document *doc, const struct comparison *comparison
 		       const struct load *load)
 {
 	const struct change *first = load_row(comparison, load, 0);
-	auto_free char *title = describe_load(&load->key, first->metric, first->better);
+	auto_free char *title = describe_load(load->series, first->metric, first->better);
 	auto_free char *placed = name_on_host(title, first->host);
 	struct chart *chart = document_chart(doc, CHART_LINES, first->unit, "%s", placed);
 	auto_values settings = { 0 };
@@ -205,6 +216,7 @@ void add_sweep_curves(const void *context, struct document *piece)
 
 	for (size_t i = 0; i < comparison->nr_loads; i++)
 		add_curves(piece, comparison, &comparison->loads[i]);
-	document_paragraph(piece, "A band is the 95%% interval of the change from %s. %s%s",
-			   side_name(comparison, 0), TIED_LEGEND, chart_warnings(comparison));
+	document_paragraph(piece, "A band is the 95%% interval of the change from %s.%s%s",
+			   side_name(comparison, 0), tie_legend(comparison),
+			   chart_warnings(comparison));
 }

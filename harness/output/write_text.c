@@ -168,9 +168,10 @@ static void put_fields(struct buf *out, const struct page *page, const struct ta
 
 struct layout {
 	const struct table *table;
-	size_t *widths; /* 0 for a column without content, which is left out */
-	size_t indent;	/* of rows that stand under a group */
-	size_t gap;	/* between columns; a mail narrows it before it wraps a cell */
+	size_t *widths;	  /* 0 for a column without content, which is left out */
+	size_t indent;	  /* of rows that stand under a group */
+	size_t gap;	  /* between columns */
+	bool keeps_names; /* it narrows the gap, and then puts a long name above its figures */
 	const struct page *page;
 };
 
@@ -253,8 +254,7 @@ static void put_cells(struct buf *out, const struct layout *layout, const struct
 {
 	const struct table *table = layout->table;
 	struct strv *lines = xcalloc(table->nr_columns, sizeof(*lines));
-	/* In a mail, a name that is too long stands whole above its figures. */
-	bool above = layout->page->width < TERMINAL_WIDTH && layout->widths[0] &&
+	bool above = layout->keeps_names && layout->widths[0] &&
 		     text_width(cell_at(cells, 0)) > layout->widths[0];
 	size_t height = 0;
 
@@ -301,11 +301,13 @@ static void put_table(struct buf *out, const struct table *table, const struct p
 	auto_free size_t *widths = xcalloc(table->nr_columns, sizeof(*widths));
 	struct layout layout = { .table = table, .widths = widths, .gap = GAP, .page = page };
 
+	layout.keeps_names =
+		(table->keeps_names || page->width < TERMINAL_WIDTH) && !table->may_overflow;
 	measure_columns(&layout);
-	if (page->width < TERMINAL_WIDTH && layout_width(&layout) > page->width)
+	if (layout.keeps_names && layout_width(&layout) > page->width)
 		layout.gap = 1;
 	squeeze(&layout, NARROWEST_WRAP, false);
-	if (page->width < TERMINAL_WIDTH && widths[0] && layout_width(&layout) > page->width)
+	if (layout.keeps_names && widths[0] && layout_width(&layout) > page->width)
 		widths[0] = 1;
 	if (!table->may_overflow)
 		squeeze(&layout, 2, true);

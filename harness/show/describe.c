@@ -69,6 +69,8 @@ char *describe_options(const struct run *run)
 
 	if (run->source)
 		json_object_del(options, "commit");
+	json_object_del(options, "sweep");
+	json_object_del(options, "sweep_side");
 	return describe_pairs(options);
 }
 

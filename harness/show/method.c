@@ -103,20 +103,22 @@ static char *describe_set_samples(const struct run_set *set, const struct strv *
 	return buf_steal(&text);
 }
 
-char *describe_samples(const struct run_set *sides, size_t nr_sides, const struct strv *only)
+void list_samples(const struct run_set *sides, size_t nr_sides, const struct strv *only,
+		  struct strv *lines)
 {
-	auto_strv distinct = { 0 };
-	auto_buf each = { 0 };
+	auto_strv distinct = { 0 }, each = { 0 };
 
 	for (const struct run_set *set = sides; set < sides + nr_sides; set++) {
 		auto_free char *text = describe_set_samples(set, only);
 
 		strv_add_once(&distinct, text);
-		buf_printf(&each, "%s%s: %s", each.len ? "; " : "",
-			   set->name ? set->name : run_name(set->runs[0]), text);
+		strv_take(&each, xasprintf("%s: %s", set->name ? set->name : run_name(set->runs[0]),
+					   text));
 	}
-	return distinct.count == 1 ? xasprintf("%s, on each side", distinct.items[0])
-				   : buf_steal(&each);
+	if (distinct.count == 1)
+		strv_take(lines, xasprintf("%s, on each side", distinct.items[0]));
+	else
+		strv_extend(lines, &each);
 }
 
 void method_add_samples(struct document *doc, const char *name, const struct run_set *set)

@@ -57,7 +57,7 @@ enum placing {
 
 /* One metric of one case on one host. Its rows are neighbours, in the order of their sides. */
 struct load {
-	struct series key; /* borrowed but for its params, which lack a swept one */
+	const struct series *series; /* that of its first row */
 	size_t first_row, nr_rows;
 	enum placing *placings; /* for each side of a sweep; else NULL */
 };
@@ -68,7 +68,7 @@ struct comparison {
 	double margin;
 	bool shares_alpha;		   /* the rows are part of a larger family */
 	const struct strv *metrics, *only; /* as in the options; NULL unless some were chosen */
-	char *sweep;	   /* the name of what is swept, if the sides are one sweep */
+	char *sweep;	   /* the short name of what is swept, if the sides are one sweep */
 	struct strv hosts; /* their names, all distinct; empty unless a side spans several */
 
 	struct change

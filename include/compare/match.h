@@ -18,7 +18,6 @@ struct lineup {
 	struct match *matches; /* the baseline's cases first */
 	size_t nr_matches;
 	const struct strv *only; /* the cases to match; NULL for all */
-	const char *sweep;	 /* as in the comparison */
 };
 
 /* Fills in the matches from the runs. Fails if one side's runs of a case ran different programs. */
@@ -27,15 +26,13 @@ void lineup_free(struct lineup *lineup);
 /* Whether the side has the case, if only as skipped. */
 bool match_has(const struct match *match, size_t side);
 
-/* The series, without the parameter that is swept. The caller owns the params, and no more. */
-struct series lineup_key(const struct lineup *lineup, struct series_ref ref);
 /* Adds the metrics to judge, which borrow their strings. `chosen` is NULL for the declared. */
 void match_metrics(const struct lineup *lineup, const struct match *match,
 		   const struct strv *chosen, struct series *all);
 /* Fails if no side has one of the comparison's chosen cases or metrics. */
 int check_choices(const struct comparison *comparison, struct error *err);
 
-/* The name of what the sides sweep, or NULL. The caller frees it. */
+/* The last part of the name of what the sides sweep, or NULL. The caller frees it. */
 char *sweep_of_sides(const struct run_set *sides, size_t nr_sides);
 /* Gives the loads their placings, once the rows are judged. */
 void sweep_rank(struct comparison *comparison, const struct compare_options *options);

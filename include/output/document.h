@@ -41,6 +41,7 @@ struct table {
 	struct table_line *rows;
 	size_t nr_rows;
 	bool is_nested;	   /* only for writers that draw; such tables fold as one */
+	bool keeps_names;  /* in text as in a mail: a long first cell stands above its row */
 	bool may_overflow; /* the page's width, sooner than have its numbers wrapped */
 };
 

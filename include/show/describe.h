@@ -14,7 +14,7 @@ char *describe_time(double since_epoch) NEVER_NULL;
 char *describe_kernel(const struct run *run) NEVER_NULL;
 /* `0123456789ab ("Subject") + 3 patches`, or NULL if it was not built from git. */
 char *describe_source(const struct run *run, bool with_subject);
-/* Its side's options. The commit that was built is left out if the source can be cited. */
+/* Its side's options, less a sweep's marks, and the commit built if the source can be cited. */
 char *describe_options(const struct run *run) NEVER_NULL;
 /* "hackbench groups=4 (time, lower is better)". */
 char *describe_load(const struct series *series, const char *metric, enum better better) NEVER_NULL;

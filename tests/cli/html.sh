@@ -31,7 +31,8 @@ test_a_comparison_has_verdicts_then_samples_then_curves() {
 	local samples="//figure[.//circle[contains(@class, 'sample')]]"
 	comparison_pages
 	read_page compare
-	expect_text 'Each side against base' '/body/*[2]/figcaption'
+	expect_text Result '/body/*[2]/dt[1]'
+	expect_text 'Each side against base' '/body/figure[1]/figcaption'
 	expect_count 6 '/body/figure[1]//circle'
 	expect_count 1 "/body/figure[1]//circle[contains(@class, 'worse')]"
 	expect_count 1 "/body/figure[1]//circle[starts-with(title, '-19.') or starts-with(title, '-20.')]"

@@ -60,8 +60,8 @@ static void boots_and_spread_are_shown(void **state)
 	add_side(&sides[1], "patched", VALUES(1.188, 1.1, 1.012));
 	comparison = synthetic_compare(sides, 2);
 	compared = words_of(view_compare(&comparison), "text");
-	assert_contains(compared, "interval boots verdict");
-	assert_contains(compared, "] 3 undecided");
+	assert_contains(compared, "baseline value change 95% interval verdict");
+	assert_contains(compared, "] undecided");
 	assert_contains(compared, "The intervals are computed from 3 boots per side");
 	assert_contains(compared, "more boots would settle");
 	assert_contains(compared, "base: n within between patched: n within between");

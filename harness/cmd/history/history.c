@@ -1,6 +1,5 @@
 #include "history.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -109,9 +108,9 @@ static void add_run(struct history *history, json_t *index, struct run *run)
 	size_t at = find_track(history, index, run);
 	struct history_track *track = &history->tracks[at];
 	/* Without a build id, only the label tells two builds of a release apart. */
-	json_t *parts = json_pack("[Iss?s?]", (json_int_t)at, kernel.release,
+	json_t *parts = json_pack("[Iss?s?O?]", (json_int_t)at, kernel.release,
 				  kernel.build_id ? kernel.build_id : run->label,
-				  json_get_text(run->side, "commit"));
+				  json_get_text(run->side, "commit"), run->source);
 
 	at = position_of(index, parts, track->nr_builds);
 	if (at == track->nr_builds)
@@ -152,10 +151,13 @@ static char *name_build(const struct run *run, bool shared, bool tied)
 	const char *commit = json_get_text(run->side, "commit");
 	const char *id = commit ? commit : kernel_facts(run->kernel).build_id;
 	auto_free char *time = describe_time(run->started);
+	auto_free char *source = describe_source(run, false);
 	struct buf name = { 0 };
 
 	buf_puts(&name, kernel_facts(run->kernel).release);
-	if (shared && id)
+	if (shared && source)
+		buf_printf(&name, " (%s)", source);
+	else if (shared && id)
 		buf_printf(&name, " (%s%.*s)", commit ? "commit " : "", SHORT_ID_DIGITS, id);
 	else if (shared)
 		buf_printf(&name, " (%s)", run_name(run));
@@ -166,7 +168,7 @@ static char *name_build(const struct run *run, bool shared, bool tied)
 
 static void order_builds(struct history_build *builds, size_t count)
 {
-	json_auto_t *releases = json_object();
+	json_auto_t *releases = json_object(), *names = json_object();
 
 	qsort(builds, count, sizeof(*builds), by_version);
 	for (size_t i = 0; i < count; i++)
@@ -177,18 +179,19 @@ static void order_builds(struct history_build *builds, size_t count)
 		bool shared = tally(releases, kernel_facts(run->kernel).release, 0) > 1;
 		bool tied = (i > 0 && !release_compare(own, &builds[i - 1].release)) ||
 			    (i + 1 < count && !release_compare(own, &builds[i + 1].release));
+		auto_free char *name = name_build(run, shared, tied);
+		/* Two versions of a series may have one base, and as many patches. */
+		json_int_t uses = tally(names, name, 1);
 
-		builds[i].headers.name = name_build(run, shared, tied);
+		builds[i].headers.name =
+			uses > 1 ? xasprintf("%s #%lld", name, uses) : xstrdup(name);
 	}
 }
 
 static bool is_wanted(struct history *history, const char *case_name, const char *metric)
 {
-	bool named = !history->only->count;
+	bool named = case_is_chosen(history->only, case_name);
 
-	for (size_t i = 0; i < history->only->count; i++)
-		named |= text_equal(history->only->items[i], case_name) ||
-			 !fnmatch(history->only->items[i], case_name, 0);
 	strv_add_once(&history->cases, case_name);
 	if (named)
 		strv_add_once(&history->metrics, metric);

@@ -197,6 +197,7 @@ static void stream_build(struct json_stream *out, const struct run_set *headers)
 	stream_text(out, "kernel", kernel_facts(first->kernel).release);
 	stream_text(out, "build_id", kernel_facts(first->kernel).build_id);
 	stream_text(out, "commit", json_get_text(first->side, "commit"));
+	stream_value(out, "source", first->source ? first->source : json_null());
 	stream_number(out, "started", first->started);
 	stream_value(out, "runs", ids);
 	stream_end(out);
@@ -441,6 +442,21 @@ static void add_line(struct document *doc, struct place at)
 	remarks_show(doc, &remarks, 0, "note");
 }
 
+static void add_sources(struct document *doc, const struct history_track *track)
+{
+	bool headed = false;
+
+	for (size_t i = 0; i < track->nr_builds; i++) {
+		const struct run_set *headers = &track->builds[i].headers;
+		char *source = describe_source(headers->runs[0], true);
+
+		if (source && !headed)
+			document_heading(doc, "Built from");
+		headed |= source != NULL;
+		document_take_field(doc, headers->name, source);
+	}
+}
+
 static void add_track(struct document *doc, const struct history *history, size_t index)
 {
 	const struct history_track *track = &history->tracks[index];
@@ -453,6 +469,7 @@ static void add_track(struct document *doc, const struct history *history, size_
 	add_summary(doc, (struct place){ history, .track = track });
 	for (size_t i = 0; i < track->nr_lines && !history->steps_only; i++)
 		add_line(doc, (struct place){ history, track, .line = &track->lines[i] });
+	add_sources(doc, track);
 }
 
 static void add_legend(struct document *doc, const struct history *history)
