@@ -78,24 +78,72 @@ static char *name_pair(const struct section *section, size_t side)
 	return xasprintf("%s against %s", side_name(section->comparison, side), base);
 }
 
+/* Of the row's side, or of its baseline if the side is 0. NULL if there is no row or failure. */
+static const char *why_failed(const struct change *row, size_t side)
+{
+	const struct series_list *list = !row ? NULL : side ? &row->side_series : &row->base_series;
+
+	for (size_t i = 0; list && i < list->count; i++) {
+		if (first_failure(list->items[i].series))
+			return first_failure(list->items[i].series);
+	}
+	return NULL;
+}
+
+/* Whether that reason stands under a load above, or under a side before this one. */
+static bool was_told(const struct section *section, size_t position, size_t side, const char *why)
+{
+	for (size_t i = 0; i <= position; i++) {
+		for (size_t k = 0; k < (i < position ? section->comparison->nr_sides : side); k++) {
+			if (text_equal(why_failed(row_at(section, i, k), k), why))
+				return true;
+		}
+	}
+	return false;
+}
+
+static void add_failures(const struct section *section, size_t position, size_t side,
+			 struct strv *warnings)
+{
+	const struct change *row = row_at(section, position, side);
+	const struct summary *summary = side ? &row->side_summary : &row->base_summary;
+	const char *why = why_failed(row, side);
+	struct buf text = { 0 };
+
+	if (!why)
+		return;
+	buf_printf(&text, "%zu of %zu samples failed on %s", summary->failed,
+		   summary->failed + summary->n, side_name(section->comparison, side));
+	if (was_told(section, position, side, why))
+		buf_puts(&text, " (as above)");
+	else
+		buf_printf(&text, " (first: %s)", why);
+	strv_take(warnings, buf_steal(&text));
+}
+
 void list_row_warnings(const struct section *section, size_t position, size_t side,
 		       struct strv *warnings)
 {
 	const struct change *row = row_at(section, position, side);
-	auto_free char *failures = describe_failures(section->comparison, row);
 	auto_free char *own = number_level(row->baseline, row->unit);
 	auto_free char *shown = number_level(row_at(section, position, 0)->baseline, row->unit);
+	auto_strv doubts = { 0 };
 
-	if (*failures)
-		strv_add(warnings, failures);
-	if (row->incidents)
-		strv_add(warnings, row->incidents);
-	if (row->tail_note)
-		strv_add(warnings, row->tail_note);
+	add_failures(section, position, side, warnings);
+	if (side && row->incidents)
+		strv_add(&doubts, row->incidents);
+	if (side && row->tail_note)
+		strv_add(&doubts, row->tail_note);
 	if (isfinite(row->baseline) && !text_equal(own, shown))
-		strv_take(warnings,
+		strv_take(&doubts,
 			  xasprintf("the change is from %s, the baseline's %s", own,
 				    row->by_means ? "mean" : "value in the same campaigns"));
+	for (size_t i = 0; i < doubts.count; i++)
+		strv_take(warnings,
+			  section->comparison->nr_sides > 2
+				  ? xasprintf("on %s, %s", side_name(section->comparison, side),
+					      doubts.items[i])
+				  : xstrdup(doubts.items[i]));
 }
 
 const char *untold_reason(const struct change *row)
@@ -124,6 +172,8 @@ static void add_row(struct table *table, const struct section *section, size_t p
 
 	compare_columns(&cells, section->comparison, row);
 	row_to_main_table(table, &cells, columns);
+	if (!has_row_for_each_side(section->comparison))
+		list_row_warnings(section, position, 0, &notes);
 	list_row_warnings(section, position, side, &notes);
 	kept = notes.count + BRIEF_EXPLANATIONS;
 	describe_explanations(section->comparison, row, &notes);
@@ -136,6 +186,7 @@ static void add_baseline_row(struct table *table, const struct section *section,
 			     const char *columns)
 {
 	struct change alone = *row_at(section, position, 0);
+	auto_strv notes = { 0 };
 	auto_row cells = { 0 };
 
 	alone.side = 0;
@@ -149,6 +200,9 @@ static void add_baseline_row(struct table *table, const struct section *section,
 		cell->shown = xstrdup(text_equal(cell->key, "verdict") ? "baseline" : "");
 	}
 	row_to_main_table(table, &cells, columns);
+	list_row_warnings(section, position, 0, &notes);
+	for (size_t i = 0; i < notes.count; i++)
+		table_note(table, "%s", notes.items[i]);
 }
 
 static void add_rows_of_sides(struct table *table, const struct section *section, size_t position,
@@ -239,7 +293,7 @@ static void add_result(struct document *doc, const struct section *section, size
 	if (with_failures)
 		buf_printf(&text, "; samples FAILED in %zu row%s", with_failures,
 			   plural(with_failures));
-	if (nr_rows && (with_failures || !section->comparison->sweep))
+	if (nr_rows)
 		document_field(doc, doc->nr_blocks ? "" : "Result", "%s: %s", name, text.data);
 }
 
@@ -247,7 +301,8 @@ static void add_section_results(void *doc, const struct section *section)
 {
 	if (section->comparison->sweep)
 		add_best_values(doc, section);
-	for (size_t side = 1; side < section->comparison->nr_sides; side++)
+	for (size_t side = 1; !section->comparison->sweep && side < section->comparison->nr_sides;
+	     side++)
 		add_result(doc, section, side);
 }
 
@@ -890,12 +945,41 @@ void compare_view_expectations(struct document *doc, const struct comparison *co
 	remarks_section(doc, &unmet, "Expectations NOT met");
 }
 
+/* Many sides of one campaign end alike, which is said once. */
+static bool warn_of_one_end(struct document *doc, const struct comparison *comparison)
+{
+	const struct run *first = comparison->sides->runs[0];
+
+	for (const struct run_set *set = comparison->sides;
+	     set < comparison->sides + comparison->nr_sides; set++) {
+		const struct run *run = set->runs[0];
+
+		if (set->count > 1 || !text_equal(run->campaign.id, first->campaign.id) ||
+		    run->status != first->status || !text_equal(run->reason, first->reason))
+			return false;
+	}
+	if (comparison->nr_sides < 3 || !first->campaign.id || !first->reason ||
+	    first->status == RUN_COMPLETE)
+		return false;
+	document_caveat(doc, "All %zu runs of %s ended as %s (%s).", comparison->nr_sides,
+			first->campaign.id, run_status_name(first->status), first->reason);
+	return true;
+}
+
 static void add_caveats(struct document *doc, const struct comparison *comparison)
 {
+	bool ended_alike = warn_of_one_end(doc, comparison);
 	auto_strv quotes = { 0 };
 
-	for (size_t side = 0; side < comparison->nr_sides; side++)
-		warn_of_runs(doc, &comparison->sides[side], side_name(comparison, side));
+	for (size_t side = 0; side < comparison->nr_sides; side++) {
+		const struct run_set *set = &comparison->sides[side];
+
+		if (set_emulated(set))
+			warn_emulated(doc);
+		if (!ended_alike)
+			warn_unfinished(doc, set);
+		warn_incidents(doc, set, side_name(comparison, side));
+	}
 	for (size_t i = 0; i < comparison->nr_rows; i++)
 		quote_stderr(&quotes, &comparison->rows[i], side_name(comparison, 0),
 			     side_name(comparison, comparison->rows[i].side));

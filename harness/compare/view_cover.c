@@ -68,11 +68,10 @@ static void add_figures(struct table *table, const struct section *section, size
 	table_take_cell(table, number_fixed(100 * cv, 1, ""));
 	if (side)
 		add_gain(table, row, is_terse(comparison));
-	if (side && row)
+	if (row)
 		list_row_warnings(section, position, side, &warnings);
 	for (size_t i = 0; i < warnings.count; i++)
-		table_note(table, "%s%s%s", is_terse(comparison) ? side_name(comparison, side) : "",
-			   is_terse(comparison) ? ": " : "", warnings.items[i]);
+		table_note(table, "%s", warnings.items[i]);
 }
 
 static void add_columns(struct table *table, const char *name, bool with_gain, bool terse)
@@ -355,8 +354,10 @@ static void add_moves(void *target, const struct section *section)
 			name = name_row(section, i, side);
 			placed = name_on_host(name, section->host);
 			move = describe_move(list[moves->rank]);
+			if (!moves->count)
+				document_paragraph(moves->doc, "What moved:");
 			moves->doc->in_detail = moves->count++ > 0;
-			document_note(moves->doc, "Moved in %s: %s", placed, move);
+			document_note(moves->doc, "%s: %s", placed, move);
 		}
 	}
 	moves->doc->in_detail = false;

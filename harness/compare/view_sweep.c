@@ -63,7 +63,7 @@ static char *describe_best(const struct comparison *comparison, const struct loa
 	const char *line = sweep_line(&comparison->sides[first]);
 	auto_buf top = { 0 }, unranked = { 0 };
 	size_t nr_top = 0, nr_worse = 0;
-	bool provisional = false;
+	bool provisional = false, failed = false;
 	struct buf text = { 0 };
 
 	for (size_t side = first; side < comparison->nr_sides; side++) {
@@ -72,6 +72,7 @@ static char *describe_best(const struct comparison *comparison, const struct loa
 		if (!on_one_line(comparison, first, side))
 			continue;
 		provisional |= row && row->provisional;
+		failed |= row && (side ? row->side_summary.failed : row->base_summary.failed);
 		nr_worse += load->placings[side] == PLACING_WORSE;
 		if (load->placings[side] == PLACING_NONE)
 			buf_join(&unranked, ", ", value_of(comparison, side));
@@ -91,8 +92,10 @@ static char *describe_best(const struct comparison *comparison, const struct loa
 			   comparison->sweep);
 	if (nr_top && provisional)
 		buf_puts(&text, " (provisional)");
+	if (failed)
+		buf_puts(&text, "; samples FAILED");
 	if (nr_top && unranked.len)
-		buf_printf(&text, "; not ranked, for failed or missing samples: %s", unranked.data);
+		buf_printf(&text, "; not ranked: %s", unranked.data);
 	return buf_steal(&text);
 }
 
@@ -214,9 +217,17 @@ void add_sweep_curves(const void *context, struct document *piece)
 {
 	const struct comparison *comparison = context;
 
-	for (size_t i = 0; i < comparison->nr_loads; i++)
-		add_curves(piece, comparison, &comparison->loads[i]);
-	document_paragraph(piece, "A band is the 95%% interval of the change from %s.%s%s",
-			   side_name(comparison, 0), tie_legend(comparison),
-			   chart_warnings(comparison));
+	for (size_t i = 0; i < comparison->nr_loads; i++) {
+		bool measured = false;
+
+		for (size_t side = 0; side < comparison->nr_sides; side++)
+			measured |=
+				isfinite(load_value(comparison, &comparison->loads[i], side)) != 0;
+		if (measured)
+			add_curves(piece, comparison, &comparison->loads[i]);
+	}
+	if (piece->nr_figures)
+		document_paragraph(piece, "A band is the 95%% interval of the change from %s.%s%s",
+				   side_name(comparison, 0), tie_legend(comparison),
+				   chart_warnings(comparison));
 }

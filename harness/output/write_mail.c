@@ -96,11 +96,28 @@ static size_t put_cover(const struct document *doc, size_t nr_details, struct bu
 	return count;
 }
 
+/* Takes out that many empty lines, if it has them, and says whether it did. */
+static bool close_up(struct buf *text, size_t count)
+{
+	struct buf closed = { 0 };
+
+	for (size_t i = 0; i < text->len; i++) {
+		if (count && i && text->data[i] == '\n' && text->data[i - 1] == '\n')
+			count--;
+		else
+			buf_putc(&closed, text->data[i]);
+	}
+	buf_free(count ? &closed : text);
+	if (!count)
+		*text = closed;
+	return !count;
+}
+
 /* `resume` learns only from the campaign whether its report has a cover. */
 void write_cover(const struct document *doc, struct buf *out)
 {
 	auto_buf text = { 0 };
-	size_t nr_details = 0, most;
+	size_t nr_details = 0, least, most;
 
 	if (!doc->cover) {
 		write_mail(doc, out);
@@ -108,9 +125,11 @@ void write_cover(const struct document *doc, struct buf *out)
 	}
 	for (size_t i = 0; i < doc->cover->nr_blocks; i++)
 		nr_details += doc->cover->blocks[i].is_detail;
-	most = put_cover(doc, 0, &text);
-	most = most <= COVER_LINES ? COVER_LINES : most + DETAIL_LINES;
-	while (put_cover(doc, nr_details, &text) > most)
-		nr_details--;
+	least = put_cover(doc, 0, &text);
+	most = least <= COVER_LINES ? COVER_LINES : least + DETAIL_LINES;
+	if (least <= COVER_LINES || !close_up(&text, least - COVER_LINES)) {
+		while (put_cover(doc, nr_details, &text) > most)
+			nr_details--;
+	}
 	put_lines(out, &text);
 }

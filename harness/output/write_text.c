@@ -359,7 +359,8 @@ static bool belong_together(const struct block *previous, const struct block *bl
 {
 	if (previous->kind == BLOCK_NOTE && block->kind == BLOCK_COMMAND)
 		return true;
-	if (page->dense && previous->kind == BLOCK_PARAGRAPH && block->kind == BLOCK_NOTE)
+	if (page->dense && (previous->kind == BLOCK_PARAGRAPH || previous->kind == BLOCK_NOTE) &&
+	    (block->kind == BLOCK_NOTE || block->kind == BLOCK_PARAGRAPH))
 		return true;
 	if (previous->kind == BLOCK_HEADING)
 		return block->kind != BLOCK_HEADING;

@@ -22,7 +22,7 @@ struct page {
 	size_t width;
 	bool colour;
 	size_t nr_details; /* how many of those blocks it shows */
-	bool dense;	   /* notes follow a paragraph without an empty line */
+	bool dense;	   /* no empty line parts caveats, paragraphs and notes */
 };
 
 /* The caveats and blocks as plain text. */

@@ -42,7 +42,7 @@ test_two_kernels_and_six_rows_fit_a_screen() {
 		'involuntary context switches' 'kgauge ab mine --side a --side b'; do
 		expect_in words "$text"
 	done
-	expect_not_in words 'differ'
+	expect_not_in words 'also differ'
 }
 
 test_a_cover_keeps_every_caveat() {
