@@ -68,6 +68,28 @@ static bool can_be_ranked(const struct comparison *comparison, const struct load
 	return !row->base_summary.failed && !row->base_incidents;
 }
 
+static bool is_rival(const struct comparison *comparison, const struct load *load, size_t side,
+		     size_t other)
+{
+	return can_be_ranked(comparison, load, other) &&
+	       text_equal(sweep_line(&comparison->sides[other]),
+			  sweep_line(&comparison->sides[side]));
+}
+
+/* By a verdict in the table, which the ranking must not contradict. */
+static bool is_beaten(const struct comparison *comparison, const struct load *load, size_t side)
+{
+	if (side)
+		return load_row(comparison, load, side)->verdict == VERDICT_WORSE &&
+		       is_rival(comparison, load, side, 0);
+	for (size_t i = 1; i < comparison->nr_sides; i++) {
+		if (is_rival(comparison, load, 0, i) &&
+		    load_row(comparison, load, i)->verdict == VERDICT_BETTER)
+			return true;
+	}
+	return false;
+}
+
 /* Of the sides on this one's curve. The side itself can be ranked. */
 static size_t find_leader(const struct comparison *comparison, const struct load *load, size_t side,
 			  double *nr_ranked)
@@ -76,11 +98,11 @@ static size_t find_leader(const struct comparison *comparison, const struct load
 	size_t leader = SIZE_MAX;
 
 	for (size_t i = 0; i < comparison->nr_sides; i++) {
-		if (!can_be_ranked(comparison, load, i) ||
-		    !text_equal(sweep_line(&comparison->sides[i]),
-				sweep_line(&comparison->sides[side])))
+		if (!is_rival(comparison, load, side, i))
 			continue;
 		++*nr_ranked;
+		if (is_beaten(comparison, load, i))
+			continue;
 		if (leader == SIZE_MAX || sign * load_value(comparison, load, i) >
 						  sign * load_value(comparison, load, leader))
 			leader = i;
@@ -109,6 +131,10 @@ static void rank_side(const struct comparison *comparison, struct load *load, si
 	size_t leader = find_leader(comparison, load, side, &nr_ranked);
 	struct change duel;
 
+	if (is_beaten(comparison, load, side)) {
+		load->placings[side] = PLACING_WORSE;
+		return;
+	}
 	if (side == leader) {
 		if (nr_ranked > 1 && load->placings[side] == PLACING_NONE)
 			load->placings[side] = PLACING_BEST;

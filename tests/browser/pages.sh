@@ -14,6 +14,15 @@ browse() {
 		node "$SOURCE/tests/browser/checks.mjs" "$1" ./*.html
 }
 
+sweep_page() {
+	local value names=()
+	for value in 3000 30 300; do
+		names+=("slice=$value")
+		stored_run 6.9.0 "1$value" ".suite = \"swept\" | .label = \"slice=$value\" | .side.sweep = .label"
+	done
+	page sweep compare "${names[@]}"
+}
+
 test_reports_in_light_dark_and_print_and_the_heat_map() {
 	comparison_pages
 	history_pages
@@ -21,6 +30,7 @@ test_reports_in_light_dark_and_print_and_the_heat_map() {
 	bisect_pages
 	topdown_pages
 	schedstat_pages
+	sweep_page
 	browse appearance,heat
 }
 

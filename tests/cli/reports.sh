@@ -76,6 +76,18 @@ test_no_name_is_split_and_no_side_is_lost() {
 	expect_in stdout "| ${long}5 | 5005 ops/s | +400% |"
 }
 
+test_each_host_has_a_table_and_a_difference_stands_in_for_a_ratio() {
+	local host around_zero='.series[0].samples[].metrics.ops -= 1001'
+	for host in box other; do
+		side base 1000 "$around_zero | .host = {name: \"$host\", id: \"$host\"}"
+		side new 1100 "$around_zero | .host = {name: \"$host\", id: \"$host\"}"
+	done
+	expect_cover base new
+	expect_in words 'On box:'
+	expect_in words 'On other:'
+	expect_equal "$(grep -c '+100.1 ops/s  *better' stdout)" 2
+}
+
 test_metrics_and_cases_are_chosen() {
 	side base 1000 "$SIX_ROWS"
 	side new 1250 "$SIX_ROWS"

@@ -24,24 +24,29 @@ static void add_value(struct run_set *sides, size_t side, double time, double no
 static void equal_values_are_seldom_told_apart(void **state)
 {
 	struct rng rng = { 0 };
-	size_t told_apart = 0;
+	size_t told_apart = 0, beyond_verdicts = 0;
 
 	(void)state;
 	for (size_t trial = 0; trial < TRIALS; trial++) {
 		struct run_set sides[NR_VALUES] = { 0 };
 		struct comparison comparison;
-		bool all_tied = true;
+		bool all_tied = true, any_verdict = false;
 
 		for (size_t side = 0; side < NR_VALUES; side++)
 			add_value(sides, side, 1, 0.1, &rng);
 		comparison = synthetic_compare(sides, NR_VALUES);
 		for (size_t side = 0; side < NR_VALUES; side++)
 			all_tied &= comparison.loads->placings[side] == PLACING_TIED;
+		for (size_t i = 0; i < comparison.nr_rows; i++)
+			any_verdict |= has_changed(&comparison.rows[i]);
+		assert_false(all_tied && any_verdict);
 		told_apart += !all_tied;
+		beyond_verdicts += !all_tied && !any_verdict;
 		synthetic_free(&comparison, sides, NR_VALUES);
 	}
-	print_message("told apart in %zu of %d\n", told_apart, TRIALS);
-	assert_true(told_apart <= TRIALS / 20);
+	print_message("told apart in %zu of %d, %zu without a verdict\n", told_apart, TRIALS,
+		      beyond_verdicts);
+	assert_true(beyond_verdicts <= TRIALS / 20);
 }
 
 static void a_value_that_fails_is_never_best(void **state)
