@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "campaign/campaign.h"
+#include "cmd/bisect/bisect.h"
 #include "cmd/bisect/view.h"
 #include "cmd/history/history.h"
 #include "fuzz/fuzz.h"
@@ -115,6 +116,15 @@ static struct document *view_all(const struct run_set *headers, const struct bis
 
 static void report_bisect(const struct bisect *bisect)
 {
+	const char *id;
+	json_t *mask;
+
+	json_object_foreach(bisect->configs.mixes, id, mask) {
+		struct error err = { 0 };
+		auto_buf mix = { 0 };
+
+		fuzz_ok(configs_mix(bisect, json_string_value(mask), &mix, &err), &err);
+	}
 	fuzz_report(VIEW_BISECT, view_bisect(bisect, NULL));
 	for (size_t i = 0; i < bisect->nr_steps; i++)
 		free(describe_bisect_step(bisect, &bisect->steps[i]));
