@@ -216,7 +216,7 @@ test_an_option_of_another_kind_of_target_is_refused() {
 	refused 2 "--smp '4' needs --kernel" --smp 4
 	refused 2 "--append 'quiet' needs --kernel" --ssh box --append quiet --dry-run
 	refused 2 "--boot 'true' needs --ssh" --kernel k --boot true
-	refused 2 '--kernel does not go with --ssh' --kernel k --ssh box --dry-run
+	refused 2 '--smp does not go with --ssh --kernel' --kernel k --ssh box --smp 2 --dry-run
 	expect_status 2 kgauge ab --ssh box --dry-run --side a --side b --boot true -- true
 	expect_in stderr "--side a: it has no --boot, so it would run on whichever kernel 'b' left on box"
 }
