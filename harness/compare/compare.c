@@ -225,7 +225,7 @@ static void add_load(struct comparison *comparison, const struct lineup *lineup,
 		row->side = side;
 		row->host = lineup->host;
 		if (!load.nr_rows++)
-			load.series = row->series;
+			load.key = lineup_key(lineup, row->series);
 	}
 	if (load.nr_rows)
 		*array_push(comparison->loads, comparison->nr_loads) = load;
@@ -382,6 +382,7 @@ int comparison_make(const struct run_set *sides, size_t nr_sides,
 	split_by_machine(&lineups, sides, nr_sides);
 	for (size_t i = 0; i < lineups.count; i++) {
 		lineups.items[i].only = comparison->only;
+		lineups.items[i].swept_param = sweep_param(sides, nr_sides);
 		if (lineup_match(&lineups.items[i], err))
 			return -1;
 	}
@@ -466,8 +467,10 @@ void comparison_free(struct comparison *comparison)
 		free(comparison->omissions[i].reason);
 	for (size_t i = 0; i < comparison->nr_differences; i++)
 		difference_free(&comparison->differences[i], comparison->nr_sides);
-	for (size_t i = 0; i < comparison->nr_loads; i++)
+	for (size_t i = 0; i < comparison->nr_loads; i++) {
+		json_decref(comparison->loads[i].key.params);
 		free(comparison->loads[i].placings);
+	}
 	free(comparison->loads);
 	free(comparison->sweep);
 	free(comparison->rows);

@@ -339,27 +339,13 @@ static void add_trait(struct comparison *comparison, const struct lineup *lineup
 				    lineup->host, under_test });
 }
 
-/* A swept parameter is in the arguments or the set-up, and may choose the program. */
-static bool sweeps_param(const struct lineup *lineup)
-{
-	const char *key;
-	json_t *value;
-
-	json_object_foreach(lineup->runs[0].runs[0]->side, key, value) {
-		if (text_after(key, "param.") && key_varies(lineup, SECTION_SIDE, key))
-			return true;
-	}
-	return false;
-}
-
 void differences_add(struct comparison *comparison, const struct lineup *lineup)
 {
-	bool built, swept;
+	bool built;
 
 	if (!takes_part(lineup, 0))
 		return;
 	built = programs_under_test(lineup);
-	swept = sweeps_param(lineup);
 	for (enum section i = 0; i < NR_SECTIONS; i++)
 		add_section(comparison, lineup, i,
 			    i == SECTION_KERNEL ||
@@ -368,6 +354,6 @@ void differences_add(struct comparison *comparison, const struct lineup *lineup)
 	for (size_t i = 0; i < lineup->nr_matches; i++) {
 		for (enum program_trait trait = 0; trait < NR_TRAITS; trait++)
 			add_trait(comparison, lineup, &lineup->matches[i], trait,
-				  swept || (built && trait != TRAIT_IMPL));
+				  lineup->swept_param || (built && trait != TRAIT_IMPL));
 	}
 }

@@ -19,9 +19,28 @@ bool list_declares(const struct series_list *list, const char *metric)
 	return false;
 }
 
+struct series lineup_key(const struct lineup *lineup, const struct series *series)
+{
+	struct series key = *series;
+
+	key.params = lineup->swept_param ? json_copy(key.params) : json_incref(key.params);
+	if (lineup->swept_param)
+		json_object_del(key.params, lineup->swept_param);
+	return key;
+}
+
+static char *key_text(const struct lineup *lineup, const struct series *series, bool with_impl)
+{
+	struct series key = lineup_key(lineup, series);
+	char *text = series_key(&key, with_impl);
+
+	json_decref(key.params);
+	return text;
+}
+
 static struct match *find_or_add(struct lineup *lineup, json_t *index, const struct series *series)
 {
-	auto_free char *key = series_key(series, true);
+	auto_free char *key = key_text(lineup, series, true);
 	size_t at = (size_t)json_get_int(index, key, (json_int_t)lineup->nr_matches);
 
 	if (at == lineup->nr_matches) {
@@ -64,7 +83,7 @@ static json_t *index_without_impl(const struct lineup *lineup, size_t side)
 
 		if (!match_has(&lineup->matches[i], side))
 			continue;
-		key = series_key(lineup->matches[i].series, false);
+		key = key_text(lineup, lineup->matches[i].series, false);
 		json_set_int(index, key, json_object_get(index, key) ? -1 : (json_int_t)i);
 	}
 	return index;

@@ -47,7 +47,7 @@ char *side_label(const struct comparison *comparison, size_t side) NEVER_NULL;
 bool starts_line(const struct comparison *comparison, size_t side);
 /* "best", "tied" or "". */
 const char *placing_word(const struct load *load, size_t side);
-void add_best_values(void *doc, const struct section *section);
+void add_best_values(void *target, const struct section *section);
 /* For document_charts_later(), with a comparison. */
 void add_sweep_curves(const void *context, struct document *piece);
 /* A blank and a sentence on the word "tied", or "" if no value is. */

@@ -25,6 +25,26 @@ const char *sweep_line(const struct run_set *side)
 	return json_get_text(side->runs[0]->side, "sweep_side");
 }
 
+const char *sweep_param(const struct run_set *sides, size_t nr_sides)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(sides->runs[0]->side, key, value) {
+		bool on_all = text_after(key, "param."), varies = false;
+
+		for (size_t i = 1; on_all && i < nr_sides; i++) {
+			const json_t *other = json_object_get(sides[i].runs[0]->side, key);
+
+			on_all = other;
+			varies |= !json_equal(value, other);
+		}
+		if (on_all && varies)
+			return text_after(key, "param.");
+	}
+	return NULL;
+}
+
 static const char *last_part(const char *name)
 {
 	const char *part = name + strlen(name);

@@ -33,7 +33,7 @@ void for_each_section(const struct comparison *comparison, const struct compare_
 
 			if (!text_equal(rows->host, section.host))
 				break;
-			outline_add(&section.outline, load->series, rows->metric, rows->better, at);
+			outline_add(&section.outline, &load->key, rows->metric, rows->better, at);
 			section.nr_rows += load->nr_rows;
 			for (size_t i = 0; i < load->nr_rows; i++)
 				section.by_boot |= rows[i].stat_unit == UNIT_BOOT;
@@ -670,7 +670,7 @@ void compare_sample_charts(const void *context, struct document *piece)
 		for (size_t i = 0; i < load->nr_rows; i++) {
 			const struct change *row = &comparison->rows[load->first_row + i];
 
-			measured_add_row(&all, row, load->series, side_name(comparison, 0),
+			measured_add_row(&all, row, &load->key, side_name(comparison, 0),
 					 side_name(comparison, row->side), row->side);
 		}
 	}
@@ -740,7 +740,7 @@ static json_t *best_to_json(const struct comparison *comparison)
 				json_array_append_new(sides,
 						      json_text(side_name(comparison, side)));
 		}
-		set_series_key(json, load->series);
+		set_series_key(json, &load->key);
 		json_set_text(json, "metric", comparison->rows[load->first_row].metric);
 		json_set_text(json, "host", comparison->rows[load->first_row].host);
 		json_object_set_new(json, "sides", sides);

@@ -189,7 +189,7 @@ static void add_curves(struct document *doc, const struct comparison *comparison
 		       const struct load *load)
 {
 	const struct change *first = load_row(comparison, load, 0);
-	auto_free char *title = describe_load(load->series, first->metric, first->better);
+	auto_free char *title = describe_load(&load->key, first->metric, first->better);
 	auto_free char *placed = name_on_host(title, first->host);
 	struct chart *chart = document_chart(doc, CHART_LINES, first->unit, "%s", placed);
 	auto_values settings = { 0 };

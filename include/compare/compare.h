@@ -57,7 +57,7 @@ enum placing {
 
 /* One metric of one case on one host. Its rows are neighbours, in the order of their sides. */
 struct load {
-	const struct series *series; /* that of its first row */
+	struct series key; /* borrowed but for its params, which lack a swept one */
 	size_t first_row, nr_rows;
 	enum placing *placings; /* for each side of a sweep; else NULL */
 };

@@ -18,6 +18,7 @@ struct lineup {
 	struct match *matches; /* the baseline's cases first */
 	size_t nr_matches;
 	const struct strv *only; /* the cases to match; NULL for all */
+	const char *swept_param; /* cases match whatever their values of it; may be NULL */
 };
 
 /* Fills in the matches from the runs. Fails if one side's runs of a case ran different programs. */
@@ -26,6 +27,8 @@ void lineup_free(struct lineup *lineup);
 /* Whether the side has the case, if only as skipped. */
 bool match_has(const struct match *match, size_t side);
 
+/* The series without the swept parameter. The caller owns its params, and no more. */
+struct series lineup_key(const struct lineup *lineup, const struct series *series);
 /* Adds the metrics to judge, which borrow their strings. `chosen` is NULL for the declared. */
 void match_metrics(const struct lineup *lineup, const struct match *match,
 		   const struct strv *chosen, struct series *all);
@@ -34,6 +37,8 @@ int check_choices(const struct comparison *comparison, struct error *err);
 
 /* The last part of the name of what the sides sweep, or NULL. The caller frees it. */
 char *sweep_of_sides(const struct run_set *sides, size_t nr_sides);
+/* The parameter that every side has its own value of, or NULL. */
+const char *sweep_param(const struct run_set *sides, size_t nr_sides);
 /* Gives the loads their placings, once the rows are judged. */
 void sweep_rank(struct comparison *comparison, const struct compare_options *options);
 

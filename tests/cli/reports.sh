@@ -132,10 +132,11 @@ test_an_undecided_row_has_what_moved_and_the_command_that_settles_it() {
 	side base 1000 "$base"
 	side new 1000 "$base"' | .series[0].samples[] |= (.metrics.ops *= 1.05 + .round % 2 * 0.2 - 0.1 |
 		.metrics.involuntary_switches = 9000 + .round)'
-	expect_status 0 kgauge compare base new --results "$KGAUGE_RESULTS"
+	mv "${RUN_DIR%/*/*}" here
+	expect_status 0 kgauge compare base new --results here
 	expect_in stdout 'involuntary context switches: 5000 -> 900'
 	tr -d '\\\n' <stdout | tr -s ' ' >words
-	grep -qE "kgauge resume one --more [0-9]+ --results $KGAUGE_RESULTS" words || fail "$(<stdout)"
+	grep -qE "kgauge resume one --more [0-9]+ --results here" words || fail "$(<stdout)"
 }
 
 test_a_sweep_names_the_best_values_and_draws_them() {
