@@ -1,5 +1,6 @@
 # Targets: all (the default; installs nothing), demo, demo-kernels, test, test-sanitize,
-# test-browser, test-kernels, test-real, lint, format, fuzz, bench, clean, install, uninstall, deb.
+# test-browser, test-kernels, test-machines, test-real, lint, format, fuzz, bench, clean, install,
+# uninstall, deb.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -31,7 +32,8 @@ DATA := $(addprefix $(BUILD)/,$(wildcard suites/*.json profilers/*.json workload
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
-.PHONY: all demo demo-kernels test test-programs test-sanitize test-browser test-kernels test-real bench clean
+.PHONY: all demo demo-kernels test test-programs test-sanitize test-browser test-kernels test-machines \
+	test-real bench clean
 .SECONDARY:
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
@@ -127,6 +129,13 @@ test-kernels:
 	@$(MAKE) -s -j$(JOBS) all $(TEST_PROGRAMS)
 	@scripts/fetch-kernel 6.1 6.12 7.x arm64 arm64-libs >/dev/null
 	@tests/run -d tests/kernels -t 1800 $(BUILD) $(TESTS)
+
+test-machines:
+	@scripts/install-deps build test kernels machines
+	@$(MAKE) -s -j$(JOBS) all
+	@scripts/fetch-kernel 6.1 6.12 >/dev/null
+	@scripts/make-machine >/dev/null
+	@tests/run -d tests/machines -t 3600 $(BUILD) $(TESTS)
 
 test-real:
 	@scripts/install-deps build test kernels real
