@@ -57,6 +57,15 @@ void doctor_add(struct doctor *doctor, const char *topic, enum finding_state sta
 	va_end(args);
 }
 
+void doctor_add_cause(struct doctor *doctor, const char *topic, enum finding_state state,
+		      const char *message)
+{
+	const char *split = strstr(message, "; ");
+
+	doctor_add(doctor, topic, state, split ? split + 2 : NULL, "%.*s",
+		   (int)(split ? (size_t)(split - message) : strlen(message)), message);
+}
+
 static enum finding_state ok_if(bool well)
 {
 	return well ? FINDING_OK : FINDING_WARNING;

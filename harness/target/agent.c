@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "host/noise.h"
+#include "machine/machine.h"
 #include "runner/stdin.h"
 #include "target/target.h"
 #include "util/clock.h"
@@ -244,6 +245,23 @@ static int accept_request(struct agent *agent, const json_t *message, struct err
 	return session_open(request, agent->config.data, &agent->sink, &agent->session, err);
 }
 
+/* The rest of the input is the step's payload. */
+static int serve_machine(struct agent *agent, const json_t *message, struct error *err)
+{
+	json_auto_t *reply = json_object();
+	struct buf *payload = &agent->reader.pending;
+	json_t *answer;
+
+	log_sink = json_get_bool(message, "verbose") ? hold_debug_line : NULL;
+	if (fd_read_all(STDIN_FILENO, SIZE_MAX / 2, payload))
+		return hung_up(err);
+	if (machine_serve(json_object_get(message, "call"), payload, reply, err))
+		return -1;
+	answer = wire_message("answer");
+	json_object_set(answer, "reply", reply);
+	return send_message(answer, err);
+}
+
 static int serve(struct agent *agent, struct error *err)
 {
 	json_t *hello = wire_message("hello");
@@ -253,6 +271,8 @@ static int serve(struct agent *agent, struct error *err)
 	if (send_message(hello, err))
 		return -1;
 	request = receive_message(agent);
+	if (wire_is(request, "machine"))
+		return serve_machine(agent, request, err);
 	if (accept_request(agent, request, err))
 		return -1;
 	for (;;) {
@@ -271,7 +291,8 @@ static int serve(struct agent *agent, struct error *err)
 
 int agent_serve(struct error *err)
 {
-	struct agent agent = { .sink = { .context = &agent,
+	struct agent agent = { .reader.is_raw = true,
+			       .sink = { .context = &agent,
 					 .begin = on_begin,
 					 .starting = on_starting,
 					 .sample = on_sample,

@@ -10,6 +10,10 @@ static const struct target_kind kinds[] = {
 	{ TARGET_SSH, .chosen_by = { "ssh" }, .transport = &ssh_transport },
 	{ TARGET_SSH_BOOT, .chosen_by = { "ssh", "boot" }, .boots = true, .reboots_host = true,
 	  .transport = &ssh_transport, .deploy = ssh_reboot },
+	{ TARGET_SSH_KERNEL, .chosen_by = { "ssh", "kernel" },
+	  .allows = "append modules initrd via power-cycle", .boots = true, .takes_image = true,
+	  .reboots_host = true, .installs = true, .transport = &machine_transport,
+	  .deploy = machine_deploy },
 };
 
 /* The first of the options that choose the kind which the side lacks, or NULL. */

@@ -29,6 +29,7 @@ struct connection {
 	const struct side *side;
 	const struct sink *sink; /* for notice() and activity() */
 	void *state;		 /* the transport's own, NULL at first */
+	void *deployment;	 /* the same, for a transport that wraps another */
 	char *config_text; /* prepare() may set it: the kernel's config, if the machine lacks it */
 	struct link link;
 };
@@ -62,7 +63,8 @@ struct transport {
 void link_drain_log(struct link *link, double gap_seconds);
 
 /* For the table in kinds.c. */
-extern const struct transport qemu_transport, ssh_transport;
+extern const struct transport qemu_transport, ssh_transport, machine_transport;
 int qemu_count_cpus(const struct side *side, unsigned int *nr_cpus, struct error *err);
 void qemu_name_host(json_t *host);
 int ssh_reboot(struct connection *connection, struct error *err);
+int machine_deploy(struct connection *connection, struct error *err);

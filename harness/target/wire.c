@@ -53,7 +53,7 @@ bool wire_fill(struct wire_reader *reader, int fd)
 	if (got <= 0)
 		return got < 0 && (errno == EINTR || errno == EAGAIN);
 	for (ssize_t i = 0; i < got; i++) {
-		if (fresh[i] != WIRE_HEARTBEAT)
+		if (reader->is_raw || fresh[i] != WIRE_HEARTBEAT)
 			fresh[kept++] = fresh[i];
 	}
 	buf_set_len(&reader->pending, reader->pending.len + kept);

@@ -6,6 +6,8 @@
  * `sample`, any `notice` or `activity`, and then `done` or `error`. `bye` is answered with `bye`.
  * The first three of those wait for `stored`, which keeps the transfer out of the next sample.
  * The agent's lines for -v wait for one of those or the job's end, and go as its member `debug`.
+ *
+ * In place of a request, `machine` asks for one step of machine/machine.h, and gets an `answer`.
  */
 #pragma once
 
@@ -23,6 +25,7 @@ void wire_encode(json_t *message, struct buf *out);
 struct wire_reader {
 	struct buf pending;
 	size_t scanned; /* that much of it has no newline */
+	bool is_raw;	/* no heartbeats come this way, and any bytes may follow a line */
 };
 
 enum wire_item {

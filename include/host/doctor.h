@@ -31,4 +31,7 @@ void doctor_check_host(struct doctor *doctor);
 /* Adds one finding; the format gives its detail. An ok finding keeps no remedy. */
 void doctor_add(struct doctor *doctor, const char *topic, enum finding_state state,
 		const char *remedy, const char *format, ...) PRINTF_LIKE(5);
+/* The same from an error's text: the cause, then "; ", then the remedy. */
+void doctor_add_cause(struct doctor *doctor, const char *topic, enum finding_state state,
+		      const char *message);
 void doctor_free(struct doctor *doctor);

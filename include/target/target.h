@@ -8,6 +8,7 @@ enum target_type {
 	TARGET_QEMU,
 	TARGET_SSH,
 	TARGET_SSH_BOOT,
+	TARGET_SSH_KERNEL,
 };
 
 struct connection;

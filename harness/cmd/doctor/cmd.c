@@ -1,21 +1,11 @@
 /* `kgauge doctor`. */
-#include <string.h>
 
 #include "cli/cli.h"
 #include "perf/events.h"
 #include "runner/mode.h"
 #include "target/doctor.h"
+#include "util/text.h"
 #include "view.h"
-
-/* A probe's message is the cause, then "; ", then the remedy. */
-static void add_probed(struct doctor *doctor, const char *topic, enum finding_state state,
-		       const char *message)
-{
-	const char *split = strstr(message, "; ");
-
-	doctor_add(doctor, topic, state, split ? split + 2 : NULL, "%.*s",
-		   (int)(split ? (size_t)(split - message) : strlen(message)), message);
-}
 
 static void check_modes(struct doctor *doctor)
 {
@@ -25,9 +15,9 @@ static void check_modes(struct doctor *doctor)
 		struct error why;
 
 		if (collector->probe && collector->probe(&limits, &why))
-			add_probed(doctor, ops->name, FINDING_MISSING, why.text);
+			doctor_add_cause(doctor, ops->name, FINDING_MISSING, why.text);
 		else if (limits.len)
-			add_probed(doctor, ops->name, FINDING_WARNING, limits.data);
+			doctor_add_cause(doctor, ops->name, FINDING_WARNING, limits.data);
 		else
 			doctor_add(doctor, ops->name, FINDING_OK, NULL, "%s", ops->summary);
 	}
@@ -62,7 +52,7 @@ static void check_profilers(struct doctor *doctor)
 		struct error why;
 
 		if (probe_profiler(&request, name, &why)) {
-			add_probed(doctor, name, FINDING_MISSING, why.text);
+			doctor_add_cause(doctor, name, FINDING_MISSING, why.text);
 			continue;
 		}
 		description = suite_find_profiler(request.suite, name)->description;
@@ -82,16 +72,54 @@ static const struct {
 	{ "Targets", doctor_check_targets },
 };
 
+static const char *destination;
+
+/* Its targets are left out, since guests and ssh start from here. */
+static void add_reported(struct doctor *doctor, const json_t *report, size_t section)
+{
+	const json_t *finding;
+	size_t i;
+
+	json_array_foreach(json_object_get(report, "findings"), i, finding) {
+		const char *topic = json_get_text(finding, "topic");
+		const char *detail = json_get_text(finding, "detail");
+
+		if (topic && detail && sections[section].check != doctor_check_targets &&
+		    text_equal(json_get_text(finding, "section"), sections[section].title))
+			doctor_add(doctor, topic,
+				   finding_state_named(json_get_text(finding, "state")),
+				   json_get_text(finding, "remedy"), "%s", detail);
+	}
+}
+
 static int run_doctor(struct cli *cli, struct error *err)
 {
 	CLEANUP(doctor_free) struct doctor doctor = { 0 };
+	json_auto_t *report = destination ? doctor_ask_host(destination, err) : NULL;
 
+	if (destination && !report)
+		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
 		doctor.section = sections[i].title;
-		sections[i].check(&doctor);
+		if (report)
+			add_reported(&doctor, report, i);
+		else
+			sections[i].check(&doctor);
 	}
+	doctor.section = "Test kernels";
+	if (destination)
+		doctor_check_test_boots(&doctor, destination);
 	return cli_print(cli, view_doctor(doctor.findings, doctor.count), err);
 }
+
+static const struct option_group doctor_options = {
+	"Options",
+	(const struct option_spec[]){
+		{ "ssh", 0, "DEST", "check that host instead, and how it could boot a test kernel",
+		  OPT_TEXT(&destination) },
+		{ 0 },
+	},
+};
 
 const struct command doctor_command = {
 	.name = "doctor",
@@ -100,7 +128,8 @@ const struct command doctor_command = {
 	.description =
 		"Checks which modes, profilers and targets work on this machine and what adds\n"
 		"noise, and says how to fix each problem. It changes nothing.",
-	.examples = "kgauge doctor",
+	.examples = "kgauge doctor\nkgauge doctor --ssh box",
+	.groups = { &doctor_options },
 	.without_store = true,
 	.parts = VIEW_DOCTOR,
 	.run = run_doctor,

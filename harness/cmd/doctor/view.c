@@ -9,6 +9,15 @@ static const char *const state_names[] = {
 	[FINDING_MISSING] = "missing",
 };
 
+enum finding_state finding_state_named(const char *name)
+{
+	enum finding_state state = FINDING_OK;
+
+	while (state < FINDING_MISSING && !text_equal(name, state_names[state]))
+		state++;
+	return state;
+}
+
 static void add_finding(struct document *doc, struct table *table,
 			const struct doctor_finding *finding)
 {

@@ -142,14 +142,21 @@ void ssh_command_line(const struct ssh_client *client, const char *time_limits, 
 	strv_take(argv, for_any_shell(whole));
 }
 
-int ssh_run(const struct ssh_client *client, const char *script, const struct strv *arguments,
-	    struct transcript *transcript, struct error *err)
+int ssh_feed(const struct ssh_client *client, const char *script, const struct strv *arguments,
+	     const struct buf *input, double timeout_seconds, struct transcript *transcript,
+	     struct error *err)
 {
 	auto_strv argv = { 0 };
 
-	ssh_command_line(client, SSH_HASTY, script, arguments, &argv);
-	return spawn_and_wait(&(struct spawn){ .argv = &argv }, NULL, client->timeout_seconds,
-			      transcript, err);
+	ssh_command_line(client, input ? SSH_PATIENT : SSH_HASTY, script, arguments, &argv);
+	return spawn_and_wait(&(struct spawn){ .argv = &argv }, input, timeout_seconds, transcript,
+			      err);
+}
+
+int ssh_run(const struct ssh_client *client, const char *script, const struct strv *arguments,
+	    struct transcript *transcript, struct error *err)
+{
+	return ssh_feed(client, script, arguments, NULL, client->timeout_seconds, transcript, err);
 }
 
 char *ssh_answer(const struct buf *output, const char *key)

@@ -25,12 +25,12 @@ struct reboot {
 	struct transcript command;
 };
 
-static void tell(const struct reboot *reboot, const char *doing)
+static void tell(const struct ssh_client *client, const struct sink *sink, const char *doing)
 {
-	const struct sink *sink = reboot->connection->sink;
-	auto_free char *text = xasprintf("%s %s", doing, reboot->client->destination);
+	auto_free char *text = xasprintf("%s %s", doing, client->destination);
 
-	sink->activity(sink->context, text);
+	if (sink)
+		sink->activity(sink->context, text);
 }
 
 char *ssh_boot_id(const struct ssh_client *client, struct error *err)
@@ -47,7 +47,7 @@ char *ssh_boot_id(const struct ssh_client *client, struct error *err)
 			     client->destination);
 	else if (text_equal(ours, theirs))
 		error_format(err, FAULT_INPUT,
-			     "'%s' is the machine that kgauge itself runs on, so --boot would "
+			     "'%s' is the machine that kgauge itself runs on, so a reboot would "
 			     "end the campaign; run kgauge from another machine",
 			     client->destination);
 	else
@@ -109,30 +109,41 @@ static int fail_waiting(const struct reboot *reboot, const struct error *last_at
 }
 
 /* Any failure to log in may pass: a host that is starting refuses users for a while. */
-static int await_new_boot(const struct reboot *reboot, struct error *err)
+int ssh_await_boot(const struct ssh_client *client, struct ssh_wait *wait, struct error *err)
 {
-	uint64_t deadline_ns = clock_deadline(reboot->connection->request->boot_timeout_seconds);
+	uint64_t deadline_ns = clock_deadline(wait->seconds);
 	double pause_seconds = FIRST_PAUSE_SECONDS;
 
 	for (;;) {
-		struct error attempt;
-		auto_free char *boot_id = ssh_expand(reboot->client, "$boot_id", &attempt);
-		bool up = boot_id != NULL;
+		auto_free char *boot_id = ssh_expand(client, "$boot_id", &wait->silence);
 		uint64_t next_ns = clock_deadline(pause_seconds);
 
 		if (signals_check(err))
 			return -1;
-		log_debug("ssh %s: boot id %s, was %s", reboot->client->destination,
-			  up ? boot_id : "unknown (no answer)", reboot->old_boot_id);
-		if (up && *boot_id && strcmp(boot_id, reboot->old_boot_id) != 0)
+		log_debug("ssh %s: boot id %s, was %s", client->destination,
+			  boot_id ? boot_id : "unknown (no answer)", wait->old_boot_id);
+		wait->answered = boot_id != NULL;
+		wait->rebooted = boot_id && *boot_id && !text_equal(boot_id, wait->old_boot_id);
+		if (wait->rebooted || clock_now_ns() >= deadline_ns ||
+		    (wait->answered && wait->expects_silence))
 			return 0;
-		if (clock_now_ns() >= deadline_ns || (up && reboot->command.timed_out))
-			return fail_waiting(reboot, up ? NULL : &attempt, err);
-		tell(reboot, up ? "shutting down" : "waiting for");
+		tell(client, wait->sink, wait->answered ? "shutting down" : "waiting for");
 		if (signals_sleep_until(next_ns < deadline_ns ? next_ns : deadline_ns, err))
 			return -1;
 		pause_seconds = fmin(1.5 * pause_seconds, LONGEST_PAUSE_SECONDS);
 	}
+}
+
+static int await_new_boot(const struct reboot *reboot, struct error *err)
+{
+	struct ssh_wait wait = { .old_boot_id = reboot->old_boot_id,
+				 .seconds = reboot->connection->request->boot_timeout_seconds,
+				 .expects_silence = reboot->command.timed_out,
+				 .sink = reboot->connection->sink };
+
+	if (ssh_await_boot(reboot->client, &wait, err))
+		return -1;
+	return wait.rebooted ? 0 : fail_waiting(reboot, wait.answered ? NULL : &wait.silence, err);
 }
 
 int ssh_reboot(struct connection *connection, struct error *err)
@@ -140,7 +151,7 @@ int ssh_reboot(struct connection *connection, struct error *err)
 	struct reboot reboot = { .client = connection->state, .connection = connection };
 	bool failed;
 
-	tell(&reboot, "rebooting");
+	tell(reboot.client, connection->sink, "rebooting");
 	reboot.old_boot_id = ssh_boot_id(reboot.client, err);
 	failed = !reboot.old_boot_id || run_command(&reboot, err) || await_new_boot(&reboot, err);
 	free(reboot.old_boot_id);

@@ -25,11 +25,10 @@
 #define EXIT_SECONDS 3	    /* from the end of ssh's output to the end of ssh */
 
 /*
- * Its arguments are a random name, the tarball's size and the agent's directory. A crash leaves
- * no chance to clean up, so it also removes this host's directories whose shell is gone.
- * Nothing is sent after the tarball until the agent has spoken, so head cannot read too far.
+ * Makes a directory, with the random name in $1, and enters it. A crash leaves no chance to clean
+ * up, so it also removes this host's directories whose shell is gone.
  */
-static const char host_script[] =
+static const char enter_script[] =
 	"dir= ours=kgauge@$(uname -n)@\n"
 	"stop() { say end \"$*\"; exit 1; }\n"
 	"trap 'cd /; [ -z \"$dir\" ] || { chmod -R u+rwx \"$dir\"; rm -rf \"$dir\"; }' EXIT\n"
@@ -48,7 +47,13 @@ static const char host_script[] =
 	" (cd \"$dir\" && echo '#!/bin/sh' >try && chmod +x try && ./try) 2>/dev/null && break\n"
 	" rm -rf \"$dir\"; dir=\n"
 	"done\n"
-	"[ -n \"$dir\" ] && cd \"$dir\" || stop place\n"
+	"[ -n \"$dir\" ] && cd \"$dir\" || stop place\n";
+
+/*
+ * Its further arguments are the tarball's size and the agent's directory. Nothing is sent after the
+ * tarball until the agent has spoken, so head cannot read too far.
+ */
+static const char agent_script[] =
 	"head -c \"$2\" >bundle.tgz || stop write \"$place\"\n"
 	"size=$(wc -c <bundle.tgz)\n"
 	"[ $size -eq \"$2\" ] || stop short $size\n"
@@ -59,7 +64,17 @@ static const char host_script[] =
 	"say end ready\n"
 	"\"$dir/" BUNDLE_TOP "/kgauge\" agent\n";
 
-/* What the script can end with. A detail that it adds goes between the two parts. */
+/* Here the input follows at once, so all is stored first. $2 is where it starts, $3 the total. */
+static const char command_script[] =
+	"cat >input || stop write \"$place\"\n"
+	"size=$(wc -c <input)\n"
+	"[ $size -eq \"$3\" ] || stop short $size\n"
+	"head -c \"$2\" input | gzip -dc | tar -xf - || stop write \"$place\"\n"
+	"kgauge=$dir/" BUNDLE_TOP "/kgauge\n"
+	"say end ready\n"
+	"tail -c \"+$(($2 + 1))\" input | {\n";
+
+/* What the scripts can end with. A detail that it adds goes between the two parts. */
 static const struct {
 	const char *word, *cause, *remedy;
 } refusals[] = {
@@ -117,6 +132,7 @@ static int ssh_connect(struct connection *connection, struct error *err)
 	struct ssh *ssh = connection->state;
 	struct link *link = &connection->link;
 	auto_free char *doing = xasprintf("copying the bundle to %s", connection->side->ssh);
+	auto_free char *script = xasprintf("%s%s", enter_script, agent_script);
 	auto_strv arguments = { 0 }, argv = { 0 };
 
 	connection->sink->activity(connection->sink->context, doing);
@@ -125,7 +141,7 @@ static int ssh_connect(struct connection *connection, struct error *err)
 	strv_take(&arguments, xasprintf("%016llx", (unsigned long long)rng_entropy()));
 	strv_take(&arguments, xasprintf("%zu", shared.tarball.len));
 	strv_take(&arguments, xasprintf(BUNDLED_MIRROR "%s", connection->request->directory));
-	ssh_command_line(&ssh->client, SSH_PATIENT, host_script, &arguments, &argv);
+	ssh_command_line(&ssh->client, SSH_PATIENT, script, &arguments, &argv);
 	return start_ssh(&argv, &ssh->child, link, err);
 }
 
@@ -151,7 +167,7 @@ static void ssh_disconnect(struct connection *connection)
 	ssh->unresponsive = false;
 }
 
-static int check_architecture(const struct ssh_client *client, struct error *err)
+int ssh_check_architecture(const struct ssh_client *client, struct error *err)
 {
 	auto_free char *theirs = ssh_expand(client, "$(uname -m)", err);
 	struct utsname ours;
@@ -177,7 +193,7 @@ static int ssh_prepare(struct connection *connection, struct error *err)
 	shared.nr_sides++;
 	if (ssh_client_init(&ssh->client, connection->side->ssh, request->boot_timeout_seconds,
 			    err) ||
-	    check_architecture(&ssh->client, err))
+	    ssh_check_architecture(&ssh->client, err))
 		return -1;
 	/* Now, since another side may reboot and be stored before this one's turn. */
 	if (connection->side->boot && !(boot_id = ssh_boot_id(&ssh->client, err)))
@@ -234,15 +250,14 @@ static bool explain_end(struct connection *connection, enum link_fault fault, st
 	return false;
 }
 
-/* The outcome is NULL if the script did not get to its end. */
-static int explain_upload(const struct connection *connection, enum link_fault fault,
-			  const char *outcome, struct error *err)
+/* The outcome is NULL if the script did not get to its end; it then stalled for that long, or 0. */
+static int explain_upload(const struct ssh_client *client, size_t size, const char *outcome,
+			  double stalled_seconds, struct error *err)
 {
-	auto_free char *limit = text_from_seconds(connection->link.start_seconds);
+	auto_free char *limit = text_from_seconds(stalled_seconds);
 
-	error_format(err, FAULT_UNABLE,
-		     "cannot copy the bundle (%zu bytes) to '%s': ", shared.tarball.len,
-		     connection->side->ssh);
+	error_format(err, FAULT_UNABLE, "cannot copy the bundle (%zu bytes) to '%s': ", size,
+		     client->destination);
 	for (size_t i = 0; outcome && i < ARRAY_SIZE(refusals); i++) {
 		const char *rest = text_after(outcome, refusals[i].word);
 		auto_free char *detail = rest ? text_printable(rest + strspn(rest, " ")) : NULL;
@@ -251,13 +266,49 @@ static int explain_upload(const struct connection *connection, enum link_fault f
 			return error_append(err, "%s%s%s", refusals[i].cause, detail,
 					    refusals[i].remedy);
 	}
-	if (fault == LINK_SILENT)
+	if (stalled_seconds > 0)
 		return error_append(err,
 				    "the transfer stalled for %s; check the network, and that no "
 				    "login script reads standard input",
 				    limit);
 	return error_append(err,
 			    "the connection dropped; check the network and the host's console");
+}
+
+const struct buf *ssh_pack_kgauge(struct error *err)
+{
+	static struct buf tarball;
+	auto_bundle bundle = bundle_new();
+
+	if (!tarball.len && (bundle_add_portable(bundle, NULL, false, err) ||
+			     bundle_write_tarball(bundle, &tarball, err)))
+		return NULL;
+	return &tarball;
+}
+
+int ssh_run_kgauge(const struct ssh_client *client, const char *script, const struct buf *input,
+		   double timeout_seconds, struct transcript *transcript, struct error *err)
+{
+	auto_free char *whole = xasprintf("%s%s%s\n}\n", enter_script, command_script, script);
+	auto_strv arguments = { 0 };
+	auto_free char *outcome = NULL;
+	const struct buf *kgauge = ssh_pack_kgauge(err);
+	auto_buf all = { 0 };
+
+	if (!kgauge)
+		return -1;
+	buf_add(&all, kgauge->data, kgauge->len);
+	buf_add(&all, buf_str(input), input->len);
+	strv_take(&arguments, xasprintf("%016llx", (unsigned long long)rng_entropy()));
+	strv_take(&arguments, xasprintf("%zu", kgauge->len));
+	strv_take(&arguments, xasprintf("%zu", all.len));
+	if (ssh_feed(client, whole, &arguments, &all, timeout_seconds, transcript, err))
+		return -1;
+	outcome = ssh_answer(&transcript->out, "end");
+	if (text_equal(outcome, "ready"))
+		return 0;
+	explain_upload(client, all.len, outcome, transcript->timed_out ? timeout_seconds : 0, err);
+	return ssh_quote(err, &transcript->err);
 }
 
 static bool ssh_explain(struct connection *connection, enum link_fault fault, struct error *err)
@@ -268,7 +319,8 @@ static bool ssh_explain(struct connection *connection, enum link_fault fault, st
 
 	ssh->unresponsive = fault == LINK_SILENT;
 	if (!text_equal(outcome, "ready"))
-		explain_upload(connection, fault, outcome, err);
+		explain_upload(&ssh->client, shared.tarball.len, outcome,
+			       ssh->unresponsive ? connection->link.start_seconds : 0, err);
 	else if (fault != LINK_SILENT)
 		return explain_end(connection, fault, err);
 	else

@@ -32,6 +32,10 @@ void ssh_command_line(const struct ssh_client *client, const char *time_limits, 
 /* Runs such a script, as spawn_and_wait() does. */
 int ssh_run(const struct ssh_client *client, const char *script, const struct strv *arguments,
 	    struct transcript *transcript, struct error *err);
+/* The same with input, and a time limit of its own. */
+int ssh_feed(const struct ssh_client *client, const char *script, const struct strv *arguments,
+	     const struct buf *input, double timeout_seconds, struct transcript *transcript,
+	     struct error *err);
 /* The value that the script said for that key, or NULL. The caller frees it. */
 char *ssh_answer(const struct buf *output, const char *key);
 
@@ -39,5 +43,26 @@ char *ssh_answer(const struct buf *output, const char *key);
 char *ssh_expand(const struct ssh_client *client, const char *word, struct error *err);
 /* The same for its boot id. Fails too if the host cannot be rebooted from here. */
 char *ssh_boot_id(const struct ssh_client *client, struct error *err);
+int ssh_check_architecture(const struct ssh_client *client, struct error *err);
+/* A tarball of this program alone, which is made once; NULL after an error. */
+const struct buf *ssh_pack_kgauge(struct error *err);
+/* Runs a script in which "$kgauge" is a temporary copy of that. Fails if it cannot be copied.
+ */
+int ssh_run_kgauge(const struct ssh_client *client, const char *script, const struct buf *input,
+		   double timeout_seconds, struct transcript *transcript, struct error *err);
+
+struct ssh_wait {
+	const char *old_boot_id;
+	double seconds;
+	bool expects_silence;	 /* so an answer from the old boot ends the wait too */
+	const struct sink *sink; /* for activity(); may be NULL */
+
+	bool rebooted;
+	bool answered; /* the last attempt; if not, `silence` says why */
+	struct error silence;
+};
+
+/* Waits for another boot id. Fails only for a stop signal. */
+int ssh_await_boot(const struct ssh_client *client, struct ssh_wait *wait, struct error *err);
 /* Appends the text's last lines, if it has any. Returns -1. */
 int ssh_quote(struct error *err, const struct buf *text);
