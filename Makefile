@@ -4,7 +4,8 @@
 
 VERSION := 0.1.0
 BUILD ?= build
-CFLAGS ?= -O2 -g
+# -g1 gives backtraces their lines, and builds a fifth faster than -g.
+CFLAGS ?= -O2 -g1
 JOBS ?= $(shell nproc)
 
 STANDARD := -std=c11 -D_GNU_SOURCE -DKGAUGE_VERSION='"$(VERSION)"' -Iinclude -Iharness
