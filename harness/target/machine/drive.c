@@ -37,12 +37,13 @@ int machine_check_owner(const struct machine *machine, struct error *err)
 	json_int_t left = LEASE_SECONDS - json_get_int(machine->status, "idle", 0);
 	pid_t pid = (pid_t)json_get_int(owner, "pid", 0);
 	json_auto_t *now = describe_process(pid);
+	json_auto_t *self =
+		machine->owner ? json_incref(machine->owner) : describe_process(getpid());
 	const char *host = json_get_text(owner, "host");
 	bool is_here = text_equal(host, json_get_text(now, "host"));
 	auto_free char *wait = text_from_seconds((double)MAX(left, 0));
 
-	if (!owner || json_equal(owner, machine->owner) ||
-	    (is_here ? !json_equal(owner, now) : left <= 0))
+	if (!owner || json_equal(owner, self) || (is_here ? !json_equal(owner, now) : left <= 0))
 		return 0;
 	error_format(
 		err, FAULT_UNABLE,
