@@ -409,7 +409,7 @@ static void add_count(struct strv *items, size_t count, const char *what)
 		strv_take(items, xasprintf("%zu %s%s", count, what, plural(count)));
 }
 
-/* Every stray difference is named or counted. One option of the config stands for the others. */
+/* Every stray difference is named or counted. Of the config, one likely option is named. */
 void add_brief_differences(struct document *doc, const struct comparison *comparison)
 {
 	auto_strv items = { 0 }, tunables = { 0 };
@@ -419,19 +419,23 @@ void add_brief_differences(struct document *doc, const struct comparison *compar
 
 	for (size_t i = 0; i < comparison->nr_differences; i++) {
 		const struct difference *difference = &comparison->differences[i];
-		bool is_option = text_after(difference->key, "CONFIG_");
+		const char *sysctl = text_after(difference->key, "sysctl.kernel.");
+		const char *key = sysctl ? sysctl : difference->key;
+		bool is_option = text_after(key, "CONFIG_");
+		bool telling = is_option && bears_on_speed(key) && difference->values[0] &&
+			       difference->values[1];
 		auto_free char *values = describe_values(comparison, difference);
 
 		if (difference->under_test || gather_program(&programs, difference->key, "") ||
 		    gather_tunable(&tunables, comparison, difference))
 			continue;
-		if (is_option && (nr_named || !bears_on_speed(difference->key)))
+		if (is_option && (nr_named || !telling))
 			nr_options++;
 		else if (strlen(values) <= LONGEST_BRIEF_VALUES)
-			strv_take(&items, xasprintf("%s (%s)", difference->key, values));
+			strv_take(&items, xasprintf("%s (%s)", key, values));
 		else
-			strv_add_once(&items, difference->key);
-		nr_named += is_option && bears_on_speed(difference->key);
+			strv_add_once(&items, key);
+		nr_named += telling;
 	}
 	add_count(&items, nr_options, nr_named ? "more config option" : "config option");
 	add_count(&items, tunables.count, "tunable");
