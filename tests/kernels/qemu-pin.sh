@@ -5,7 +5,7 @@ source "$(dirname "$0")/lib.sh"
 
 # wrap_qemu [ACCELERATOR]: notes QEMU's pid. With an accelerator, kgauge takes that for KVM.
 wrap_qemu() {
-	taskset -c 0 true && taskset -c 1 true || skip "needs CPUs 0 and 1"
+	{ taskset -c 0 true && taskset -c 1 true; } || skip "needs CPUs 0 and 1"
 	mkdir -p bin
 	cat >bin/qemu-system-x86_64 <<END
 #!/bin/bash
@@ -104,6 +104,26 @@ test_a_qemu_that_cannot_be_pinned_never_starts_the_guest() {
 	expect_in stderr 'several of them in one thread'
 	expect_in stderr '--pin none'
 	[[ -z $(cat results/failed-boots/* 2>/dev/null) ]] || fail "the guest ran"
+}
+
+test_a_cpu_outside_the_cpuset_is_refused() {
+	wrap_qemu tcg,thread=multi
+	echo 0-1,8000 >root/sys/devices/system/cpu/online
+	expect_status 3 kgauge run --kernel "$(kernel_image 6.12)" --pin 1,8000 -- true
+	expect_in stderr "CPU 8000, which kgauge's cpuset lacks"
+}
+
+test_a_guest_runs_although_its_memory_cannot_be_placed() {
+	wrap_qemu tcg,thread=multi
+	mkdir -p root/sys/devices/system/node/node{0,99}
+	echo 0,99 >root/sys/devices/system/node/online
+	echo 0 >root/sys/devices/system/node/node0/cpulist
+	echo 1 >root/sys/devices/system/node/node99/cpulist
+	expect_status 0 kgauge run --kernel "$(kernel_image 6.12)" --boots 1 -n 1 --smp 2 --numa 2 \
+		--pin 0-1 --format json -v -- true
+	expect_in stderr 'host-nodes=99,policy=preferred'
+	expect_json stdout '.side.pin == "0-1", .conditions.pin_nodes == null,
+		(.conditions.pin_mismatch | contains("memory is not placed"))'
 }
 
 run_tests
