@@ -40,7 +40,7 @@ test_run_measures_the_host_with_its_files_in_a_private_directory() {
 	set_up 'score=$(cat "data/a b"); stat -c %a "$MOCK"/tmp/* >"$MOCK/mode"'
 	mkdir data && echo 42 >"data/a b"
 	jq '.cases[0].files += ["data/a b"]' suite.json >files.json
-	unset KGAUGE_NO_COMPRESSION
+	use_real_gzip
 	expect_status 0 kgauge run files.json --ssh box --label '$(touch x); "' --format json
 	expect_json stdout '.status == "complete", .host.name == "box", .label == "$(touch x); \"",
 		.kernel.release == "5.10.0", .kernel.build_id == $id,
@@ -229,10 +229,11 @@ test_a_bad_transfer_is_named_and_leaves_nothing() {
 	expect_refusal "truncated after 5000 bytes"
 	echo 'stdbuf -o0 tr a b' >$BOX/input
 	expect_refusal "transfer was damaged"
-	KGAUGE_NO_COMPRESSION='' expect_refusal "transfer was damaged"
+	use_real_gzip
+	expect_refusal "transfer was damaged"
 	rm $BOX/input
 	printf '#!/bin/sh\nexec cat >/dev/full\n' >$BOX/bin/tar && chmod +x $BOX/bin/tar
-	expect_refusal "disk is full"
+	KGAUGE_NO_COMPRESSION=1 expect_refusal "disk is full"
 	expect_in stderr "No space left on device"
 	host_is_clean
 	[[ ! -e $BOX/calls ]]

@@ -5,6 +5,7 @@ PATH=$FIXTURES/ssh:$PATH
 BOX=hosts/box
 # Compressing the bundle would cost more than all else in these tests.
 export KGAUGE_NO_COMPRESSION=1
+QUICK_GUNZIP=$(PATH=/usr/bin:/bin zstd -vV 2>/dev/null | grep gzip || true)
 
 make_host() {
 	local host=hosts/$1
@@ -14,6 +15,13 @@ make_host() {
 	echo boot-0 >"$host/root/proc/sys/kernel/random/boot_id"
 	cat "$FIXTURES/notes/5.10/sys-kernel-notes.bin" >"$host/root/sys/kernel/notes"
 	cp "$FIXTURES/ssh/boot-into" "$host/home"
+	[[ -z $QUICK_GUNZIP ]] || cp "$FIXTURES/ssh/quick-gzip" "$host/bin/gzip"
+}
+
+# For tests of the transfer itself.
+use_real_gzip() {
+	unset KGAUGE_NO_COMPRESSION
+	rm -f $BOX/bin/gzip
 }
 
 host_is_clean() {
