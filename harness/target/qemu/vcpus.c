@@ -28,7 +28,7 @@ static int read_message(struct monitor *monitor, json_t **message, struct error 
 	struct buf *unread = &monitor->unread;
 	size_t len;
 
-	while ((len = strcspn(buf_str(unread), "\n")) == unread->len) {
+	while (!unread->data || !strchr(unread->data, '\n')) {
 		ssize_t got;
 
 		if (signals_check(err))
@@ -42,6 +42,7 @@ static int read_message(struct monitor *monitor, json_t **message, struct error 
 			return error_set(err, FAULT_UNABLE, "QEMU closed its monitor");
 		buf_set_len(unread, unread->len + (size_t)got);
 	}
+	len = strcspn(unread->data, "\n");
 	*message = json_loadb(unread->data, len, 0, NULL);
 	memmove(unread->data, unread->data + len + 1, unread->len - len - 1);
 	buf_set_len(unread, unread->len - len - 1);
