@@ -340,9 +340,9 @@ const struct command bisect_command = {
 		"path in the checkout, and without it or --ssh the suite runs there. --budget is\n"
 		"for each step. Exits 1 if no culprit is confirmed.\n"
 		"\n"
-		"Given two configs, it builds one commit with mixes of them, and finds the option,\n"
-		"or the set of options, that makes the change. --build gets each mix as .config,\n"
-		"and must run olddefconfig itself.",
+		"Given two configs, it builds one commit with mixes of them, and finds the\n"
+		"option, or the set of options, that makes the change. A --build gets each mix as\n"
+		".config, and must run olddefconfig itself.",
 	.examples =
 		"kgauge bisect sched --only hackbench --repo linux --good v6.12 --bad HEAD\n"
 		"kgauge bisect sched --repo linux --good-config old.config --bad-config new.config\n"

@@ -555,9 +555,10 @@ static void add_options(struct document *doc, const struct bisect *bisect)
 	}
 	document_take_field(doc, "Brings", configs_join(&implied));
 	if (rest_verdict(bisect) == STEP_GOOD)
-		document_field(doc, "Undone", "the bad config is then like the good one");
+		document_field(doc, "Remedy", "undoing this in the bad config removes the change");
 	else if (text_equal(bisect->configs.rest, bisect->bad))
-		document_field(doc, "Undone", "other options of the bad config bring it back");
+		document_field(doc, "Remedy",
+			       "undo also the options that force this in the bad config");
 }
 
 static char *describe_finding(const struct bisect *bisect)
