@@ -370,6 +370,19 @@ static void compare_configs(struct stepping *stepping)
 		step->verdict = STEP_SAME;
 }
 
+/* Why the target will not even try the suspect's image, such as one that lacks a driver; or NULL.
+ */
+static const char *why_image_refused(const struct stepping *stepping, const struct error *err)
+{
+	const char *image = stepping->made[1].kernel;
+	auto_free char *start = NULL;
+
+	if (!image || stepping->step->phase == PHASE_ENDS)
+		return NULL;
+	start = xasprintf("%.*s: --kernel '%s': ", SHORT_COMMIT, stepping->step->commit, image);
+	return text_after(err->text, start);
+}
+
 static int build_and_measure(struct stepping *stepping, struct store *store, struct error *err)
 {
 	size_t had;
@@ -399,6 +412,11 @@ static int build_and_measure(struct stepping *stepping, struct store *store, str
 		return 0;
 	if (err->by_kernel) {
 		bisect_step_skip(stepping->step, commit_of(stepping, stepping->side), err->text);
+		return 0;
+	}
+	if (why_image_refused(stepping, err)) {
+		bisect_step_skip(stepping->step, stepping->step->commit,
+				 why_image_refused(stepping, err));
 		return 0;
 	}
 	if (!had || had != count_samples(&stepping->campaign))
