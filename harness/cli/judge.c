@@ -144,14 +144,16 @@ struct compare_report cli_frame_report(const struct cli *cli, const struct run *
 int cli_judge(struct cli *cli, const struct run_set *sides, size_t nr_sides,
 	      struct compare_options options, struct error *err)
 {
-	CLEANUP(run_set_free) struct run_set earlier = { 0 };
+	CLEANUP(run_set_free) struct run_set earlier = { 0 }, baselines = { 0 };
 	auto_free char *room = NULL;
 	const struct compare_report report = cli_frame_report(cli, sides->runs[0], &room);
 	struct comparison comparison;
 	int ret;
 
 	store_load_earlier(&cli->store, sides, nr_sides, &earlier);
+	store_load_baselines(&cli->store, sides, nr_sides, &baselines);
 	options.earlier = &earlier;
+	options.baselines = &baselines;
 	if (cli_compare(sides, nr_sides, &options, &comparison, err))
 		return -1;
 	ret = cli_print(cli, view_compare_with(&comparison, &report), err);

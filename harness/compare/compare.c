@@ -203,6 +203,8 @@ static void measure_row(struct change *row, const struct series_list *base,
 			     (struct series_ref[]){ base->items[0], side->items[0] }, metric->name);
 	options.repeats = &repeats;
 	change_measure(row, base, side, metric, &options);
+	if (options.baselines)
+		change_bridge(row, metric, options.baselines);
 }
 
 /* A metric that only one of two sides declares gets a row too, if only to say so. */

@@ -79,7 +79,7 @@ static void add_columns(struct table *table, const char *name, bool with_gain, b
 	table_column(table, name, ALIGN_RIGHT);
 	table_column(table, "CV%", ALIGN_RIGHT);
 	if (with_gain)
-		table_column(table, terse ? "gain  " : "gain", ALIGN_RIGHT);
+		table_column(table, terse ? "imp  " : "imp", ALIGN_RIGHT);
 	if (with_gain && !terse)
 		table_column(table, "", ALIGN_WHOLE);
 }
@@ -284,7 +284,7 @@ static void add_legend(struct document *doc, const struct comparison *comparison
 	samples = strv_join(&counts, "; ");
 	for (size_t i = 0; i < comparison->nr_rows; i++)
 		undirected |= comparison->rows[i].better == BETTER_UNKNOWN;
-	buf_printf(&text, "Positive gain is better%s. ",
+	buf_printf(&text, "\"imp\" is the change; positive is better%s. ",
 		   undirected ? ", or a rise where neither way is" : "");
 	if (is_terse(comparison))
 		buf_puts(&text, "B is better, W worse, = the same and ? undecided. ");

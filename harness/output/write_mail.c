@@ -126,8 +126,8 @@ void write_cover(const struct document *doc, struct buf *out)
 	for (size_t i = 0; i < doc->cover->nr_blocks; i++)
 		nr_details += doc->cover->blocks[i].is_detail;
 	least = put_cover(doc, 0, &text);
-	most = least <= COVER_LINES ? COVER_LINES : least + DETAIL_LINES;
-	if (least <= COVER_LINES || !close_up(&text, least - COVER_LINES)) {
+	most = least <= COVER_LINES && !doc->cover->may_grow ? COVER_LINES : least + DETAIL_LINES;
+	if (least <= COVER_LINES || doc->cover->may_grow || !close_up(&text, least - COVER_LINES)) {
 		while (put_cover(doc, nr_details, &text) > most)
 			nr_details--;
 	}

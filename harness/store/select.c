@@ -317,3 +317,31 @@ void store_load_earlier(const struct store *store, const struct run_set *sides, 
 	secret_pause_learning(false);
 	strv_free(&quiet.warnings);
 }
+
+void store_load_baselines(const struct store *store, const struct run_set *sides, size_t nr_sides,
+			  struct run_set *baselines)
+{
+	struct store quiet = { .root = store->root };
+	auto_strv campaigns = { 0 };
+
+	for (const struct run_set *set = sides; set < sides + nr_sides; set++) {
+		for (size_t i = 0; i < set->count; i++) {
+			if (set->runs[i]->campaign.id && set->runs[i]->campaign.side)
+				strv_add_once(&campaigns, set->runs[i]->campaign.id);
+		}
+	}
+	for (size_t i = 0; campaigns.count > 1 && i < campaigns.count; i++) {
+		CLEANUP(run_set_free) struct run_set runs = { 0 };
+		struct error gone;
+
+		if (store_load_campaign(&quiet, campaigns.items[i], &runs, &gone))
+			continue;
+		for (size_t j = 0; j < runs.count; j++) {
+			if (runs.runs[j]->campaign.side)
+				continue;
+			run_set_add(baselines, runs.runs[j]);
+			runs.runs[j] = NULL;
+		}
+	}
+	strv_free(&quiet.warnings);
+}

@@ -97,6 +97,7 @@ struct document {
 	struct document *method; /* blocks that only a mail has; NULL if there are none */
 	struct document *cover;	 /* blocks for a cover letter, in place of all others; or NULL */
 	bool in_detail;		 /* blocks that are added now are details */
+	bool may_grow;		 /* of a cover: beyond a screen, sooner than lose its empty lines */
 	bool colour;		 /* the text is for a terminal that shows it */
 };
 

@@ -25,6 +25,7 @@ struct compare_options {
 	double alpha_share;
 	/* For the looks of open-ended sampling: the same verdicts and intervals, and no more. */
 	bool verdicts_only;
+	const struct run_set *baselines; /* of the sides' campaigns, for change_bridge(); or NULL */
 	/* To learn how far single runs stray. Either may be NULL. */
 	const struct run_set *earlier; /* other stored runs, for comparison_make() */
 	const struct repeats *repeats; /* what they show of one row, for change_measure() */
@@ -112,6 +113,12 @@ bool is_for_the_worse(double move, enum better better);
 void change_measure(struct change *row, const struct series_list *base_list,
 		    const struct series_list *side_list, const struct metric *metric,
 		    const struct compare_options *options);
+/*
+ * If the row is provisional, and each side was interleaved with one and the same baseline, makes it
+ * the difference of their changes against that.
+ */
+void change_bridge(struct change *row, const struct metric *metric,
+		   const struct run_set *baselines);
 /*
  * Gives intervals and verdicts, with a 5% chance of any false `better` or `worse` among them.
  * A metric without a direction is `same` or `undecided`.

@@ -50,6 +50,9 @@ bool run_is_of_search(const struct run *run);
 /* The latest other runs of the sides' suite on their host. None if the sides were interleaved. */
 void store_load_earlier(const struct store *store, const struct run_set *sides, size_t nr_sides,
 			struct run_set *earlier);
+/* The baseline of each campaign that the sides' runs are from, if those are several. */
+void store_load_baselines(const struct store *store, const struct run_set *sides, size_t nr_sides,
+			  struct run_set *baselines);
 
 /* Reads a file of the run, such as an entry of sample->artifacts, and expands it. */
 int store_read_artifact(const struct run *run, const char *path, struct buf *out,

@@ -36,7 +36,7 @@ test_two_kernels_and_six_rows_fit_a_screen() {
 	side patched 1250 "$setup"' | .source.patches = ["a", "b", "c"] | .series[].binary_hash = "bb"'
 	expect_cover base patched
 	(($(wc -l <stdout) <= 25)) || fail "$(<stdout)"
-	for text in '2 better, 4 worse' 'software emulation' 'Positive gain is better' \
+	for text in '2 better, 4 worse' 'software emulation' 'positive is better' \
 		'groups=8 1.001 s 0.1 1.251 s 0.1 -25.0% worse' '1251 ops/s 0.1 +25.0% better' \
 		'0123456789ab ("sched/fair: Fix the lag of a task")' '0123456789ab + 3 patches' \
 		'involuntary context switches' 'kgauge ab mine --side a --side b'; do

@@ -147,8 +147,7 @@ test_series_names_the_patch_and_spends_nothing_on_the_others() {
 		[["Change c1", [], true], ["Change c2", ["worse"], false], ["Change c3", [], true]]'
 	expect_equal "$(find results -name run.json | wc -l)" 2
 	expect_status 0 kgauge compare last --format cover
-	expect_in stdout "Patch 2 of 3 made the change."
-	expect_in stdout "2/3 Change c2"
+	expect_in stdout 'Patch 2 of 3 made the change ("Change c2").'
 	expect_equal "$(awk 'length > 72' stdout)" ""
 	expect_status 1 kgauge compare last --fail-on-regression
 }
@@ -213,6 +212,23 @@ test_a_comment_in_c_changes_no_program() {
 	change c1
 	expect_status 0 series start..c1 --build 'cc -g -o prog a.c'
 	expect_in stdout "No patch changes what is built"
+}
+
+# The machine is twice as slow on the second day, and v2 is 10% better than v1 all the same.
+test_v2_is_judged_against_v1_through_their_base() {
+	new_repo
+	change start 'read -r day <"$SCRATCH/day"; n=$((n * day))'
+	change v1 'n=$((n * 2))'
+	change v2 'n=$((n * 9 / 10))'
+	echo 1 >day
+	expect_status 0 series start..v1 --label v1
+	echo 2 >day
+	expect_status 0 ab --side base --rev start --side v2 --rev v2
+	expect_status 0 kgauge compare v1 v2 --format json
+	expect_json stdout '.rows[0] | .verdict == "better" and (.change * 1000 | round) == -100 and (.provisional | not)'
+	expect_status 0 ab --side other --rev v1 --side again --rev v2
+	expect_status 0 kgauge compare v1 again --format json
+	expect_json stdout '.rows[0].provisional'
 }
 
 test_check_stores_its_commit() {

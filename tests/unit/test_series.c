@@ -130,12 +130,58 @@ static void a_small_change_blames_no_neighbour(void **state)
 	assert_true(tally("1 of 5, by 5%", 5, 1, 0.05, false, 20).wrong <= 0.05);
 }
 
+/* Ten rounds of a baseline and a side, on a day with its own speed. */
+static void add_campaign(struct run_set *side, struct run_set *baselines, const char *id,
+			 double effect, struct rng *rng)
+{
+	struct series *ours = synthetic_case(synthetic_run(side, id), "toy");
+	struct series *base = synthetic_case(synthetic_run(baselines, id), "toy");
+	double day = 0.1 * random_normal(rng);
+
+	for (int round = 0; round < 10; round++) {
+		synthetic_sample(base, exp(day + NOISE * random_normal(rng)));
+		synthetic_sample(ours, exp(day + effect + NOISE * random_normal(rng)));
+	}
+}
+
+static double share_of_v2_worse_or_better(double effect)
+{
+	const unsigned int trials = 1000;
+	struct rng rng = { 2 };
+	unsigned int found = 0;
+
+	for (unsigned int i = 0; i < trials; i++) {
+		struct run_set sides[2] = { 0 }, baselines = { 0 };
+		struct compare_options options = { DEFAULT_MARGIN, .baselines = &baselines,
+						   .verdicts_only = true };
+		struct comparison comparison;
+		struct error err;
+
+		add_campaign(&sides[0], &baselines, "first", 0.2, &rng);
+		add_campaign(&sides[1], &baselines, "second", 0.2 + effect, &rng);
+		assert_int_equal(comparison_make(sides, 2, &options, &comparison, &err), 0);
+		assert_null(comparison.rows->provisional);
+		found += has_changed(comparison.rows);
+		synthetic_free(&comparison, sides, 2);
+		run_set_free(&baselines);
+	}
+	print_message("# v2 against v1, by %g: %.1f%% differ\n", effect, 100.0 * found / trials);
+	return (double)found / trials;
+}
+
+static void a_common_base_cancels_the_day(void **state)
+{
+	assert_true(share_of_v2_worse_or_better(0) < 0.065); /* 5%, and two standard errors */
+	assert_true(share_of_v2_worse_or_better(0.08) > 0.9);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(one_patch_of_twenty_is_found_cheaply),
 		cmocka_unit_test(two_patches_are_both_found),
 		cmocka_unit_test(no_change_blames_nobody),
+		cmocka_unit_test(a_common_base_cancels_the_day),
 		cmocka_unit_test(a_small_change_blames_no_neighbour),
 	};
 

@@ -291,10 +291,10 @@ const struct command series_command = {
 		 "series BASE..TIP [OPTIONS] -- COMMAND...",
 	.description =
 		"Builds the base and each patch in a checkout of its own, and judges the tip\n"
-		"against the base. If that moved, it finds the patches that moved it, each against\n"
-		"its parent. Linux is configured, built and booted without --build. With --build,\n"
-		"--kernel is a path in the checkout, and without it the suite runs there. -n and\n"
-		"--boots set a minimum.",
+		"against the base. If that moved, it finds the patches that moved it, each\n"
+		"against its parent. Linux is configured, built and booted without --build. With\n"
+		"--build, --kernel is a path in the checkout, and without it the suite runs\n"
+		"there. -n and --boots set a minimum.",
 	.examples = "kgauge series sched --repo linux --patches v2.mbox --format cover\n"
 		    "kgauge series sched --repo linux tip/sched/core..topic --ssh box\n"
 		    "kgauge series main..topic --build make -- ./program input",

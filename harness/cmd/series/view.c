@@ -163,7 +163,7 @@ static void place_patches(struct series_view *view)
 			patch->remark = xstrdup("does not build");
 		} else if (!side || side >= view->request->nr_sides) {
 			patch->reason = xasprintf(
-				"the %s is unchanged%s, so not measured", product,
+				"not measured, as the %s is unchanged%s", product,
 				patch > view->patches && json_get_text(patch[-1].record, "failure")
 					? " from the last one that built"
 					: "");
@@ -215,14 +215,17 @@ static void add_answer(struct document *doc, const struct series_view *view)
 {
 	const struct span *narrowest = view->whole;
 	auto_free char *list = NULL, *group = NULL;
+	const char *subject = NULL;
 	auto_strv blamed = { 0 };
 	auto_buf text = { 0 };
 
 	for (size_t i = 0; i < view->count; i++) {
 		auto_free char *with = strv_join(&view->patches[i].with, " or ");
 
-		if (view->patches[i].is_blamed)
-			strv_take(&blamed, xasprintf("%s%s%zu", with, *with ? " or " : "", i + 1));
+		if (!view->patches[i].is_blamed)
+			continue;
+		strv_take(&blamed, xasprintf("%s%s%zu", with, *with ? " or " : "", i + 1));
+		subject = json_get_text(view->patches[i].record, "subject");
 	}
 	for (size_t i = 1; i < view->search->nr_spans; i++) {
 		const struct span *span = view->search->spans[i];
@@ -232,11 +235,13 @@ static void add_answer(struct document *doc, const struct series_view *view)
 	}
 	list = list_in_words(&blamed);
 	group = name_span(view, narrowest);
-	if (blamed.count)
-		buf_printf(&text,
-			   blamed.count > 1 ? "Patches %s of %zu each made a change."
-					    : "Patch %s of %zu made the change.",
-			   list, view->count);
+	if (blamed.count > 1)
+		buf_printf(&text, "Patches %s of %zu each made a change.", list, view->count);
+	else if (blamed.count && view->whole->is_single)
+		buf_printf(&text, "Patch %s of %zu made the change (\"%s\").", list, view->count,
+			   subject);
+	else if (blamed.count)
+		buf_printf(&text, "Patch %s of %zu made the change.", list, view->count);
 	if (!view->numbers[1])
 		buf_printf(&text, "No patch changes what is built, so %s.",
 			   first_finding(view->whole) ? "the difference comes from something else"
@@ -286,18 +291,13 @@ static void add_blamed(struct document *doc, const struct series_view *view, boo
 
 	for (const struct patch *patch = view->patches; patch < view->patches + view->count;
 	     patch++) {
-		if (!patch->is_blamed)
+		/* The figures of the whole are in the main table. */
+		if (!patch->is_blamed || patch->span == view->whole)
 			continue;
-		/* Its figures are those of the tip. */
-		if (patch->span == view->whole) {
-			document_note(doc, "%zu/%zu %s", patch->number, view->count,
-				      json_get_text(patch->record, "subject"));
-			continue;
-		}
 		if (!table) {
 			table = document_table(doc);
 			table_column(table, "against its parent", ALIGN_LEFT);
-			table_column(table, is_cover ? "gain" : "change", ALIGN_RIGHT);
+			table_column(table, is_cover ? "imp" : "change", ALIGN_RIGHT);
 			if (!is_cover) {
 				table_column(table, "95% interval", ALIGN_RIGHT);
 				table_column(table, "n", ALIGN_RIGHT);
@@ -324,7 +324,7 @@ static void add_remarks(struct document *doc, const struct series_view *view, bo
 		auto_buf numbers = { 0 };
 
 		if (log && !is_cover) {
-			document_note(doc, "%zu: %s; see %s", i + 1, remark, log);
+			document_note(doc, "Patch %zu: %s; see %s", i + 1, remark, log);
 			continue;
 		}
 		if (!remark || strv_has(&said, remark))
@@ -342,7 +342,8 @@ static void add_remarks(struct document *doc, const struct series_view *view, bo
 				buf_printf(&numbers, "-%zu", last + 1);
 		}
 		/* A cover letter has one sign convention, and these figures have the other. */
-		document_note(doc, "%s: %.*s", numbers.data,
+		document_note(doc, "Patch%s %s: %.*s", strpbrk(numbers.data, ",-") ? "es" : "",
+			      numbers.data,
 			      (int)(is_cover && strstr(remark, " (")
 					    ? (size_t)(strstr(remark, " (") - remark)
 					    : strlen(remark)),
@@ -354,6 +355,7 @@ static void add_blocks(const void *context, struct document *doc, bool is_cover)
 {
 	const struct series_view *view = context;
 
+	doc->may_grow = true;
 	add_answer(doc, view);
 	add_blamed(doc, view, is_cover);
 	add_remarks(doc, view, is_cover);
