@@ -63,8 +63,9 @@ struct transport {
 void link_drain_log(struct link *link, double gap_seconds);
 
 /* For the table in kinds.c. */
-extern const struct transport qemu_transport, ssh_transport, machine_transport;
+extern const struct transport qemu_transport, ssh_transport, machine_transport, here_transport;
 int qemu_count_cpus(const struct side *side, unsigned int *nr_cpus, struct error *err);
 void qemu_name_host(json_t *host);
 int ssh_reboot(struct connection *connection, struct error *err);
 int machine_deploy(struct connection *connection, struct error *err);
+int here_deploy(struct connection *connection, struct error *err);

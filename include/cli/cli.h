@@ -44,7 +44,7 @@ struct command {
 /* The values of the options that several commands take. */
 extern struct cli_options {
 	const char *format, *columns, *output, *results, *label;
-	bool verbose, help, dry_run, fail_on_regression, fail_on_undecided;
+	bool verbose, help, dry_run, yes, fail_on_regression, fail_on_undecided;
 	struct strv modes, only, set, metrics;
 	unsigned int rounds, warmup, seed, boots;
 	double timeout, precision, budget, margin, boot_timeout, settle;

@@ -54,3 +54,5 @@ const char *bundle_find_private(const struct bundle *bundle, const char *tarball
 /* Both fill an empty buffer. Equal entries give equal bytes: sorted, root's, dated 2000. */
 int bundle_write_cpio(struct bundle *bundle, struct buf *out, struct error *err);
 int bundle_write_tarball(struct bundle *bundle, struct buf *out, struct error *err);
+/* Writes the entries as files under that directory. What is there already stays. */
+int bundle_write_tree(struct bundle *bundle, const char *top, struct error *err);

@@ -10,3 +10,5 @@ void doctor_check_targets(struct doctor *doctor);
 json_t *doctor_ask_host(const char *destination, struct error *err);
 /* Whether and how that host could boot a test kernel. Changes nothing there. */
 void doctor_check_test_boots(struct doctor *doctor, const char *destination);
+/* The same for this machine, with --here. */
+void doctor_check_here(struct doctor *doctor);

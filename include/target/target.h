@@ -9,6 +9,7 @@ enum target_type {
 	TARGET_SSH,
 	TARGET_SSH_BOOT,
 	TARGET_SSH_KERNEL,
+	TARGET_HERE,
 };
 
 struct connection;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <tar.h>
 #include <unistd.h>
+#include <fcntl.h>
 
 #include "mirror.h"
 #include "util/file.h"
@@ -418,5 +419,37 @@ int bundle_write_tarball(struct bundle *bundle, struct buf *out, struct error *e
 	buf_repeat(&tar, '\0', 2 * TAR_BLOCK);
 	/* Still in gzip's wrapper, whose checksum guards the transfer. */
 	(no_gzip && *no_gzip ? gzip_store : gzip_compress)(tar.data, tar.len, out);
+	return 0;
+}
+
+/* Returns 0 or -errno. */
+static int make_entry(const char *path, unsigned int mode, const struct buf *content)
+{
+	auto_close int fd = -1;
+
+	if (S_ISDIR(mode))
+		return mkdir(path, mode & ALLPERMS) ? -errno : 0;
+	if (S_ISLNK(mode))
+		return symlink(buf_str(content), path) ? -errno : 0;
+	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode & ALLPERMS);
+	return fd < 0 ? -errno : fd_write_all(fd, content->data, content->len);
+}
+
+/* Parents were added before their children. */
+int bundle_write_tree(struct bundle *bundle, const char *top, struct error *err)
+{
+	for (size_t i = 0; i < bundle->nr_entries; i++) {
+		const struct bundle_entry *entry = &bundle->entries[i];
+		auto_free char *path = xasprintf("%s%s", top, entry->path);
+		auto_buf content = { 0 };
+		int ret;
+
+		if (signals_check(err) || put_content(&content, entry, 1, err))
+			return -1;
+		ret = make_entry(path, entry->mode, &content);
+		if (ret && ret != -EEXIST)
+			return error_set(err, FAULT_UNABLE, "cannot write %s: %s", path,
+					 strerror(-ret));
+	}
 	return 0;
 }
