@@ -56,6 +56,7 @@ int main(void)
 	static struct target targets[] = {
 		{ "elf_notes", fuzz_elf_notes, "notes/6.12/sys-kernel-notes.bin" },
 		{ "import", fuzz_import, "import/hyperfine-1.15.json" },
+		{ "kernel_image", fuzz_kernel_image, "notes/6.12/sys-kernel-notes.bin" },
 		{ "output", fuzz_output, NULL },
 		{ "perf_data", fuzz_perf_data, "perf/schedstat-cpus-1-2.data" },
 		{ "perf_stat", fuzz_perf_stat, NULL },
