@@ -53,6 +53,17 @@ test_a_hang_under_the_workload_is_ended_by_the_watchdog() {
 	expect_log 'crashed or hung'
 }
 
+test_a_hang_before_the_login_is_ended_by_the_watchdog() {
+	start_machine bios -device i6300esb
+	ssh box 'mkdir /etc/systemd/system/ssh.service.d; cat >/etc/systemd/system/ssh.service.d/hang.conf' <<-'END'
+		[Service]
+		ExecStartPre=sh -c 'grep -q panic=0 /proc/cmdline || exit 0; sleep 10; echo c >/proc/sysrq-trigger'
+	END
+	fail_alone --via kexec --append panic=0 -- true
+	expect_log 'fell back to its default kernel'
+	expect_in "$MACHINE/console" 'end Kernel panic'
+}
+
 test_pstore_tells_of_a_panic() {
 	start_machine uefi
 	ssh box 'echo efi_pstore >>/etc/modules'

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -18,25 +17,9 @@
 #include "util/text.h"
 
 #define SAVED_CONFIG MACHINE_STATE "/config"
-#define SAVED_LOG MACHINE_STATE "/dmesg"
 #define PARTIAL_PROGRAM MACHINE_STATE "/partial"
-#define UNIT_LINK MACHINE_UNITS "/sysinit.target.wants/" MACHINE_UNIT
-#define ARRIVED "/run/kgauge-arrived"
 #define COLD_REBOOT "/no-kexec-reboot" /* see coldreboot(8) */
-#define WATCHDOG_MAX_SECONDS 120
 #define RECORD_MAX_BYTES ((size_t)1 << 20)
-
-/* A kernel that runs, but without a network or in emergency mode, would otherwise stay for ever. */
-#define UNIT_TEXT                                                                                  \
-	"[Unit]\n"                                                                                 \
-	"Description=Leave a test kernel that kgauge does not reach\n"                             \
-	"ConditionKernelCommandLine=" TEST_BOOT_MARK "\n"                                          \
-	"ConditionPathExists=!" ARRIVED "\n"                                                       \
-	"DefaultDependencies=no\n"                                                                 \
-	"IgnoreOnIsolate=yes\n"                                                                    \
-	"Before=kmod-static-nodes.service systemd-modules-load.service systemd-udevd.service\n"    \
-	"[Service]\n"                                                                              \
-	"ExecStart=/bin/sh -c 'sleep %lld; dmesg >" SAVED_LOG "; systemctl --force reboot'\n"
 
 struct step {
 	const json_t *call, *plan;
@@ -165,24 +148,6 @@ static int do_put(struct step *step, struct error *err)
 			 err);
 }
 
-/* Where the release is an installed kernel's, the test boot alone sees our modules there. */
-static int write_unit(json_t *ledger, const json_t *plan, struct error *err)
-{
-	auto_free char *modules = store_path(plan, "modules"), *wants = path_directory(UNIT_LINK);
-	auto_free char *link = sysroot_path(UNIT_LINK);
-	auto_buf text = { 0 };
-
-	buf_printf(&text, UNIT_TEXT, json_get_int(plan, "timeout", 0));
-	if (json_get_bool(plan, "covers_modules"))
-		buf_printf(&text, "ExecStartPre=-/bin/mount --bind %s " MACHINE_MODULES "/%s\n",
-			   modules, json_get_text(plan, "release"));
-	if (ledger_write(ledger, MACHINE_UNITS "/" MACHINE_UNIT, text.data, text.len, err) ||
-	    ledger_make_directory(ledger, wants, err) || ledger_note(ledger, UNIT_LINK, err))
-		return -1;
-	return system_check(symlink("../" MACHINE_UNIT, link) && errno != EEXIST ? -errno : 0,
-			    "make", UNIT_LINK, err);
-}
-
 /* Debian's kexec-tools, and systemd if a kernel is loaded, would turn a reboot into a kexec. */
 static int insist_on_firmware(json_t *ledger, struct error *err)
 {
@@ -229,7 +194,7 @@ static int do_boot(struct step *step, struct error *err)
 		ledger, "boot",
 		json_pack("{s:s, s:I}", "via", way->name, "time", (json_int_t)time(NULL)));
 	if (keep_program(step, err) || store_make_room(ledger, step->plan, err) ||
-	    system_remove(SAVED_LOG, err) || write_unit(ledger, step->plan, err))
+	    guard_install(ledger, step->plan, err))
 		return -1;
 	if (!way->arm(ledger, facts, step->plan, err) && !store_link_modules(step->plan, err) &&
 	    !go_down(ledger, way->verb, err))
@@ -251,24 +216,6 @@ static bool has_planned_modules(const json_t *plan)
 	       (!stat(real, &a) && !stat(seen, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino);
 }
 
-/* softdog needs only timer interrupts, so it still ends a boot whose scheduler is stuck. */
-static int start_watchdog(const struct step *step, struct error *err)
-{
-	const char *driver = json_get_text(json_object_get(step->ledger, "default"), "watchdog");
-	const char *const drivers[] = { driver, "softdog" };
-	json_int_t seconds = json_get_int(step->plan, "timeout", 0) / 2 + 1;
-	struct error ignored;
-
-	for (size_t i = 0; i < ARRAY_SIZE(drivers) && !system_has("/dev/watchdog"); i++) {
-		if (drivers[i])
-			system_run(NULL, &ignored, "modprobe", drivers[i], NULL);
-	}
-	if (!system_has("/dev/watchdog"))
-		return 0;
-	return watchdog_set(step->ledger, "RuntimeWatchdogSec", MIN(seconds, WATCHDOG_MAX_SECONDS),
-			    err);
-}
-
 static int do_arrive(struct step *step, struct error *err)
 {
 	const char *via = json_get_text(step->plan, "via");
@@ -285,10 +232,7 @@ static int do_arrive(struct step *step, struct error *err)
 	if (stuck || !testing)
 		return disarm_all(step->ledger, err);
 	json_set_text(json_object_get(step->ledger, "boot"), "id", identity.boot_id);
-	if (ledger_save(step->ledger, err) || start_watchdog(step, err) ||
-	    ledger_write(step->ledger, ARRIVED, "", 0, err))
-		return -1;
-	return system_run(NULL, err, "systemctl", "stop", MACHINE_UNIT, NULL);
+	return ledger_save(step->ledger, err) ? -1 : guard_hand_over(step->ledger, step->plan, err);
 }
 
 static int do_leave(struct step *step, struct error *err)
@@ -337,7 +281,7 @@ static void add_journal(const char *boot_id, struct buf *log)
 static int do_remains(struct step *step, struct error *err)
 {
 	/* systemd-pstore moves the records away, and joins their parts into dmesg.txt. */
-	static const char *const places[] = { SAVED_LOG,
+	static const char *const places[] = { GUARD_LOG,
 					      "/sys/fs/pstore/*",
 					      "/var/lib/systemd/pstore/*-ramoops*",
 					      "/var/lib/systemd/pstore/dmesg.txt",

@@ -53,8 +53,6 @@ int store_put(const json_t *ledger, const json_t *plan, const char *role, const 
 	      struct error *err);
 /* NULL if the plan has none. */
 char *store_path(const json_t *plan, const char *role);
-/* Whether the plan's modules hold that one, or list it as built in. */
-bool store_has_module(const json_t *plan, const char *name);
 /* Removes our links in /lib/modules. Then links the plan's release, unless that name is taken. */
 int store_link_modules(const json_t *plan, struct error *err);
 
@@ -72,5 +70,10 @@ struct way {
 };
 
 const struct way *way_find(const char *name);
-/* Has systemd use the watchdog until the next boot. 0 switches that use off. */
-int watchdog_set(json_t *ledger, const char *setting, json_int_t seconds, struct error *err);
+
+/* guard.c */
+/* Sets up the unit that watches over the plan's boot until guard_hand_over(). */
+int guard_install(json_t *ledger, const json_t *plan, struct error *err);
+/* In the test boot: calls off its reboot, and has systemd feed the watchdog from now on. */
+int guard_hand_over(json_t *ledger, const json_t *plan, struct error *err);
+#define GUARD_LOG MACHINE_STATE "/dmesg" /* of a boot that it ended */

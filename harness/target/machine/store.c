@@ -15,7 +15,6 @@
 
 #define PARTIAL MACHINE_STORE "/partial"
 #define LINK_PREFIX ".kgauge/"
-#define INDEX_MAX_BYTES ((size_t)64 << 20)
 
 /*
  * In a mount namespace of its own, the tool sees only this kernel's modules, and a /boot in which
@@ -143,20 +142,6 @@ int store_put(const json_t *ledger, const json_t *plan, const char *role, const 
 		ret = system_check(-errno, "rename", PARTIAL, err);
 	system_remove(PARTIAL, &ignored);
 	return ret;
-}
-
-bool store_has_module(const json_t *plan, const char *name)
-{
-	auto_free char *modules = find_modules(plan), *file = xasprintf("/%s.ko", name);
-	auto_free char *loadable = sysroot_path("%s/modules.dep", modules ? modules : "");
-	auto_free char *built_in = sysroot_path("%s/modules.builtin", modules ? modules : "");
-	auto_buf index = { 0 };
-
-	if (!modules)
-		return false;
-	file_read(loadable, INDEX_MAX_BYTES, &index);
-	file_read(built_in, INDEX_MAX_BYTES, &index);
-	return strstr(buf_str(&index), file);
 }
 
 int store_link_modules(const json_t *plan, struct error *err)

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "serve.h"
 #include "util/file.h"
@@ -14,8 +13,6 @@
 #include "util/text.h"
 
 #define FILE_MAX_BYTES ((size_t)2 << 30)
-#define WATCHDOG_CONFIG "/run/systemd/system.conf.d/kgauge-%s.conf"
-#define KEXEC_WATCHDOG_MAX_SECONDS 600 /* Intel's TCO counts no further */
 
 #define GRUB_ENTRY "kgauge"
 #define GRUB_BEGIN "\n### BEGIN kgauge ###\n"
@@ -27,16 +24,6 @@
 /* Without a configured default, the highest name is taken. */
 #define LOADER_ENTRY "a-kgauge.conf"
 #define TITLE "kgauge test kernel"
-
-int watchdog_set(json_t *ledger, const char *setting, json_int_t seconds, struct error *err)
-{
-	auto_free char *path = xasprintf(WATCHDOG_CONFIG, setting);
-	auto_free char *text = xasprintf("[Manager]\n%s=%lld\n", setting, seconds);
-
-	if (ledger_write(ledger, path, text, strlen(text), err))
-		return -1;
-	return system_run(NULL, err, "systemctl", "daemon-reload", NULL);
-}
 
 /* Copies the image and any initrd into the loader's directory, in place of the last ones. */
 static int stage(json_t *ledger, const json_t *facts, const json_t *plan, struct error *err)
@@ -346,32 +333,18 @@ static int kexec_survey(json_t *facts, struct error *err)
 	return 0;
 }
 
-/* A watchdog runs on through kexec, and so ends an early hang. The new kernel must take it over. */
-static int kexec_set_watchdog(json_t *ledger, const json_t *plan, struct error *err)
-{
-	const char *driver = json_get_text(json_object_get(ledger, "default"), "watchdog");
-	json_int_t seconds = MIN(json_get_int(plan, "timeout", 0), KEXEC_WATCHDOG_MAX_SECONDS);
-
-	if (!driver)
-		return 0;
-	return watchdog_set(ledger, "KExecWatchdogSec",
-			    store_has_module(plan, driver) ? seconds : 0, err);
-}
-
 static int kexec_arm(json_t *ledger, const json_t *facts, const json_t *plan, struct error *err)
 {
 	auto_free char *image = store_path(plan, "image"), *initrd = store_path(plan, "initrd");
 	auto_strv words = { 0 };
 
-	(void)facts;
+	(void)ledger, (void)facts;
 	strv_split(&words, "kexec --kexec-syscall-auto --load", " ");
 	strv_add(&words, image);
 	strv_take(&words, xasprintf("--command-line=%s", json_get_text(plan, "cmdline")));
 	if (initrd)
 		strv_take(&words, xasprintf("--initrd=%s", initrd));
-	return system_run_with(&words, NULL, NULL, err) || kexec_set_watchdog(ledger, plan, err)
-		       ? -1
-		       : 0;
+	return system_run_with(&words, NULL, NULL, err);
 }
 
 static bool kexec_is_armed(const json_t *facts)
