@@ -53,7 +53,7 @@ make_box() {
 	program grub-mkrelpath 'echo /boot/grub'
 	program grub-probe 'case $1 in *=abstraction) cat "$MOCK/layers" || true;; *=fs) echo ext2;; *) echo 1234;; esac'
 	program grub-editenv 'sed -i /^next_entry=/d "$1"; [ "$2" = unset ] || echo "$3" >>"$1"'
-	program systemctl '[ "$2" = reboot ] || exit 0
+	program systemctl '[ "$2" = reboot ] || { [ "$1" = daemon-reload ] && rm "$MOCK/fragile"; } || exit 0
 		cd "$KGAUGE_SYSROOT"
 		cp boot/grub/custom.cfg "$MOCK/entry"
 		notes=5.10 release=5.10.0 cmdline=$(cat "$MOCK/cmdline")
@@ -106,6 +106,14 @@ test_another_build_is_a_failed_boot() {
 	expect_in stderr 'which is not this build of 6.1.0'
 }
 
+test_a_crash_just_after_the_check_gives_no_samples_of_the_default_kernel() {
+	make_box
+	program modprobe 'exit 0'
+	touch $BOX/fragile
+	boot_once 1
+	expect_in stderr '6.1.0 crashed or hung'
+}
+
 test_a_loader_that_ignores_the_entry_is_not_the_kernels_fault() {
 	make_box
 	touch $BOX/deaf
@@ -133,6 +141,11 @@ test_a_kernel_that_could_not_boot_is_refused() {
 	refused 2 'is not fit for a path' --kernel odd
 	expect_status 2 kgauge ab --ssh box --kernel k --side a --via grub --side b --via kexec -- true
 	expect_in stderr 'give them the same'
+	mkdir -p $ROOT/sys/firmware/efi/efivars
+	printf '..systemd-boot' | iconv -t UTF-16LE \
+		>$ROOT/sys/firmware/efi/efivars/LoaderInfo-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f
+	program bootctl 'echo /boot'
+	refused 3 'CONFIG_EFI_STUB=y' --kernel k
 }
 
 run_tests_overlapped

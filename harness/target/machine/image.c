@@ -58,11 +58,16 @@ bool image_is_arm64(const struct buf *image)
 	return has_at(image, ARM64_MAGIC, "ARMd");
 }
 
+bool image_has_efi_stub(const struct buf *image)
+{
+	return has_at(image, 0, "MZ") && has_at(image, le32_at(image, PE_HEADER_POINTER), "PE");
+}
+
 bool image_is_signed(const struct buf *image)
 {
 	size_t header = le32_at(image, PE_HEADER_POINTER);
 
-	return has_at(image, 0, "MZ") && has_at(image, header, "PE") &&
+	return image_has_efi_stub(image) &&
 	       le32_at(image, header + PE_NR_DIRECTORIES) > PE_CERTIFICATE_DIRECTORY &&
 	       le32_at(image, header + PE_CERTIFICATE_SIZE);
 }

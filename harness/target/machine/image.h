@@ -6,6 +6,7 @@
 #define IMAGE_UNPACKED_MAX_BYTES ((size_t)1 << 30)
 
 bool image_is_arm64(const struct buf *image);
+bool image_has_efi_stub(const struct buf *image);
 /* Whether it has a signature for Secure Boot; not whether anyone trusts it. */
 bool image_is_signed(const struct buf *image);
 /* Leaves `out` empty if it cannot. All but gzip and zstd take a program. */

@@ -79,7 +79,6 @@ static int read_image(const char *path, struct test_kernel *kernel, struct error
 				 "kgauge installs only x86-64 and arm64 kernels; use --boot");
 	if ((text_equal(ours.machine, "x86_64") ? read_x86 : read_arm64)(path, kernel, err))
 		return -1;
-	kernel->is_signed = image_is_signed(&kernel->image.bytes);
 	/* It goes into paths and a unit file. */
 	if (!isalnum((unsigned char)*kernel->release) ||
 	    kernel->release[strspn(kernel->release, RELEASE_CHARACTERS)])

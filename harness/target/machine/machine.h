@@ -40,8 +40,7 @@ struct test_kernel {
 	char *release;
 	char *banner;	       /* ends with its `uname -v`; NULL if unknown */
 	struct strv build_ids; /* its own and its vDSOs'; none if it cannot be unpacked here */
-	bool is_signed;
-	char *config_text; /* NULL if unknown */
+	char *config_text;     /* NULL if unknown */
 	char *modules_directory;
 	json_t *plan; /* from machine_plan() */
 };

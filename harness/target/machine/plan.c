@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "image.h"
 #include "machine.h"
 #include "parsers/kconfig.h"
 #include "target/target.h"
@@ -96,10 +97,15 @@ static int choose_way(const struct machine *machine, const struct request *reque
 			 buf_str(&obstacles));
 }
 
-static int check_signature(const struct machine *machine, const struct test_kernel *kernel,
-			   const char *via, struct error *err)
+static int check_loadable(const struct machine *machine, const struct test_kernel *kernel,
+			  const char *via, struct error *err)
 {
-	if (kernel->is_signed)
+	/* The loader would give up, and leave the machine in its firmware. */
+	if (text_equal(via, "systemd-boot") && !image_has_efi_stub(&kernel->image.bytes))
+		return error_set(
+			err, FAULT_UNABLE,
+			"systemd-boot cannot start it; build it with CONFIG_EFI_STUB=y, or use --via kexec");
+	if (image_is_signed(&kernel->image.bytes))
 		return 0;
 	if (json_get_bool(facts_of(machine), "secure_boot"))
 		return error_set(
@@ -304,7 +310,7 @@ int machine_plan(const struct machine *machine, const struct request *request,
 	/* One kernel more, since a bisect comes back to the last step's. */
 	json_set_int(plan, "keep", PIECES_PER_KERNEL * ((json_int_t)request->nr_sides + 1));
 	plan_modules(machine, kernel, config, plan);
-	if (check_signature(machine, kernel, via, err) ||
+	if (check_loadable(machine, kernel, via, err) ||
 	    (!kernel->initrd.name && check_root_drivers(machine, config, plan, err)) ||
 	    plan_initrd(machine, kernel, config, plan, err) ||
 	    check_space(machine, kernel, plan, err))

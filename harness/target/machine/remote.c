@@ -241,6 +241,18 @@ static int give_up(const struct remote *remote, double seconds, struct error *er
 		remote->machine.name, waited);
 }
 
+static int wait_once(struct remote *remote, struct ssh_wait *wait, struct error *err)
+{
+	if (ssh_await_boot(&remote->client, wait, err))
+		return -1;
+	remote->is_lost = !wait->rebooted;
+	if (wait->rebooted) {
+		free(remote->boot_id);
+		remote->boot_id = xstrdup(wait->new_boot_id);
+	}
+	return 0;
+}
+
 /* Waits for another boot than the last, or unless `must_reboot`, for any answer. */
 static int await(struct remote *remote, bool must_reboot, struct error *err)
 {
@@ -249,11 +261,10 @@ static int await(struct remote *remote, bool must_reboot, struct error *err)
 				 .seconds = seconds,
 				 .sink = remote->machine.sink };
 
-	if (ssh_await_boot(&remote->client, &wait, err))
+	if (wait_once(remote, &wait, err))
 		return -1;
 	if (wait.rebooted)
 		return 0;
-	remote->is_lost = true;
 	/* A machine that still answers is not ours to reset: others may be at work there. */
 	if (wait.answered)
 		return error_set(err, FAULT_UNABLE,
@@ -265,9 +276,8 @@ static int await(struct remote *remote, bool must_reboot, struct error *err)
 		wait.seconds *= 2;
 	else if (power_cycle(remote, err))
 		return -1;
-	if (ssh_await_boot(&remote->client, &wait, err))
+	if (wait_once(remote, &wait, err))
 		return -1;
-	remote->is_lost = !wait.rebooted;
 	return wait.rebooted
 		       ? 0
 		       : give_up(remote, remote->side->power_cycle ? seconds : 3 * seconds, err);
@@ -301,8 +311,7 @@ static int return_to_default(struct remote *remote, bool force, struct error *er
 	}
 }
 
-/* The error is the kernel's. It stays so only if the host is back, so that the campaign can go on.
- */
+/* The error stays the kernel's only if the host is back, so that the campaign can go on. */
 static bool recover(struct remote *remote, struct error *err)
 {
 	struct error lost;
@@ -354,12 +363,13 @@ int machine_deploy(struct connection *connection, struct error *err)
 	if (!remote->has_failed && !look(remote, &testing, err) && !survey(remote, err)) {
 		if (machine_check_owner(&remote->machine, err))
 			return -1;
-
 		if (!try_boot(remote, err))
 			return 0;
 		if (!testing || remote->is_lost || signals_check(err))
 			return -1;
-		note(remote, "%s\nTrying again from the default kernel.", err->text);
+		error_format_suffix(err, "\nThat boot began in another test kernel, so it does not "
+					 "count; trying again from the default kernel");
+		connection->sink->notice(connection->sink->context, err->text);
 	}
 	if (return_to_default(remote, false, err) || survey(remote, err))
 		return -1;
@@ -395,8 +405,13 @@ static int machine_prepare(struct connection *connection, struct error *err)
 	return ssh_transport.prepare(connection, err);
 }
 
+/* After a crash just now, the default kernel would answer in place of the one that was checked. */
 static int machine_connect(struct connection *connection, struct error *err)
 {
+	const struct remote *remote = connection->deployment;
+	struct ssh_client *client = connection->state;
+
+	client->agent_boot_id = remote->boot_id;
 	return ssh_transport.connect(connection, err);
 }
 

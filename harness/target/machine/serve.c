@@ -69,7 +69,6 @@ static int do_survey(struct step *step, struct error *err)
 	auto_strv pieces = { 0 };
 
 	(void)err;
-
 	json_set_bool(step->reply, "testing", system_is_testing());
 	json_set_int(step->reply, "free", system_free_bytes(MACHINE_MODULES));
 	json_object_set_new(step->reply, "default", survey_default(step));
@@ -239,8 +238,7 @@ static int do_leave(struct step *step, struct error *err)
 {
 	struct error ignored;
 
-	/* A test kernel may be unable to reach the loader's files, but then it has armed nothing.
-	 */
+	/* A test kernel that cannot reach the loader's files has armed nothing. */
 	disarm_all(step->ledger, &ignored);
 	return go_down(step->ledger, "reboot", err);
 }

@@ -2,6 +2,7 @@
 #include "ssh.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -124,6 +125,8 @@ int ssh_await_boot(const struct ssh_client *client, struct ssh_wait *wait, struc
 			  boot_id ? boot_id : "unknown (no answer)", wait->old_boot_id);
 		wait->answered = boot_id != NULL;
 		wait->rebooted = boot_id && *boot_id && !text_equal(boot_id, wait->old_boot_id);
+		if (wait->rebooted)
+			snprintf(wait->new_boot_id, sizeof(wait->new_boot_id), "%s", boot_id);
 		if (wait->rebooted || clock_now_ns() >= deadline_ns ||
 		    (wait->answered && wait->expects_silence))
 			return 0;

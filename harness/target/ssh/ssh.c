@@ -50,10 +50,11 @@ static const char enter_script[] =
 	"[ -n \"$dir\" ] && cd \"$dir\" || stop place\n";
 
 /*
- * Its further arguments are the tarball's size and the agent's directory. Nothing is sent after the
- * tarball until the agent has spoken, so head cannot read too far.
+ * Its further arguments are the tarball's size, the agent's directory and any boot id. Nothing is
+ * sent after the tarball until the agent has spoken, so head cannot read too far.
  */
 static const char agent_script[] =
+	"[ \"${4-$boot_id}\" = \"$boot_id\" ] || stop restarted\n"
 	"head -c \"$2\" >bundle.tgz || stop write \"$place\"\n"
 	"size=$(wc -c <bundle.tgz)\n"
 	"[ $size -eq \"$2\" ] || stop short $size\n"
@@ -87,6 +88,7 @@ static const struct {
 	  "; free some space there, or have the login set TMPDIR to another directory" },
 	{ "short", "the transfer was truncated after ",
 	  " bytes; check the network, and that no login script reads standard input" },
+	{ "restarted", "it has restarted since its kernel was checked", "; look at its console" },
 	{ "damaged", "the transfer was damaged",
 	  "; check that nothing between here and the host's shell alters the data" },
 };
@@ -141,6 +143,8 @@ static int ssh_connect(struct connection *connection, struct error *err)
 	strv_take(&arguments, xasprintf("%016llx", (unsigned long long)rng_entropy()));
 	strv_take(&arguments, xasprintf("%zu", shared.tarball.len));
 	strv_take(&arguments, xasprintf(BUNDLED_MIRROR "%s", connection->request->directory));
+	if (ssh->client.agent_boot_id)
+		strv_add(&arguments, ssh->client.agent_boot_id);
 	ssh_command_line(&ssh->client, SSH_PATIENT, script, &arguments, &argv);
 	return start_ssh(&argv, &ssh->child, link, err);
 }

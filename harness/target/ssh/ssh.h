@@ -11,8 +11,9 @@
 /* It comes first in the transport's state, so a deploy hook finds it at connection->state. */
 struct ssh_client {
 	const char *destination;
-	struct strv argv;	/* the program, and the options of every call */
-	double timeout_seconds; /* for one command, or one stall of a transfer */
+	struct strv argv;	   /* the program, and the options of every call */
+	double timeout_seconds;	   /* for one command, or one stall of a transfer */
+	const char *agent_boot_id; /* if set, the agent starts in no other boot */
 };
 
 /* Time limits for a host that may be going down, and for one that may be overloaded. */
@@ -58,7 +59,8 @@ struct ssh_wait {
 	const struct sink *sink; /* for activity(); may be NULL */
 
 	bool rebooted;
-	bool answered; /* the last attempt; if not, `silence` says why */
+	char new_boot_id[64]; /* if it has */
+	bool answered;	      /* the last attempt; if not, `silence` says why */
 	struct error silence;
 };
 
