@@ -19,7 +19,8 @@
 	COMMAND(resume) \
 	COMMAND(doctor) \
 	COMMAND(bundle) \
-	COMMAND(agent)
+	COMMAND(agent) \
+	COMMAND(unit)
 /* clang-format on */
 
 #define DECLARE(name) extern const struct command name##_command;

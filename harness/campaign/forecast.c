@@ -259,7 +259,7 @@ static int add_side(struct forecast *forecast, size_t index, const struct run *b
 		kind->name_host(host);
 	}
 	earlier = (struct earlier_runs){ forecast, side, host, forecast->headers.count };
-	if (!kind->is_local && !kind->count_cpus)
+	if (side->ssh)
 		nr_cpus = guess_remote_cpus(forecast, earlier);
 	if ((kind->count_cpus && kind->count_cpus(side, &nr_cpus, err)) ||
 	    plan_expand_side(forecast->request->suite, &side->params, nr_cpus, &plan, err))

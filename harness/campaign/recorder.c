@@ -530,6 +530,18 @@ static void on_activity(void *context, const char *text)
 	report_progress(context, text);
 }
 
+/* With --here, a boot that dies takes kgauge with it, and the next kgauge tells of its end. */
+static bool has_open_boot(const struct recorder *recorder, size_t side)
+{
+	const json_t *boots = recorder->campaign->runs[side]->boots;
+	const json_t *last = json_array_get(boots, json_array_size(boots) - 1);
+
+	return recorder->begun[side] ||
+	       (recorder->campaign->request.sides[side].here && json_get_text(last, "boot_id") &&
+		json_get_int(last, "visit", -1) == recorder->visit &&
+		!json_get_text(last, "fault"));
+}
+
 /* Returns where the log is, or NULL. */
 static char *record_boot_end(struct recorder *recorder, size_t side, const char *log_name,
 			     const struct buf *log, const struct error *fault)
@@ -543,7 +555,7 @@ static char *record_boot_end(struct recorder *recorder, size_t side, const char 
 
 	if (hold_run(recorder, side, &why))
 		return NULL;
-	if (!recorder->begun[side])
+	if (!has_open_boot(recorder, side))
 		json_array_append_new(run->boots,
 				      json_pack("{s:n, s:i}", "boot_id", "visit", recorder->visit));
 	boot = json_array_get(run->boots, json_array_size(run->boots) - 1);

@@ -234,6 +234,25 @@ static int fail_boot(struct schedule *schedule, const struct job *job, struct er
 	return 0;
 }
 
+/* With --here a crash takes kgauge along, so nobody sees which of the sides in a boot caused it. */
+static bool must_part(const struct schedule *schedule, uint64_t turn, const struct job *job)
+{
+	if (!schedule->request->sides->here || !(turn & (turn - 1)))
+		return false;
+	for_each_side(side, turn) {
+		const struct run *run = schedule->campaign->runs[side];
+
+		for (size_t i = 0; run && i < json_array_size(run->boots); i++) {
+			const json_t *boot = json_array_get(run->boots, i);
+
+			if (json_get_text(boot, "fault") &&
+			    json_get_int(boot, "visit", -1) == job->visit)
+				return true;
+		}
+	}
+	return false;
+}
+
 /* After a crash that was one side's, the others get a new boot for the rounds that they lack. */
 static int take_turn(struct schedule *schedule, uint64_t turn, const struct job *job,
 		     struct error *err)
@@ -247,7 +266,7 @@ static int take_turn(struct schedule *schedule, uint64_t turn, const struct job 
 			return 0;
 		/* A check has its answer then: the commit cannot be tested. */
 		if (!err->by_kernel || !outlives_kernel(schedule, next_side(turn, 0)) ||
-		    text_equal(request->kind, CHECK_KIND))
+		    text_equal(request->kind, CHECK_KIND) || must_part(schedule, turn, job))
 			break;
 		if (fail_boot(schedule, job, err))
 			return -1;
@@ -256,6 +275,24 @@ static int take_turn(struct schedule *schedule, uint64_t turn, const struct job 
 		return -1;
 	names = name_sides(request, schedule->recorder.struck);
 	return error_prefix(err, "%s: ", names);
+}
+
+static int take_turn_or_part(struct schedule *schedule, uint64_t turn, const struct job *job,
+			     struct error *err)
+{
+	if (!must_part(schedule, turn, job)) {
+		if (!take_turn(schedule, turn, job, err))
+			return 0;
+		if (!err->by_kernel || !must_part(schedule, turn, job))
+			return -1;
+		recorder_notice(&schedule->recorder, "%s\nEach of those sides now boots alone.",
+				err->text);
+	}
+	for_each_side(side, turn) {
+		if (take_turn(schedule, SIDE_BIT(side), job, err))
+			return -1;
+	}
+	return 0;
 }
 
 static uint64_t turn_of(const struct schedule *schedule, size_t side, uint64_t wanted)
@@ -305,7 +342,7 @@ static int take_step(struct schedule *schedule, unsigned int step, uint64_t want
 	}
 	log_order(request, step, turns, count);
 	for (size_t i = 0; i < count; i++) {
-		if (take_turn(schedule, turns[i], &job, err))
+		if (take_turn_or_part(schedule, turns[i], &job, err))
 			return -1;
 	}
 	return 0;
@@ -592,7 +629,8 @@ int campaign_run(struct campaign *campaign, const struct observer *observer, str
 	knobs_close(schedule.lock);
 	if (recorder_finish(&schedule.recorder, ret ? err : NULL, ret ? &secondary : err))
 		ret = -1;
-	if (installs && claimed && campaign_begun(campaign))
+	/* With --here, the unit cleans up after this process has ended. */
+	if (installs && claimed && campaign_begun(campaign) && !campaign->request.sides->here)
 		restore_hosts(campaign, observer, ret ? err : NULL);
 	return ret;
 }

@@ -81,6 +81,8 @@ const struct option_group boot_options = {
 		  OPT_TIME(&cli_options.boot_timeout), .initial = 120 },
 		{ "settle", 0, "TIME", "after --boot, wait up to this long for the host to go idle",
 		  OPT_TIME_IN(&cli_options.settle, 0, INFINITY), .initial = 60 },
+		{ "yes", 0, NULL, "with --here, go ahead without asking",
+		  OPT_FLAG(&cli_options.yes) },
 		{ 0 },
 	},
 };

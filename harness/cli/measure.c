@@ -1,6 +1,8 @@
 /* What the commands that measure share: running a campaign, reporting it, and the exit status. */
 #include "cli/cli.h"
+#include "cli/here.h"
 #include "result/expect.h"
+#include "target/here.h"
 #include "util/text.h"
 
 static int print_forecast(struct cli *cli, const struct request *request, struct run *const *begun,
@@ -88,6 +90,8 @@ int cli_advise_resume(const struct cli *cli, const char *id, struct error *err)
 {
 	auto_buf results = { 0 };
 
+	if (here_awaits_boot())
+		return cli_hand_over(cli, id, err);
 	if (cli_options.results) {
 		buf_puts(&results, " --results ");
 		text_shell_quote(&results, cli->store.root);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/here.h"
 #include "cli/judge.h"
 #include "cli/sweep.h"
 #include "runner/bundled.h"
@@ -502,5 +503,5 @@ int cli_read_request(const struct cli *cli, struct request *request, struct erro
 								  : (uint32_t)rng_entropy();
 	stored = request_to_json(request);
 	secret_learn_json(stored);
-	return 0;
+	return cli_ask_here(cli, request, err);
 }

@@ -1,9 +1,13 @@
 /* `kgauge resume`: carries on a stored campaign or bisect. */
 #include "cli/cli.h"
+#include "cli/here.h"
 #include "cmd/bisect/cmd.h"
+#include "cmd/bisect/view.h"
 #include "cmd/overhead/overhead.h"
 #include "store/bisects.h"
+#include "target/here.h"
 #include "target/target.h"
+#include "util/file.h"
 #include "util/log.h"
 #include "util/secret.h"
 #include "util/text.h"
@@ -19,6 +23,8 @@ static const struct option_group resume_options = {
 		  OPT_COUNT(&more, 1, SUITE_MAX_ROUNDS) },
 		{ "abandon", 0, NULL, "end it for good, and remove the kernels that it installed",
 		  OPT_FLAG(&abandon) },
+		{ "yes", 0, NULL, "with --here, go ahead without asking",
+		  OPT_FLAG(&cli_options.yes) },
 		{ "dry-run", 0, NULL, "list what is left and its likely duration; run nothing",
 		  OPT_FLAG(&cli_options.dry_run) },
 		{ 0 },
@@ -69,7 +75,7 @@ static int abandon_bisect(struct cli *cli, struct bisect *bisect, struct error *
 	if (target_restore(&request, cli_observer.notice, err))
 		return -1;
 	cli_say("bisect %s has ended; its steps stay in the store", bisect->id);
-	return 0;
+	return here_leave(bisect->id, cli_observer.notice, err);
 }
 
 static int abandon_campaign(struct campaign *campaign, struct error *err)
@@ -78,7 +84,7 @@ static int abandon_campaign(struct campaign *campaign, struct error *err)
 		return -1;
 	cli_say("%s is %s; its samples stay in the store", campaign->id,
 		campaign_abandoned(campaign) ? "abandoned" : "complete already");
-	return 0;
+	return here_leave(campaign->id, cli_observer.notice, err);
 }
 
 static int resume_bisect(struct cli *cli, struct bisect *bisect, struct error *err)
@@ -90,9 +96,25 @@ static int resume_bisect(struct cli *cli, struct bisect *bisect, struct error *e
 	if (bisect->outcome == BISECT_OPEN &&
 	    (check_secrets(bisect->id, bisect->request, bisect->directory, err) ||
 	     request_from_json(bisect->request, &request, err) ||
-	     cli_check_overwrite_of_request(&request, err)))
+	     cli_check_overwrite_of_request(&request, err) || cli_ask_here(cli, &request, err)))
 		return -1;
 	return cli_finish_bisect(cli, bisect, err);
+}
+
+/* What the unit of --here has measured is not in the store until it is fetched. */
+static int recall(struct cli *cli, const char *name, struct error *err)
+{
+	CLEANUP(campaign_free) struct campaign campaign = { 0 };
+	auto_bisect bisect = { 0 };
+	struct error told_later;
+
+	if (cli_options.dry_run || !dir_exists(HERE_STATE) || here_is_unit())
+		return 0;
+	if (!store_find_bisect(&cli->store, name, &bisect, &told_later) && bisect.id)
+		name = bisect.id;
+	else if (!campaign_load(&campaign, &cli->store, name, &told_later))
+		name = campaign.id;
+	return here_recall(name, abandon, cli_observer.notice, err);
 }
 
 static int run_resume(struct cli *cli, struct error *err)
@@ -104,7 +126,8 @@ static int run_resume(struct cli *cli, struct error *err)
 		return error_set(err, FAULT_INPUT,
 				 "--abandon does not go with --%s; give one of them",
 				 more ? "more" : "dry-run");
-	if (store_find_bisect(&cli->store, cli->args.operands.items[0], &bisect, err))
+	if (recall(cli, cli->args.operands.items[0], err) ||
+	    store_find_bisect(&cli->store, cli->args.operands.items[0], &bisect, err))
 		return -1;
 	if (bisect.id && (cli_options.dry_run || more))
 		return error_set(
@@ -131,7 +154,8 @@ static int run_resume(struct cli *cli, struct error *err)
 				 "%s is a check, which is not resumed; run it again: %s",
 				 campaign.id, campaign.request.command);
 	if ((more && campaign_extend(&campaign, more, err)) ||
-	    check_campaign_secrets(&campaign, err))
+	    check_campaign_secrets(&campaign, err) ||
+	    (!campaign_finished(&campaign) && cli_ask_here(cli, &campaign.request, err)))
 		return -1;
 	if (more && campaign.request.more_until < SEQUENTIAL_MIN_UNITS)
 		cli_say("an extended campaign needs %d %s in all for an interval, and this makes %u",
@@ -146,6 +170,7 @@ static void example_columns(struct row *row)
 	run_example_columns(row);
 	compare_example_columns(row);
 	overhead_example_columns(row);
+	bisect_example_columns(row);
 }
 
 const struct command resume_command = {

@@ -8,6 +8,7 @@
 
 #include "parsers/kconfig.h"
 #include "perf/build_id.h"
+#include "target/here.h"
 #include "util/encoding.h"
 #include "util/file.h"
 #include "util/gzip.h"
@@ -342,7 +343,7 @@ static int make_image(struct builds *builds, const char *commit, struct build *b
 		log_debug("build: %s is cached", build->kernel);
 		return 0;
 	}
-	if (check_out_and_build(builds, commit, build, err))
+	if (here_before_build(err) || check_out_and_build(builds, commit, build, err))
 		return -1;
 	return build->failure ? 0 : images_keep(builds, key, build, err);
 }

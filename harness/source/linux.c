@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "parsers/kconfig.h"
+#include "target/here.h"
 #include "util/embed.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -76,7 +77,7 @@ static int configure(struct builds *builds, const char *commit, const char *scri
 	CLEANUP(build_free) struct build build = { 0 };
 	int ret;
 
-	if (git_check_out(&builds->git, builds->checkout, commit, err) ||
+	if (here_before_build(err) || git_check_out(&builds->git, builds->checkout, commit, err) ||
 	    write_config(builds, config, err) ||
 	    work_run(builds, "config", commit, script, &build, err))
 		return -1;

@@ -14,6 +14,9 @@ static const struct target_kind kinds[] = {
 	  .allows = "append modules initrd via power-cycle", .boots = true, .takes_image = true,
 	  .reboots_host = true, .installs = true, .transport = &machine_transport,
 	  .deploy = machine_deploy },
+	{ TARGET_HERE, .chosen_by = { "here", "kernel" }, .allows = "append modules initrd via",
+	  .boots = true, .takes_image = true, .reboots_host = true, .installs = true,
+	  .transport = &here_transport, .deploy = here_deploy },
 };
 
 /* The first of the options that choose the kind which the side lacks, or NULL. */
@@ -56,7 +59,10 @@ int target_check_side(const struct side *side, struct error *err)
 		     i++) {
 			if (!takes_option(&kinds[i], name))
 				continue;
-			if (first_missing(&kinds[i], side))
+			if (first_missing(&kinds[i], side) && !option->value)
+				return error_set(err, FAULT_INPUT, "--%s needs --%s", name,
+						 first_missing(&kinds[i], side));
+			if (first_missing(&kinds[i], side) && own->type != TARGET_HERE)
 				return error_set(err, FAULT_INPUT, "--%s '%s' needs --%s", name,
 						 value, first_missing(&kinds[i], side));
 			error_format(err, FAULT_INPUT, "--%s does not go with", name);

@@ -109,6 +109,8 @@ static int run_doctor(struct cli *cli, struct error *err)
 	doctor.section = "Test kernels";
 	if (destination)
 		doctor_check_test_boots(&doctor, destination);
+	else
+		doctor_check_here(&doctor);
 	return cli_print(cli, view_doctor(doctor.findings, doctor.count), err);
 }
 

@@ -4,6 +4,7 @@
 
 #include "machine.h"
 #include "target/doctor.h"
+#include "target/here.h"
 #include "target/ssh/ssh.h"
 #include "target/wire.h"
 #include "util/file.h"
@@ -530,6 +531,8 @@ static int list_side_changes(const struct request *request, const struct side *s
 
 int target_list_changes(const struct request *request, struct strv *changes, struct error *err)
 {
+	if (request->sides->here)
+		return here_list_changes(request, changes, err);
 	for (size_t i = 0; i < request->nr_sides; i++) {
 		const struct side *side = &request->sides[i];
 
@@ -543,6 +546,8 @@ int target_read_config(const struct side *side, struct buf *config, struct error
 {
 	auto_remote remote = { 0 };
 
+	if (side->here)
+		return here_read_config(config, err);
 	if (!side->ssh)
 		return error_set(err, FAULT_INPUT, "name a config with --config");
 	return remote_open(&remote, NULL, side, err) ||
