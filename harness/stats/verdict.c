@@ -207,6 +207,7 @@ static void judge(struct change *row, double alpha, const struct compare_options
 		free(row->incidents);
 		row->incidents = xstrdup(row->base_incidents);
 	}
+	row->unblocked = row->verdict;
 	barred = why_barred(row);
 	if (barred) {
 		row->verdict = VERDICT_UNDECIDED;
@@ -280,13 +281,18 @@ bool change_rules_out_tail(const struct change *row)
 
 bool change_settled(const struct change *row, double precision)
 {
-	if (row->blocked)
+	const struct summary *base = &row->base_summary, *side = &row->side_summary;
+	enum verdict verdict = row->blocked ? row->unblocked : row->verdict;
+
+	/* A stray failure bars only `better` and `same`, so more samples may still show a loss. */
+	if (row->blocked && (isnan(row->estimate.center) || row->base_incidents ||
+			     side->failed > side->n || base->failed > base->n))
 		return true;
 	/* After one visit there are samples enough, but nothing yet about boots. */
 	if (row->nr_units < SEQUENTIAL_MIN_UNITS || (!row->paired && row->stat_unit == UNIT_SAMPLE))
 		return false;
-	if (row->verdict != VERDICT_WORSE && !change_rules_out_tail(row))
+	if (verdict != VERDICT_WORSE && !change_rules_out_tail(row))
 		return false;
-	return row->verdict != VERDICT_UNDECIDED ||
+	return verdict != VERDICT_UNDECIDED ||
 	       (row->high - row->low) / 2 <= precision * interval_unit(row);
 }

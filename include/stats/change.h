@@ -83,8 +83,9 @@ struct change {
 
 	enum stat_unit stat_unit;
 	bool paired;
-	bool blocked;	   /* by failures, incidents or a missing metric, whatever the samples */
-	bool relative;	   /* false if a sample is zero or negative; change is then NaN */
+	bool blocked; /* by failures, incidents or a missing metric, whatever the samples */
+	enum verdict unblocked; /* what the samples alone say */
+	bool relative;		/* false if a sample is zero or negative; change is then NaN */
 	bool by_means;	   /* the tail overruled the trimmed means; the figures are plain ones */
 	size_t nr_units;   /* pairs, or the units of the side that has fewer */
 	size_t more_units; /* about how many more would decide an undecided row; 0 if unknown */
@@ -130,6 +131,6 @@ void change_set_interval(struct change *row, double alpha);
 bool has_changed(const struct change *row);
 /* Whether there are samples enough to stop on anything but `worse`, which a tail could undo. */
 bool change_rules_out_tail(const struct change *row);
-/* Decided, blocked, or known to within precision (a fraction of the baseline). */
+/* Decided, known to within precision (a fraction of the baseline), or beyond help. */
 bool change_settled(const struct change *row, double precision);
 void change_free(struct change *row);
