@@ -11,6 +11,7 @@
 
 static struct {
 	const char *repo, *command, *config, *work;
+	bool incremental;
 } given;
 
 const struct option_group build_options = {
@@ -21,6 +22,8 @@ const struct option_group build_options = {
 		{ "build", 0, "CMD",
 		  "the shell command that builds a commit's checkout; Linux needs none",
 		  OPT_TEXT(&given.command) },
+		{ "incremental", 0, NULL, "build on the last commit's products, as Linux always is",
+		  OPT_FLAG(&given.incremental) },
 		{ "config", 0, "FILE",
 		  "Linux's config (default: a small one for QEMU, or the host's own)",
 		  OPT_TEXT(&given.config) },
@@ -127,6 +130,7 @@ int cli_read_sources(const struct cli *cli, struct request *request, struct erro
 					  given.config ? path_absolute(given.config) : NULL,
 				  .id = id = store_new_id(&cli->store),
 				  .command = given.command,
+				  .incremental = given.incremental,
 				  .is_linux = !given.command && names_linux(args) };
 	request->build = recipe_to_json(&recipe);
 	for (struct side *side = request->sides; side < request->sides + request->nr_sides;

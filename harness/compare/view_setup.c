@@ -285,6 +285,29 @@ static const struct run *unlike_baseline(const struct comparison *comparison, co
 	return unlike && host_facts(unlike->host).id && host_facts(run->host).id ? unlike : NULL;
 }
 
+/* What the run's patches are on top of, or NULL if it has none. */
+static const char *base_of_patches(const struct run *run)
+{
+	return json_get_text(run->source, json_array_size(json_object_get(run->source, "patches"))
+						  ? "commit"
+						  : "base");
+}
+
+/* Says so if a side's patches were rebased, since the sides then differ in more than those. */
+static char *describe_rebase(const struct comparison *comparison, size_t side)
+{
+	const struct run *baseline = comparison->sides[0].runs[0];
+	const char *ours = base_of_patches(comparison->sides[side].runs[0]);
+	const char *commit = json_get_text(baseline->source, "commit");
+	const char *theirs = base_of_patches(baseline);
+
+	if (!ours || !theirs || text_equal(ours, theirs) || text_equal(ours, commit))
+		return NULL;
+	return xasprintf("'%s' and '%s' have different bases, %.12s and %.12s, so a change may "
+			 "come from the commits between those.",
+			 side_name(comparison, 0), side_name(comparison, side), theirs, ours);
+}
+
 static void warn_of_origin(struct document *doc, const struct comparison *comparison, size_t side,
 			   const struct run *run)
 {
@@ -308,6 +331,10 @@ static void warn_of_origin(struct document *doc, const struct comparison *compar
 void compare_view_differences(struct document *doc, const struct comparison *comparison)
 {
 	for (size_t side = 0; side < comparison->nr_sides; side++) {
+		auto_free char *rebase = describe_rebase(comparison, side);
+
+		if (rebase)
+			document_caveat(doc, "%s", rebase);
 		for (size_t i = 0; i < comparison->sides[side].count; i++)
 			warn_of_origin(doc, comparison, side, comparison->sides[side].runs[i]);
 	}
@@ -446,6 +473,12 @@ void add_brief_differences(struct document *doc, const struct comparison *compar
 		document_field(doc, "Caution", "the sides also differ in %s", text);
 	if (configs_unchecked(comparison))
 		document_field(doc, "Caution", "the kernels' configs are unknown, and may differ");
+	for (size_t side = 1; side < comparison->nr_sides; side++) {
+		auto_free char *rebase = describe_rebase(comparison, side);
+
+		if (rebase)
+			document_field(doc, "Caution", "%s", rebase);
+	}
 }
 
 /* A complaint on one side's stderr may be the only sign that it did other work. */

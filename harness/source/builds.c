@@ -32,6 +32,7 @@ json_t *recipe_to_json(const struct recipe *recipe)
 	json_set_text(json, "config", recipe->config);
 	json_set_text(json, "id", recipe->id);
 	json_set_bool(json, "linux", recipe->is_linux);
+	json_set_bool(json, "incremental", recipe->incremental);
 	return json;
 }
 
@@ -42,7 +43,8 @@ struct recipe recipe_from_json(const json_t *json)
 				.command = json_get_text(json, "command"),
 				.config = json_get_text(json, "config"),
 				.id = json_get_text(json, "id"),
-				.is_linux = json_get_bool(json, "linux") };
+				.is_linux = json_get_bool(json, "linux"),
+				.incremental = json_get_bool(json, "incremental") };
 }
 
 int recipe_check_side(const struct recipe *recipe, const struct side *side, struct error *err)
@@ -97,6 +99,7 @@ void builds_set_config(struct builds *builds, const struct buf *config)
 	/* Only images are promised to be reused; a program may be built from anything. */
 	if (!builds->makes_image)
 		buf_puts(&text, builds->recipe.id);
+	buf_puts(&text, builds->recipe.incremental ? "incremental" : "");
 	free(builds->key);
 	builds->key = short_hash(buf_str(&text));
 }
@@ -283,13 +286,21 @@ static int swap_checkouts(const struct builds *builds, const char *parked, struc
 	return 0;
 }
 
-/* Parks the checkout. A new one begins as its copy, so that the next build is incremental. */
-static int vacate_checkout(const struct builds *builds, struct error *err)
+/* Few builds but kbuild notice every changed header and flag, and the rest would miss a patch. */
+static bool keeps_products(struct builds *builds, const char *commit)
+{
+	return builds->recipe.incremental || builds->recipe.is_linux ||
+	       ((builds->makes_image || builds->installs_kernel) &&
+		is_linux_source(&builds->git, commit));
+}
+
+/* Parks the checkout. For an incremental build, a new one begins as its copy. */
+static int vacate_checkout(struct builds *builds, const char *commit, struct error *err)
 {
 	auto_free char *parked = find_parked(builds, NULL);
 	auto_free char *partial = path_under(builds->root, "partial");
 
-	if (!dir_exists(parked)) {
+	if (!dir_exists(parked) && keeps_products(builds, commit)) {
 		dir_remove_all(partial);
 		if (work_copy("-a", builds->checkout, partial, err))
 			return -1;
@@ -321,7 +332,12 @@ static int run_build(struct builds *builds, const char *commit, struct build *bu
 static int check_out_and_build(struct builds *builds, const char *commit, struct build *build,
 			       struct error *err)
 {
+	int ret;
+
 	remove_product(builds, STAMP_FILE);
+	ret = keeps_products(builds, commit) ? 0 : dir_remove_all(builds->checkout);
+	if (ret && ret != -ENOENT)
+		return work_cannot_use(builds->checkout, -ret, err);
 	remove_product(builds, ".config");
 	/* So that a build that makes no image cannot pass off the last one. */
 	if (builds->makes_image)
@@ -360,7 +376,7 @@ static int make_in_place(struct builds *builds, const char *commit, struct build
 	parked = find_parked(builds, commit);
 	if (parked)
 		return swap_checkouts(builds, parked, err);
-	if ((is_in_use(builds, builds->checkout) && vacate_checkout(builds, err)) ||
+	if ((is_in_use(builds, builds->checkout) && vacate_checkout(builds, commit, err)) ||
 	    check_out_and_build(builds, commit, build, err))
 		return -1;
 	if (build->failure)

@@ -37,37 +37,48 @@ static int add_commit(struct stack *stack, struct git *git, const char *commit, 
 	return 0;
 }
 
+/* After a merge of the base's branch, the earlier commits lack what it brought, and are passed
+ * over. */
 int stack_read_range(struct stack *stack, struct builds *builds, const char *range,
 		     struct error *err)
 {
 	const char *dots = strstr(range, "..");
 	auto_free char *first = xstrndup(range, dots ? (size_t)(dots - range) : 0);
-	auto_free char *base = NULL, *tip = NULL, *parent = NULL, *most = NULL;
+	auto_free char *base = NULL, *tip = NULL, *most = xasprintf("--max-count=%d", SIDES_MAX);
+	auto_strv commits = { 0 }, fork = { 0 }, descendants = { 0 };
 	struct git *git = &builds->git;
-	auto_strv commits = { 0 };
 
 	if (!dots || dots[2] == '.')
 		return error_set(err, FAULT_INPUT, "'%s' is no range; write BASE..TIP", range);
-	most = xasprintf("--max-count=%d", SIDES_MAX);
 	if (git_resolve(git, "the base", *first ? first : "HEAD", &base, err) ||
 	    git_resolve(git, "the tip", dots[2] ? dots + 2 : "HEAD", &tip, err) ||
-	    git_ask(git, WORDS("rev-list", "--first-parent", most, tip, "--not", base, "--"),
-		    &commits, err))
+	    git_ask(git, WORDS("merge-base", base, tip), &fork, err))
 		return -1;
-	if (!commits.count)
+	if (!fork.count)
+		return error_set(err, FAULT_INPUT, "the two ends of '%s' share no history", range);
+	stack->base = xstrdup(fork.items[0]);
+	if (git_ask(git, WORDS("rev-list", "--first-parent", most, tip, "--not", base, "--"),
+		    &commits, err) ||
+	    git_ask(git, WORDS("rev-list", "--ancestry-path", tip, "--not", stack->base, "--"),
+		    &descendants, err))
+		return -1;
+	for (size_t i = commits.count; i-- > 0;) {
+		if (strv_has(&descendants, commits.items[i]) &&
+		    add_commit(stack, git, commits.items[i], err))
+			return -1;
+	}
+	if (!stack->count)
 		return error_set(err, FAULT_INPUT,
 				 "'%s' holds no commit; the base comes first, as in main..topic",
 				 range);
-	for (size_t i = commits.count; i-- > 0;) {
-		if (add_commit(stack, git, commits.items[i], err))
-			return -1;
-	}
-	parent = xasprintf("%s^", stack->patches[0].commit);
-	if (git_resolve(git, "the parent", parent, &stack->base, err))
-		return error_set(err, FAULT_INPUT, "the two ends of '%s' share no history", range);
-	if (!text_equal(stack->base, base) && commits.count < SIDES_MAX)
+	if (!text_equal(stack->base, base))
 		tell(builds, xasprintf("the base is %.*s, where the patches branch off from %s",
 				       SHORT_COMMIT, stack->base, *first ? first : "HEAD"));
+	if (stack->count < commits.count)
+		tell(builds,
+		     xasprintf("the commits before the merge %.*s are judged as one with it; "
+			       "rebase them to judge each",
+			       SHORT_COMMIT, stack->patches[0].commit));
 	return 0;
 }
 
@@ -95,6 +106,14 @@ static void note_base(struct stack *stack, const char *text)
 		stack->declared_base = find_in_mail(text, "^base-commit: ([0-9a-f]{7,64})\r?$");
 }
 
+static int refuse_empty(const char *name, struct error *err)
+{
+	return error_set(err, FAULT_INPUT,
+			 "%s holds no patch; give an mbox, a diff, a directory from `git "
+			 "format-patch` or quilt, or b4:MSGID",
+			 name);
+}
+
 /* A cover letter gives its title, and a reply gives nothing, even if it suggests a diff. */
 static int add_mail(struct stack *stack, struct builds *builds, const char *path, const char *name,
 		    struct error *err)
@@ -105,6 +124,7 @@ static int add_mail(struct stack *stack, struct builds *builds, const char *path
 	auto_buf mail = { 0 }, message = { 0 }, diff = { 0 };
 	auto_strv fields = { 0 };
 	const char *subject = NULL;
+	struct patch patch = { 0 };
 
 	file_read(path, MAIL_MAX_BYTES, &mail);
 	if (git_run(&builds->git,
@@ -119,20 +139,25 @@ static int add_mail(struct stack *stack, struct builds *builds, const char *path
 	heading = find_in_mail(buf_str(&mail), "^Subject: *(.*)");
 	if (heading && !strncasecmp(heading, "Re:", strlen("Re:")))
 		return 0;
-	number = find_in_mail(heading ? heading : "", "[[ _]([0-9]{1,4})/[0-9]+]");
+	number = find_in_mail(heading ? heading : "", "[[ _]([0-9]{1,4}/[0-9]{1,4})]");
 	change = find_in_mail(buf_str(&diff), "^(diff -|@@ -)");
+	if (!heading && !change)
+		return refuse_empty(name, err);
+	if (number) {
+		patch.number = (unsigned int)strtoul(number, NULL, 10);
+		patch.total = (unsigned int)strtoul(strchr(number, '/') + 1, NULL, 10);
+	}
 	note_base(stack, buf_str(&message));
 	note_base(stack, buf_str(&diff));
 	if (change) {
-		*array_push(stack->patches, stack->count) = (struct patch){
-			.subject = xstrdup(subject && *subject ? subject : path_basename(name)),
-			.diff = diff,
-			.number = number ? (unsigned int)strtoul(number, NULL, 10) : 0
-		};
+		patch.subject = xstrdup(subject && *subject ? subject : path_basename(name));
+		patch.diff = diff;
 		diff = (struct buf){ 0 };
-	} else if (!stack->title && subject && number && !strtoul(number, NULL, 10) &&
-		   !strstr(subject, "SUBJECT HERE")) {
-		stack->title = xstrdup(subject);
+		*array_push(stack->patches, stack->count) = patch;
+	} else if (number && !patch.number) {
+		stack->total = patch.total;
+		if (!stack->title && subject && !strstr(subject, "SUBJECT HERE"))
+			stack->title = xstrdup(subject);
 	}
 	return 0;
 }
@@ -153,6 +178,8 @@ static int add_mbox(struct stack *stack, struct builds *builds, const struct buf
 	if (mbox->len && git_run(&builds->git, WORDS("mailsplit", "-b", into), mbox, &count, err))
 		return -1;
 	dir_list(directory, &names);
+	if (!names.count)
+		ret = refuse_empty(name, err);
 	for (size_t i = 0; i < names.count && !ret; i++) {
 		auto_free char *path = path_under(directory, names.items[i]);
 
@@ -183,31 +210,55 @@ static int add_file(struct stack *stack, struct builds *builds, const char *path
 	return add_mbox(stack, builds, mbox, path, err);
 }
 
-/* In the order of quilt's `series` file, or else of their names. */
+/* Its list alone gives the order, since such patches often come from several postings. */
+static int add_quilt(struct stack *stack, struct builds *builds, const char *directory,
+		     const char *list, struct error *err)
+{
+	size_t before = stack->count;
+	auto_strv lines = { 0 };
+
+	strv_split(&lines, list, "\r\n");
+	for (size_t i = 0; i < lines.count; i++) {
+		auto_free char *path = NULL;
+		auto_strv words = { 0 };
+
+		*strchrnul(lines.items[i], '#') = '\0';
+		strv_split(&words, lines.items[i], " \t");
+		if (!words.count)
+			continue;
+		if (words.count > 2 || (words.count == 2 && !text_equal(words.items[1], "-p1")))
+			return error_set(err, FAULT_INPUT,
+					 "its series has '%s', and kgauge applies only with -p1; "
+					 "commit them with `git quiltimport`, and name the commits",
+					 lines.items[i]);
+		path = path_under(directory, words.items[0]);
+		if (add_file(stack, builds, path, err))
+			return -1;
+	}
+	for (size_t i = before; i < stack->count; i++)
+		stack->patches[i].number = stack->patches[i].total = 0;
+	return 0;
+}
+
 static int add_directory(struct stack *stack, struct builds *builds, const char *directory,
 			 struct error *err)
 {
 	auto_free char *list_path = path_under(directory, "series");
-	auto_free char *list = file_read_text(list_path);
+	auto_buf list = { 0 };
 	auto_strv names = { 0 };
 
-	if (list)
-		strv_split(&names, list, "\r\n");
-	else
-		dir_list(directory, &names);
+	if (!file_read(list_path, MAIL_MAX_BYTES, &list)) {
+		encoding_normalise(&list);
+		return add_quilt(stack, builds, directory, buf_str(&list), err);
+	}
+	dir_list(directory, &names);
 	for (size_t i = 0; i < names.count; i++) {
-		char *name = names.items[i];
-		const char *suffix = strrchr(name, '.');
-		auto_free char *path = NULL;
+		const char *name = names.items[i], *suffix = strrchr(name, '.');
+		auto_free char *path = path_under(directory, name);
 
-		if (list)
-			name[strcspn(name, " \t#")] = '\0';
-		if (list ? !*name
-			 : *name == '.' || !suffix ||
-				    !text_is_one_of(suffix, ".patch .diff .eml .mbox .mbx"))
-			continue;
-		path = path_under(directory, name);
-		if (add_file(stack, builds, path, err))
+		if (*name != '.' && suffix &&
+		    text_is_one_of(suffix, ".patch .diff .eml .mbox .mbx") &&
+		    add_file(stack, builds, path, err))
 			return -1;
 	}
 	return 0;
@@ -266,25 +317,50 @@ static void sort_if_numbered(struct patch *patches, size_t count)
 	qsort(patches, count, sizeof(*patches), by_number);
 }
 
+/* One mail alone was picked on purpose. Several with a gap are a series that lost a patch. */
+static int check_complete(const struct stack *stack, size_t first, struct error *err)
+{
+	const struct patch *begin = stack->patches + first, *end = stack->patches + stack->count;
+
+	for (const struct patch *one = begin; one < end; one++) {
+		if (one > begin && one[-1].total == one->total)
+			continue;
+		for (unsigned int number = 1; number <= one->total; number++) {
+			size_t nr_mails = one->total == stack->total;
+			bool found = false;
+
+			for (const struct patch *other = begin; other < end; other++) {
+				nr_mails += other->total == one->total;
+				found |= other->total == one->total && other->number == number;
+			}
+			if (!found && nr_mails > 1)
+				return error_set(err, FAULT_INPUT,
+						 "patch %u/%u is missing; add it, or to use just "
+						 "some, give each its own --patches",
+						 number, one->total);
+		}
+	}
+	return 0;
+}
+
 int stack_read_mail(struct stack *stack, struct builds *builds, const char *name, struct error *err)
 {
 	size_t before = stack->count;
 	int ret;
 
 	stack->from_mail = true;
+	stack->total = 0;
 	if (text_after(name, "b4:"))
 		ret = add_thread(stack, builds, text_after(name, "b4:"), err);
 	else if (dir_exists(name))
 		ret = add_directory(stack, builds, name, err);
 	else
 		ret = add_file(stack, builds, name, err);
+	if (!ret)
+		ret = stack->count == before ? refuse_empty("it", err)
+					     : check_complete(stack, before, err);
 	if (ret)
 		return error_prefix(err, "--patches '%s': ", name);
-	if (stack->count == before)
-		return error_set(err, FAULT_INPUT,
-				 "--patches '%s' holds no patch; give an mbox, a diff, a directory "
-				 "from `git format-patch`, or b4:MSGID",
-				 name);
 	sort_if_numbered(stack->patches + before, stack->count - before);
 	return 0;
 }
@@ -380,6 +456,8 @@ json_t *stack_describe(const struct stack *stack, struct builds *builds, size_t 
 	json_t *source =
 		git_describe(&builds->git, stack_commit(stack, stack->from_mail ? 0 : count), err);
 
+	if (source && count && !stack->from_mail)
+		json_set_text(source, "base", stack->base);
 	for (size_t i = 0; source && stack->from_mail && i < count; i++)
 		json_array_append_new(json_object_get(source, "patches"),
 				      json_text(stack->patches[i].subject));

@@ -20,6 +20,7 @@ struct recipe {
 	const char *config;  /* the path given to --config, or NULL */
 	const char *id;	     /* of what it builds for; only images are shared with others */
 	bool is_linux;	     /* kgauge configures and builds */
+	bool incremental;    /* --incremental */
 };
 
 json_t *recipe_to_json(const struct recipe *recipe);

@@ -5,9 +5,9 @@
 
 struct patch {
 	char *subject;
-	char *commit;	     /* NULL until it is applied */
-	struct buf diff;     /* of a mail */
-	unsigned int number; /* the 2 of "[PATCH 2/5]", or 0 */
+	char *commit;		    /* NULL until it is applied */
+	struct buf diff;	    /* of a mail */
+	unsigned int number, total; /* of "[PATCH 2/5]", or 0 */
 };
 
 /* Starts as { 0 }. */
@@ -20,6 +20,7 @@ struct stack {
 	/* What the mails say: */
 	char *title;	     /* of the cover letter, or NULL */
 	char *declared_base; /* or NULL */
+	unsigned int total;  /* of the cover letter that was read last, or 0 */
 	bool has_prerequisites;
 };
 

@@ -133,6 +133,18 @@ test_errors_come_before_any_measuring() {
 		--patches nowhere|No such file
 		c0..c2 --config suite.json|is no kernel config
 	END
+	git -C repo format-patch -q -o ../gap c0..c3
+	rm gap/0002*
+	expect_status 2 series --patches gap
+	expect_in stderr "patch 2/3 is missing"
+	touch gap/0002.patch
+	expect_status 2 series --patches gap
+	expect_in stderr "gap/0002.patch holds no patch"
+	echo '0002.patch -R' >gap/series
+	expect_status 2 series --patches gap
+	expect_in stderr "only with -p1"
+	expect_status 2 kgauge series c0..c1 --repo repo -- sh "$PWD/repo/src/a"
+	expect_in stderr "opens nothing in a commit's checkout"
 	expect_status 2 kgauge ab --repo repo --side a --side b --rev c1 -- "$PWD/repo/prog"
 	expect_in stderr "'./prog'"
 	[[ ! -e results ]] || expect_equal "$(find results -name run.json)" ""
@@ -194,6 +206,36 @@ test_whatever_the_suite_opens_or_looks_for_is_the_program() {
 	expect_json stdout '[.patches[] | .rows[0].value] == [130, 260, null]'
 }
 
+# As with a Makefile that does not list its headers.
+test_no_product_of_another_commit_is_measured() {
+	three_patches
+	expect_status 0 series c0..c3 --build '[ -e prog ] || sh build' --format json
+	expect_json stdout '[.patches[].changed] == [false, true, false]'
+	expect_status 0 ab -n 1 --side a --rev c0 --side b --rev c2 --incremental --work work \
+		--build '[ -e prog ] || sh build' --format json
+	expect_json stdout '.rows[0].value == 100'
+}
+
+test_a_range_that_merged_its_base_is_not_blamed_for_that() {
+	new_repo
+	change upstream 'n=$((n + 50))' src/b
+	git -C repo checkout -qb topic c0
+	change t1 ': 1'
+	git -C repo merge -q --no-edit main
+	change t2 ': 2'
+	expect_status 0 series main..topic --format json
+	expect_json stdout '(.rows[0] | .baseline == 150 and .verdict == "same") and (.patches | length) == 2'
+	expect_in stderr "judged as one with it"
+}
+
+test_one_failed_sample_does_not_end_the_search() {
+	new_repo
+	change c1 ': 1'
+	change c2 '! mkdir "$SCRATCH/once" 2>&- || exit 1; n=$((n * 2))'
+	expect_status 1 series c0..c2 -n 2 --format json
+	expect_json stdout '[.patches[].changed] == [false, true]'
+}
+
 test_every_patch_finds_changes_that_cancel() {
 	new_repo
 	change c1 'n=$((n + 20))'
@@ -229,6 +271,10 @@ test_v2_is_judged_against_v1_through_their_base() {
 	expect_status 0 ab --side other --rev v1 --side again --rev v2
 	expect_status 0 kgauge compare v1 again --format json
 	expect_json stdout '.rows[0].provisional'
+	change v3 ': 3'
+	expect_status 0 series v2..v3 --label v3
+	expect_status 0 kgauge compare v1 v3 --format cover
+	expect_in stdout "have different bases"
 }
 
 test_check_stores_its_commit() {

@@ -343,10 +343,9 @@ const struct command bisect_command = {
 		"Given two configs, it builds one commit with mixes of them, and finds the\n"
 		"option, or the set of options, that makes the change. A --build gets each mix as\n"
 		".config, and must run olddefconfig itself.",
-	.examples =
-		"kgauge bisect sched --only hackbench --repo linux --good v6.12 --bad HEAD\n"
-		"kgauge bisect sched --repo linux --good-config old.config --bad-config new.config\n"
-		"kgauge bisect --good v1.0 --bad main --build make -- ./program input",
+	.examples = "kgauge bisect sched --only hackbench --repo linux --good v6.12 --bad HEAD\n"
+		    "kgauge bisect sched --good-config old.config --bad-config new.config\n"
+		    "kgauge bisect --good v1.0 --bad main --build make -- ./program input",
 	.groups = { &bisect_options, &build_options, &side_options, &boot_options, &suite_options,
 		    &profiler_options },
 	.most_operands = 1,

@@ -53,7 +53,8 @@ static json_t *list_entries(char *checkout)
 static json_t *fingerprint_of(const char *checkout, const char *name)
 {
 	auto_free char *path = xasprintf("%s%s", checkout, name);
-	auto_free char *fingerprint = dir_exists(path) ? xstrdup(DIRECTORY) : file_fingerprint(path);
+	auto_free char *fingerprint =
+		dir_exists(path) ? xstrdup(DIRECTORY) : file_fingerprint(path);
 
 	return json_text(fingerprint);
 }
@@ -109,7 +110,8 @@ static bool read_events(int fd, const struct strv *directories, json_t *seen)
 			path = xasprintf("%s%s%s", directories->items[event->wd - 1],
 					 event->len ? "/" : "", event->len ? event->name : "");
 			json_object_set_new_nocheck(
-				seen, path, json_integer(json_get_int(seen, path, 0) | event->mask));
+				seen, path,
+				json_integer(json_get_int(seen, path, 0) | event->mask));
 		}
 	}
 	return true;
@@ -147,9 +149,14 @@ static int watch_suite(struct likeness *likeness, const char *checkout,
 		bool is_output = events & IN_MODIFY && !(events & READ_EVENTS);
 
 		if (!is_output && json_object_get(likeness->entries, name))
-			json_object_set_new_nocheck(likeness->used, name, fingerprint_of(checkout, name));
+			json_object_set_new_nocheck(likeness->used, name,
+						    fingerprint_of(checkout, name));
 	}
-	return 0;
+	if (json_object_size(likeness->used))
+		return 0;
+	return error_set(err, FAULT_INPUT,
+			 "the suite opens nothing in a commit's checkout, so every side would run "
+			 "the same; name what is built by its path there, as ./program");
 }
 
 /* A look at whether a file exists opens nothing, but the program must have its name, or a stem. */
@@ -226,8 +233,7 @@ static int checkout_differs(struct likeness *likeness, struct builds *builds,
 		likeness->is_exact = true;
 		*differs = contents_differ(likeness, checkout);
 	}
-	/* If the suite opens nothing here, the builds act in some way that we do not see. */
-	*differs = *differs || !json_object_size(likeness->used) ||
+	*differs = *differs || !likeness->used ||
 		   entries_matter(likeness, checkout, request, entries, likeness->entries) ||
 		   entries_matter(likeness, checkout, request, likeness->entries, entries);
 	return 0;
@@ -236,7 +242,8 @@ static int checkout_differs(struct likeness *likeness, struct builds *builds,
 int likeness_check(struct likeness *likeness, struct builds *builds, const struct request *request,
 		   const char *commit, const struct build *build, bool *differs, struct error *err)
 {
-	bool runs_here = target_kind_of(builds->side)->is_local;
+	/* A cache that an earlier run left, such as Python's, would hide its sources. */
+	bool runs_here = target_kind_of(builds->side)->is_local && !builds->recipe.incremental;
 	json_auto_t *entries = runs_here ? list_entries(builds->checkout) : NULL;
 	const char *name;
 	json_t *before;
@@ -256,7 +263,8 @@ int likeness_check(struct likeness *likeness, struct builds *builds, const struc
 				       .used = likeness->used };
 	/* A change to one of these shows the next patch to differ, without another run. */
 	json_object_foreach(likeness->used, name, before)
-		json_object_set_new_nocheck(likeness->used, name, fingerprint_of(builds->checkout, name));
+		json_object_set_new_nocheck(likeness->used, name,
+					    fingerprint_of(builds->checkout, name));
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "stats/estimate.h"
 #include "util/text.h"
@@ -270,7 +271,7 @@ static void halve(struct walk *walk, struct span *span, size_t from, size_t to,
 static void judge_whole(struct walk *walk, struct span *span, struct leads *findings)
 {
 	const struct search_rules *rules = walk->rules;
-	bool is_open = !span->nr_steps || span->nr_steps < rules->least_steps;
+	bool is_open = span->nr_steps < MAX(rules->least_steps, LEAST_FAILED_STEPS);
 
 	for (size_t i = 0; i < span->comparison.nr_rows; i++) {
 		const struct change *row = &span->comparison.rows[i];

@@ -12,9 +12,11 @@ struct patch {
 	const struct span
 		*span; /* against the nearest working build below it, if that was judged */
 	bool is_blamed;
-	struct strv with; /* the numbers of the unusable patches that are judged with it */
-	char *reason;	  /* why it has no rows; else NULL */
-	char *remark;	  /* for people: the reason, or what was found short of a verdict */
+	struct strv with;	  /* the numbers of the unusable patches that are judged with it */
+	char *reason;		  /* why it has no rows; else NULL */
+	char *remark;		  /* for people: the reason, or what was found short of a verdict */
+	char *brief;		  /* that without its figure, whose sign is not a cover letter's */
+	const struct span *group; /* if it was measured only with others */
 };
 
 struct series_view {
@@ -34,6 +36,7 @@ static void series_view_free(struct series_view *view)
 		strv_free(&patch->with);
 		free(patch->reason);
 		free(patch->remark);
+		free(patch->brief);
 	}
 }
 
@@ -100,12 +103,16 @@ static const struct span *span_around(const struct search *search, size_t side)
 	return found;
 }
 
-static const char *state_in_words(const struct span *span)
+static const char *state_in_words(const struct series_view *view, const struct span *span)
 {
 	static const char *const words[] = { [SPAN_OPEN] = "not settled",
 					     [SPAN_QUIET] = "no change found",
 					     [SPAN_MOVED] = "a change that is not confirmed" };
+	const struct change *lead = first_finding(view->whole);
 
+	/* That is all that the search asked of it. */
+	if (span->state == SPAN_QUIET && lead && fails_on_one_side(lead))
+		return "no change in whether it fails";
 	return words[span->state];
 }
 
@@ -122,21 +129,25 @@ static void place_measured(const struct series_view *view, struct patch *patch, 
 {
 	const struct span *span = span_around(view->search, side);
 	auto_free char *figure = describe_span(view, span), *group = name_span(view, span);
+	const char *state = state_in_words(view, span);
 
 	if (span->is_single && span->comparison.nr_rows) {
 		patch->span = span;
 		patch->is_blamed = first_finding(span) != NULL;
-		if (!patch->is_blamed && span != view->whole)
-			patch->remark = xasprintf("%s%s", state_in_words(span), figure);
+		if (patch->is_blamed || span == view->whole)
+			return;
+		patch->remark = xasprintf("%s%s", state, figure);
+		patch->brief = xstrdup(state);
 	} else if (span == view->whole) {
 		patch->reason = xstrdup(
-			"not measured alone, as the tip shows no change; --every-patch judges each");
+			"not measured alone, as the tip is not shown to be better or worse; --every-patch judges each");
 	} else if (!span->comparison.nr_rows) {
 		patch->reason = xstrdup("not measured before the budget ran out");
 	} else {
-		patch->reason = xasprintf("measured together as %s: %s%s", group,
-					  state_in_words(span), figure);
-		patch->remark = xasprintf("measured together, %s%s", state_in_words(span), figure);
+		patch->reason = xasprintf("measured together as %s: %s%s", group, state, figure);
+		patch->remark = xasprintf("measured together, %s%s", state, figure);
+		patch->brief = xasprintf("measured in groups, %s", state);
+		patch->group = span;
 	}
 }
 
@@ -218,13 +229,18 @@ static void add_answer(struct document *doc, const struct series_view *view)
 	const char *subject = NULL;
 	auto_strv blamed = { 0 };
 	auto_buf text = { 0 };
+	size_t nr_blamed = 0;
 
+	for (size_t i = 0; i < view->count; i++)
+		nr_blamed += view->patches[i].is_blamed;
 	for (size_t i = 0; i < view->count; i++) {
 		auto_free char *with = strv_join(&view->patches[i].with, " or ");
 
 		if (!view->patches[i].is_blamed)
 			continue;
-		strv_take(&blamed, xasprintf("%s%s%zu", with, *with ? " or " : "", i + 1));
+		strv_take(&blamed, *with && nr_blamed > 1 ? xasprintf("%zu (or %s)", i + 1, with)
+							  : xasprintf("%s%s%zu", with,
+								      *with ? " or " : "", i + 1));
 		subject = json_get_text(view->patches[i].record, "subject");
 	}
 	for (size_t i = 1; i < view->search->nr_spans; i++) {
@@ -308,46 +324,48 @@ static void add_blamed(struct document *doc, const struct series_view *view, boo
 	}
 }
 
-static const char *remark_of(const struct patch *patch)
+static const char *remark_of(const struct patch *patch, bool is_cover)
 {
+	if (is_cover && patch->brief)
+		return patch->brief;
 	return patch->remark ? patch->remark : patch->reason;
+}
+
+static bool share_remark(const struct patch *a, const struct patch *b, bool is_cover)
+{
+	return text_equal(remark_of(a, is_cover), remark_of(b, is_cover)) &&
+	       (is_cover || a->group == b->group);
 }
 
 /* One line for all the patches of which the same is to be said: "1, 3-5: ...". */
 static void add_remarks(struct document *doc, const struct series_view *view, bool is_cover)
 {
-	auto_strv said = { 0 };
+	const struct patch *end = view->patches + view->count;
+	bool said[SIDES_MAX] = { false };
 
-	for (size_t i = 0; i < view->count; i++) {
-		const char *remark = remark_of(&view->patches[i]),
-			   *log = json_get_text(view->patches[i].record, "log");
+	for (const struct patch *patch = view->patches; patch < end; patch++) {
+		const char *remark = remark_of(patch, is_cover);
+		const char *log = json_get_text(patch->record, "log");
 		auto_buf numbers = { 0 };
 
 		if (log && !is_cover) {
-			document_note(doc, "Patch %zu: %s; see %s", i + 1, remark, log);
+			document_note(doc, "Patch %zu: %s; see %s", patch->number, remark, log);
 			continue;
 		}
-		if (!remark || strv_has(&said, remark))
+		if (!remark || said[patch->number - 1])
 			continue;
-		strv_add(&said, remark);
-		for (size_t first = i, last; first < view->count; first = last + 1) {
-			last = first;
-			if (!text_equal(remark_of(&view->patches[first]), remark))
+		for (const struct patch *other = patch; other < end; other++) {
+			if (!share_remark(patch, other, is_cover))
 				continue;
-			while (last + 1 < view->count &&
-			       text_equal(remark_of(&view->patches[last + 1]), remark))
-				last++;
-			buf_printf(&numbers, "%s%zu", numbers.len ? ", " : "", first + 1);
-			if (last > first)
-				buf_printf(&numbers, "-%zu", last + 1);
+			said[other->number - 1] = true;
+			if (other == patch || !share_remark(patch, other - 1, is_cover))
+				buf_printf(&numbers, "%s%zu", numbers.len ? ", " : "",
+					   other->number);
+			else if (other + 1 == end || !share_remark(patch, other + 1, is_cover))
+				buf_printf(&numbers, "-%zu", other->number);
 		}
-		/* A cover letter has one sign convention, and these figures have the other. */
-		document_note(doc, "Patch%s %s: %.*s", strpbrk(numbers.data, ",-") ? "es" : "",
-			      numbers.data,
-			      (int)(is_cover && strstr(remark, " (")
-					    ? (size_t)(strstr(remark, " (") - remark)
-					    : strlen(remark)),
-			      remark);
+		document_note(doc, "Patch%s %s: %s", strpbrk(buf_str(&numbers), ",-") ? "es" : "",
+			      buf_str(&numbers), remark);
 	}
 }
 
