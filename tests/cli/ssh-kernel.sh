@@ -59,7 +59,7 @@ make_box() {
 		notes=5.10 release=5.10.0 cmdline=$(cat "$MOCK/cmdline")
 		if grep -q next_entry=kgauge boot/grub/grubenv && [ ! -e "$MOCK/deaf" ]; then
 			sed -i s/=kgauge/=/ boot/grub/grubenv
-			notes=$(cat "$MOCK/notes") release=6.1.0 cmdline=kgauge.once
+			grep -q doomed "$MOCK/entry" || notes=$(cat "$MOCK/notes") release=6.1.0 cmdline=kgauge.once
 		fi
 		cat "$FIXTURES/notes/$notes/sys-kernel-notes.bin" >sys/kernel/notes
 		echo $release >proc/sys/kernel/osrelease
@@ -104,6 +104,16 @@ test_another_build_is_a_failed_boot() {
 	echo 6.12 >$BOX/notes
 	boot_once 1
 	expect_in stderr 'which is not this build of 6.1.0'
+}
+
+# With this seed the last side boots first.
+test_only_a_boot_from_the_default_kernel_counts_as_failed() {
+	make_box
+	expect_status 1 kgauge ab --ssh box --kernel k --boots 1 --rounds 2 --warmup 0 --settle 0 --seed 1 \
+		--side bad --append doomed --side good -- true
+	expect_in stderr 'trying again from the default kernel'
+	expect_equal "$(xargs <$BOX/boots)" '6.1 5.10 5.10'
+	expect_as_before
 }
 
 test_a_crash_just_after_the_check_gives_no_samples_of_the_default_kernel() {

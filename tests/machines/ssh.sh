@@ -31,7 +31,9 @@ test_core_two_kernels_by_kexec_and_sudo() {
 test_two_kernels_by_grub() {
 	start_machine
 	ssh box 'printf "# mine, without a newline" >/boot/grub/custom.cfg'
-	compare_kernels grub --ssh box --boots 2
+	expect_status 3 kgauge run --ssh guest@box --kernel "$(kernel_image 6.1)" -- true
+	expect_in stderr 'installing a kernel needs root'
+	compare_kernels grub --ssh box
 }
 
 test_two_kernels_by_systemd_boot() {
