@@ -78,7 +78,7 @@ small_modules() {
 
 # Prints all that must be the same after a campaign as before it. Contents count, but for modules.
 machine_state() {
-	ssh box 'cat /proc/cmdline /sys/kernel/kexec_loaded; uname -rv
+	ssh box 'cat /proc/cmdline /sys/kernel/kexec_loaded; uname -rv; ls -A /
 		find /boot /efi/ /lib/modules/ /etc/systemd /var/lib -path /var/lib/systemd -prune -o \
 			-path /var/lib/dpkg -prune -o -path /var/lib/sudo -prune -o \
 			-type d -print -o -printf "%p %s %l\n" | sort

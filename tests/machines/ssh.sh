@@ -8,6 +8,7 @@ compare_kernels() {
 	local old new side
 	kernel_options 6.1 && old=("${kernel[@]}")
 	kernel_options 6.12 && new=("${kernel[@]}")
+	[[ $1 == kexec ]] || new+=(--initrd "$(default_initrd)") # for speed
 	machine_state >before
 	expect_status 0 kgauge ab "${QUICK[@]}" "${@:2}" --format json \
 		--side 6.1 "${old[@]}" --side 6.12 "${new[@]}" -- \
