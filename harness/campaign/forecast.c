@@ -234,7 +234,7 @@ static unsigned int guess_remote_cpus(struct forecast *forecast, struct earlier_
 	bool known = online && cpumask_parse(&cpus, online);
 	unsigned int count = known ? (unsigned int)cpumask_count(&cpus) : forecast->here.nr_cpus;
 	auto_free char *note = xasprintf(
-		"%s was not contacted, so it may skip more cases. The plan assumes %u CPUs, as %s.",
+		"Nothing was tried on %s, so it may skip more cases. The plan assumes %u CPUs, as %s.",
 		earlier.side->ssh, count, known ? "in its last stored run" : "on this machine");
 
 	strv_add_once(&forecast->notes, note);

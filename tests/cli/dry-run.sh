@@ -33,7 +33,7 @@ test_every_command_runs_and_stores_nothing() {
 	plan run suite.json --kernel image --smp 8 --boots 2
 	expect_json stdout '.boots == 2, (.plan[2] | .params.n == 16, .samples == 6, .warmups == 2)'
 	PATH=$FIXTURES/ssh:$PATH plan run suite.json --ssh box
-	expect_in stdout "box was not contacted"
+	expect_in stdout "Nothing was tried on box"
 	expect_status 0 kgauge run suite.json --dry-run
 	expect_in stdout "about 4 min 40 s, plus 1 series of unknown length"
 	expect_status 0 kgauge run --dry-run -- touch 'a b'
