@@ -3,16 +3,10 @@
 #include <string.h>
 
 #include "output/line.h"
+#include "util/embed.h"
 #include "writers.h"
 
 /* The style sheet and the script are part of the program, so that a copy of it is complete. */
-#define EMBED(symbol, path)                                                                        \
-	__asm__(".pushsection .rodata\n"                                                           \
-		".globl " #symbol "\n" #symbol ":\n"                                               \
-		".incbin \"" path "\"\n"                                                           \
-		".byte 0\n"                                                                        \
-		".popsection")
-
 extern const char html_style[], html_script[];
 EMBED(html_style, "harness/output/page.css");
 EMBED(html_script, "harness/output/page.js");

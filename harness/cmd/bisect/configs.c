@@ -3,6 +3,7 @@
 
 #include "bisect.h"
 #include "parsers/kconfig.h"
+#include "show/describe.h"
 #include "store/bisects.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -129,13 +130,7 @@ static void list_ignored(const struct pair *given, const struct pair *complete, 
 
 char *configs_join(const struct strv *names)
 {
-	struct buf text = { 0 };
-
-	for (size_t i = 0; i < names->count && i < MOST_NAMED; i++)
-		buf_join(&text, ", ", names->items[i]);
-	if (names->count > MOST_NAMED)
-		buf_printf(&text, " and %zu more", names->count - MOST_NAMED);
-	return buf_steal(&text);
+	return describe_some(names, MOST_NAMED);
 }
 
 static char *make_id(const char *first, const char *second, const char *third)
