@@ -10,7 +10,7 @@
 #include "util/text.h"
 
 /* For an owner elsewhere, whose life cannot be checked. A bisect's builds leave long gaps. */
-#define LEASE_SECONDS (6 * 3600)
+#define LEASE_SECONDS (6LL * 3600)
 #define START_TIME_FIELD 19 /* of those that proc_read_stat() gives */
 
 /* Equal for as long as that process of this machine lives, and never again. */

@@ -10,7 +10,7 @@
 #include "util/file.h"
 #include "util/text.h"
 
-#define MIB (1 << 20)
+#define MIB (1LL << 20)
 #define SPARE_BYTES (16 * MIB)
 #define PIECES_PER_KERNEL 3
 #define CMDLINE_MAX_BYTES 1900 /* of 2048; a loader adds the names of its files */

@@ -279,7 +279,7 @@ static void add_journal(const char *boot_id, struct buf *log)
 static int do_remains(struct step *step, struct error *err)
 {
 	/* systemd-pstore moves the records away, and joins their parts into dmesg.txt. */
-	static const char *const places[] = { GUARD_LOG,
+	static const char *const places[] = { (GUARD_LOG),
 					      "/sys/fs/pstore/*",
 					      "/var/lib/systemd/pstore/*-ramoops*",
 					      "/var/lib/systemd/pstore/dmesg.txt",

@@ -79,8 +79,9 @@ int system_run(char **output, struct error *err, const char *program, ...)
 	auto_strv words = { 0 };
 	va_list args;
 
+	strv_add(&words, program);
 	va_start(args, program);
-	for (const char *word = program; word; word = va_arg(args, const char *))
+	for (const char *word; (word = va_arg(args, const char *));)
 		strv_add(&words, word);
 	va_end(args);
 	return system_run_with(&words, NULL, output, err);
