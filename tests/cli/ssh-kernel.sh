@@ -120,8 +120,13 @@ test_a_crash_just_after_the_check_gives_no_samples_of_the_default_kernel() {
 	make_box
 	program modprobe 'exit 0'
 	touch $BOX/fragile
+	mkdir -p $ROOT/sys/fs/pstore
+	echo 'Kernel panic' >$ROOT/sys/fs/pstore/dmesg-efi-01
+	seq 100 >$ROOT/sys/fs/pstore/dmesg-efi-02
+	touch -d tomorrow $ROOT/sys/fs/pstore/*
 	boot_once 1
 	expect_in stderr '6.1.0 crashed or hung'
+	expect_in stderr '| Kernel panic'
 }
 
 test_a_loader_that_ignores_the_entry_is_not_the_kernels_fault() {

@@ -249,7 +249,8 @@ static void add_records(const char *pattern, time_t since, struct buf *log)
 	glob_t found = { 0 };
 
 	glob(rooted, 0, NULL, &found);
-	for (size_t i = 0; i < found.gl_pathc; i++) {
+	/* The kernel stores the end of its log first. */
+	for (size_t i = found.gl_pathc; i--;) {
 		struct stat status;
 
 		if (stat(found.gl_pathv[i], &status) || !S_ISREG(status.st_mode) ||
