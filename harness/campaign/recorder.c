@@ -12,6 +12,7 @@
 #include "result/mode_ops.h"
 #include "result/run_machine.h"
 #include "steps.h"
+#include "target/here.h"
 #include "target/target.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -740,8 +741,8 @@ static void note_stored_run(struct recorder *recorder, size_t side, const struct
 	if (request->sides[side].here)
 		recorder->budget_end_ns =
 			MIN(recorder->budget_end_ns,
-			    clock_deadline(fmax(0, run->started + request->budget_seconds -
-							   (double)time(NULL))));
+			    clock_deadline(fmax(0, request->budget_seconds -
+							   here_seconds_spent(run->started))));
 	for (size_t i = 0; i < run->nr_series; i++) {
 		for (size_t j = 0; j < run->series[i].nr_samples; j++)
 			recorder->latest_start =

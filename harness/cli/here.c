@@ -33,6 +33,11 @@ static char *resolve_store(const struct cli *cli)
 	return real ? real : resolve(cli->store.root);
 }
 
+static bool is_volatile(const char *path)
+{
+	return text_after(path, "/run/") || text_after(path, "/dev/");
+}
+
 static int check_places(const struct request *request, const char *store, struct error *err)
 {
 	const char *inside = text_after(request->directory, store);
@@ -40,9 +45,15 @@ static int check_places(const struct request *request, const char *store, struct
 	if (cli_options.output && path_is_special(cli_options.output))
 		return error_set(err, FAULT_INPUT, "-o '%s' is gone after a reboot; name a file",
 				 cli_options.output);
-	if (text_after(store, "/run/") || text_after(request->directory, "/run/"))
-		return error_set(err, FAULT_INPUT,
-				 "/run is gone after a reboot; work, and keep results, elsewhere");
+	if (is_volatile(store) || text_after(store, "/tmp/"))
+		return error_set(
+			err, FAULT_INPUT,
+			"the store %s may be gone after a reboot; name another with --results",
+			store);
+	/* What is needed from /tmp can be copied, and the copy put in its place. */
+	if (is_volatile(request->directory))
+		return error_set(err, FAULT_INPUT, "%s is gone after a reboot; work elsewhere",
+				 request->directory);
 	if (inside && (!*inside || *inside == '/'))
 		return error_set(err, FAULT_INPUT,
 				 "with --here, the store %s must not hold the working directory; "
@@ -131,13 +142,16 @@ static int add_runs(struct store *store, const char *id, struct request *request
 }
 
 /* Those that shape the report, which `resume` takes too. */
-static void list_options(const struct args *args, struct strv *options)
+static void list_options(const struct cli *cli, struct strv *options)
 {
+	const struct args *args = &cli->args;
+
+	strv_take(options, xasprintf("--format=%s", cli->writer->name));
 	for (size_t i = 0; i < args->nr_options; i++) {
 		const struct option_spec *spec = args->options[i].spec;
 
 		if (option_group_has(&verdict_options, spec) ||
-		    text_is_one_of(spec->name, "format columns verbose"))
+		    text_is_one_of(spec->name, "columns verbose"))
 			strv_take(options, xasprintf("--%s%s%s", spec->name, spec->value ? "=" : "",
 						     spec->value ? args->options[i].value : ""));
 	}
@@ -179,7 +193,7 @@ int cli_hand_over(const struct cli *cli, const char *id, struct error *err)
 		err->fault = FAULT_NONE;
 		return -1;
 	}
-	list_options(&cli->args, &handover.options);
+	list_options(cli, &handover.options);
 	ret = gather(&store, &bisect, &request, &handover, err) || here_hand_over(&handover, err);
 	strv_free(&handover.stored);
 	strv_free(&handover.options);

@@ -187,7 +187,7 @@ const struct command resume_command = {
 	.least_operands = 1,
 	.most_operands = 1,
 	.measures = true,
-	.parts = VIEW_RUN | VIEW_COMPARE,
+	.parts = VIEW_COMPARE, /* those of a run and of a bisect are among them */
 	.columns = example_columns,
 	.run = run_resume,
 };

@@ -20,6 +20,8 @@
 bool here_is_unit(void);
 /* Whether the last interruption means that the campaign needs a reboot to go on. */
 bool here_awaits_boot(void);
+/* Since that time or the hand-over, whichever was later, with the reboots. 0 outside the unit. */
+double here_seconds_spent(double started);
 
 /* Refuses what could not work, and adds a line for each change. Changes nothing. */
 int here_list_changes(const struct request *request, struct strv *changes, struct error *err);

@@ -112,6 +112,8 @@ test_nothing_changes_without_consent() {
 	expect_status 2 admin "$HERE ab --yes --side a --here --kernel 6.12 --side b --kernel 6.12 -- true"
 	expect_in stderr 'before the first --side'
 	expect_status 2 admin "$HERE $run --yes -o /dev/stdout -- true"
+	expect_status 2 admin "$HERE $run --yes --results /tmp/results -- true"
+	expect_in stderr 'gone after a reboot'
 	expect_status 2 admin "$HERE $run --yes --power-cycle true -- true"
 	expect_in stderr 'does not go with --here'
 	expect_status 3 admin "$HERE $run --yes --build true --work builds -- true"

@@ -11,9 +11,10 @@
 #define REBOOTS_TO_END 2 /* the first may still find a one-time entry */
 
 /*
- * unit.c. What lasts from boot to boot: the members of struct handover; the "environment"; the
- * "reboots" made, the "most_reboots", and the "starts" since the last; the boot "left" by it; the
- * test "boot" under way; and whether it has "ended" and its results are "delivered".
+ * unit.c. What lasts from boot to boot: the members of struct handover; when it "began"; the
+ * "environment"; the "reboots" made, the "most_reboots", and the "starts" since the last; the boot
+ * "left" by it; the test "boot" under way; and whether it has "ended" and its results are
+ * "delivered".
  */
 /* NULL if there is no campaign, or this user cannot read it. */
 json_t *here_state(void);

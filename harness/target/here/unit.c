@@ -2,11 +2,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "host/lock.h"
@@ -78,6 +80,13 @@ bool here_is_unit(void)
 	return copy && text_equal(program, copy) && getppid() == 1 && here_state();
 }
 
+double here_seconds_spent(double started)
+{
+	double began = here_is_unit() ? (double)json_get_int(state, "began", 0) : INFINITY;
+
+	return fmax(0, (double)time(NULL) - fmax(started, began));
+}
+
 bool here_is_stopped(void)
 {
 	return file_exists(HERE_STOP_FILE);
@@ -100,6 +109,13 @@ static json_int_t count_most_reboots(const struct request *request)
 	return REBOOTS_PER_BOOT * boots + REBOOTS_TO_END;
 }
 
+static bool has_stop_word(void)
+{
+	auto_free char *cmdline = sysroot_read("/proc/cmdline");
+
+	return cmdline && text_is_one_of(HERE_STOP_WORD, cmdline);
+}
+
 static int check_free(struct error *err)
 {
 	auto_buf store = { 0 };
@@ -117,6 +133,10 @@ static int check_free(struct error *err)
 	if (system_is_testing())
 		return error_set(err, FAULT_UNABLE,
 				 "this machine runs a test kernel; reboot first");
+	if (has_stop_word())
+		return error_set(err, FAULT_UNABLE,
+				 "this machine was booted with " HERE_STOP_WORD
+				 "; reboot without it first");
 	return 0;
 }
 
@@ -210,6 +230,7 @@ static int install(const struct handover *handover, mode_t users_mask, struct er
 			  count_most_reboots(handover->request));
 	if (!state)
 		return error_set(err, FAULT_INPUT, "--results and -o must be UTF-8; name others");
+	json_set_int(state, "began", time(NULL));
 	if (here_save(err) || system_write(UNIT_FILE, unit, strlen(unit), err))
 		return -1;
 	return system_run(NULL, err, "systemctl", "enable", HERE_UNIT, NULL);
@@ -259,11 +280,10 @@ static int make_stop_file(struct error *err)
 
 int here_unit_start(void (*notice)(const char *text), struct error *err)
 {
-	auto_free char *cmdline = sysroot_read("/proc/cmdline");
 	json_int_t starts = json_get_int(here_state(), "starts", 0) + 1;
 	auto_strv argv = { 0 }, environment = { 0 };
 
-	if (cmdline && text_is_one_of(HERE_STOP_WORD, cmdline) && make_stop_file(err))
+	if (has_stop_word() && make_stop_file(err))
 		return -1;
 	if (here_is_stopped())
 		notice("stopped by " HERE_STOP_FILE " or " HERE_STOP_WORD);
