@@ -4,7 +4,7 @@
 # shellcheck source=lib.sh
 . "$(dirname "$0")/lib.sh"
 
-readonly HERE='sudo kg/kgauge' BRIEF='--here --boots 1 --rounds 2 --warmup 0 --settle 0 --boot-timeout 600'
+readonly HERE='sudo kg/kgauge' BRIEF='--here --boots 1 --rounds 2 --warmup 0 --settle 0'
 export WAIT_SECONDS=900
 
 # shellcheck disable=SC2029 # the words are meant for the guest's shell
@@ -185,14 +185,14 @@ test_the_limit_on_reboots_and_then_resume() {
 	expect_json stdout '.status == "complete", [.series[0].samples[].status] == ["ok", "ok"]'
 }
 
-# A commit only says which of two images to copy, and the workload scores 6.1 higher.
-test_bisect_builds_on_the_default_kernel() {
+# start_repository NAME...: a commit only says which kernel to copy, and the suite scores 6.1 higher.
+start_repository() {
 	local name
 	start_home bios 6.1 6.12
 	ssh box 'cat >/usr/bin/git; chmod +x /usr/bin/git; ln -s git /usr/bin/git-upload-pack' </usr/bin/git
 	git init -q -b main repo
-	for name in 6.1 6.12 6.12; do
-		echo $name >repo/name
+	for name; do
+		echo "$name" >repo/name
 		git -C repo add name
 		git -C repo -c user.name=test -c user.email=test@example.org commit -q --allow-empty -m "Use $name"
 	done
@@ -201,11 +201,23 @@ test_bisect_builds_on_the_default_kernel() {
 		 "metrics": [{"name": "ops", "regex": "([0-9]+)", "better": "higher"}]}]}
 	END
 	tar -c repo suite.json | admin 'tar -x && sudo mkdir /opt/kernels && sudo cp -r 6.1* /opt/kernels'
-	expect_status 0 admin "$HERE bisect suite.json --here --yes --via kexec -n 1 \
-		--warmup 0 --settle 0 --boot-timeout 600 --repo repo --good main~2 --bad main --format json --kernel image \
-		--modules modules --build 'cat /proc/cmdline >>/root/builds; k=/opt/kernels/\$(cat name);
-			cp \$k image; cp \$k.config .config; rm -rf modules; cp -r \$k-modules modules' &&
-		rm -rf repo"
+}
+
+readonly FROM_REPOSITORY="suite.json --here --yes --via kexec -n 1 --warmup 0 --settle 0 --repo repo \
+	--format json --kernel image --modules modules --build 'cat /proc/cmdline >>/root/builds
+	k=/opt/kernels/\$(cat name); cp \$k image; cp \$k.config .config; rm -rf modules; cp -r \$k-modules modules'"
+
+test_series_keeps_to_its_budget_across_reboots() {
+	start_repository 6.1 6.12
+	expect_status 0 admin "$HERE series $FROM_REPOSITORY main~..main --budget 20s && rm -rf repo"
+	await_end
+	expect_in log 'ran out after 2 boots a side'
+	expect_json results/reports/*.json '.rows[0] | .baseline == 100, .value == 50'
+}
+
+test_bisect_builds_on_the_default_kernel() {
+	start_repository 6.1 6.12 6.12
+	expect_status 0 admin "$HERE bisect $FROM_REPOSITORY --good main~2 --bad main && rm -rf repo"
 	WAIT_SECONDS=3000 await_end
 	expect_json results/reports/*.json '.confirmed, (.culprit | tostring | contains($commit))' --arg commit "$(git -C repo rev-parse main~1)"
 	ssh box cat /root/builds >builds
