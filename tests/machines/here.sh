@@ -219,7 +219,8 @@ test_bisect_builds_on_the_default_kernel() {
 	start_repository 6.1 6.12 6.12
 	expect_status 0 admin "$HERE bisect $FROM_REPOSITORY --good main~2 --bad main && rm -rf repo"
 	WAIT_SECONDS=3000 await_end
-	expect_json results/reports/*.json '.confirmed, (.culprit | tostring | contains($commit))' --arg commit "$(git -C repo rev-parse main~1)"
+	expect_json results/reports/*.json '.confirmed, .culprit == $commit, (.reproduce | test("--yes") | not)' \
+		--arg commit "$(git -C repo rev-parse main~1)"
 	ssh box cat /root/builds >builds
 	expect_equal "$(wc -l <builds)" 3
 	expect_not_in builds kgauge.once

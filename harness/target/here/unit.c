@@ -149,10 +149,13 @@ static int list_side_changes(const struct machine *machine, const struct request
 	if (is_built && (test_kernel_read(request, side, &kernel, err) ||
 			 machine_plan(machine, request, side, &kernel, err)))
 		return -1;
-	if (json_get_bool(kernel.plan, "borrows_modules"))
-		strv_take(changes,
-			  xasprintf("%s: let %s load the modules in " MACHINE_MODULES "/%s",
-				    machine->name, side->kernel, kernel.release));
+	if (json_get_bool(kernel.plan, "borrows_modules")) {
+		auto_free char *line =
+			xasprintf("%s: let %s load the modules in " MACHINE_MODULES "/%s",
+				  machine->name, side->kernel, kernel.release);
+
+		strv_add_once(changes, line);
+	}
 	return machine_list_changes(machine, request, side, is_built ? &kernel : NULL, changes,
 				    err);
 }
