@@ -306,11 +306,11 @@ static void add_unknown_config(struct comparison *comparison, const struct lineu
 	bool changed = false;
 
 	for (size_t side = 0; side < lineup->nr_sides; side++) {
-		if (!takes_part(lineup, side))
+		if (!takes_part(lineup, side) || run_is_unbooted(lineup->runs[side].runs[0]))
 			continue;
 		values[side] = xstrdup(first_with(&lineup->runs[side], SECTION_CONFIG) ? "known"
 										       : "unknown");
-		changed |= !text_equal(values[side], values[0]);
+		changed |= values[0] && !text_equal(values[side], values[0]);
 	}
 	add_if(changed, comparison,
 	       (struct difference){ xstrdup("config"), values, lineup->host, false });

@@ -148,7 +148,8 @@ void list_row_warnings(const struct section *section, size_t position, size_t si
 
 const char *untold_reason(const struct change *row)
 {
-	bool told = (row->blocked && row->side_summary.failed) ||
+	bool told = (row->blocked && (row->side_summary.failed ||
+				      (row->base_summary.failed && !row->base_summary.n))) ||
 		    text_equal(row->reason, row->incidents);
 
 	return told ? NULL : row->reason;

@@ -42,7 +42,7 @@ static bool configs_unchecked(const struct comparison *comparison)
 	for (size_t i = 0; i < comparison->nr_sides; i++) {
 		const struct run *run = comparison->sides[i].runs[0];
 
-		if (run->config)
+		if (run->config || run_is_unbooted(run))
 			return false;
 		if (!text_equal(kernel_facts(run->kernel).build_id, base))
 			builds_differ = true;
@@ -246,6 +246,8 @@ static void add_machines(struct document *doc, const struct comparison *comparis
 			const struct run *run = comparison->sides[side].runs[i];
 			auto_free char *machine = describe_machine(run);
 
+			if (run_is_unbooted(run))
+				continue;
 			if (!strv_has(&machines, machine))
 				document_take_field(doc, "Host",
 						    tuned ? describe_tuned_machine(run)

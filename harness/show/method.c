@@ -98,7 +98,7 @@ static char *describe_set_samples(const struct run_set *set, const struct strv *
 		buf_printf(&text, " to %lld", most);
 	if (boots)
 		buf_printf(&text, " per case, in %zu boot%s", boots, plural(boots));
-	else
+	else if (most)
 		buf_puts(&text, " per case, boots unknown");
 	return buf_steal(&text);
 }

@@ -112,6 +112,8 @@ test_only_a_boot_from_the_default_kernel_counts_as_failed() {
 	expect_status 1 kgauge ab --ssh box --kernel k --boots 1 --rounds 2 --warmup 0 --settle 0 --seed 1 \
 		--side bad --append doomed --side good -- true
 	expect_in stderr 'trying again from the default kernel'
+	expect_not_in stdout 'unknown host'
+	expect_not_in stdout 'configs are unknown'
 	expect_equal "$(xargs <$BOX/boots)" '6.1 5.10 5.10'
 	expect_as_before
 }
