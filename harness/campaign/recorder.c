@@ -564,7 +564,13 @@ static char *record_boot_end(struct recorder *recorder, size_t side, const char 
 	if (log->len && store_add_file(*writer, name, log, &path, &why) == 0)
 		json_set_text(boot, "log", path);
 	if (fault) {
-		json_set_text(boot, "fault", fault->text);
+		/* With --here nobody saw which side crashed it, and this one may be innocent. */
+		bool shared = recorder->campaign->request.sides[side].here &&
+			      recorder->struck != SIDE_BIT(side);
+		auto_free char *text = xasprintf("%s%s", fault->text,
+						 shared ? " (other sides shared that boot)" : "");
+
+		json_set_text(boot, "fault", text);
 		recorder->before[side].holds = false;
 	}
 	if (store_save(*writer, &why))

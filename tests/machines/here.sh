@@ -135,7 +135,7 @@ test_a_panic_fails_its_boot() {
 	expect_status 0 kgauge show late --format json
 	expect_json stdout '[.boots[].failed] == [null, true], (.boots[].fault | test("it panicked"))'
 	expect_status 0 kgauge show calm --format json
-	expect_json stdout '[.series[0].samples[].status] == ["ok", "ok"]'
+	expect_json stdout '[.series[0].samples[].status] == ["ok", "ok"], (.boots[0].fault | test("shared"))'
 }
 
 test_a_reboot_by_hand_and_then_the_stop_file() {
