@@ -8,7 +8,7 @@ static int run_unit(struct cli *cli, struct error *err)
 	if (!here_is_unit())
 		return error_set(err, FAULT_INPUT, "only " HERE_UNIT " runs this command");
 	if (text_equal(cli->args.operands.items[0], "start"))
-		return here_unit_start(cli_observer.notice, err);
+		return here_unit_start(err);
 	return here_unit_end(cli_observer.notice, err);
 }
 

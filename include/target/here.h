@@ -44,7 +44,7 @@ struct handover {
 /* Makes the copies, and starts the unit. */
 int here_hand_over(const struct handover *handover, struct error *err);
 /* The unit's two commands. The first becomes `kgauge resume`, unless that is not to run. */
-int here_unit_start(void (*notice)(const char *text), struct error *err);
+int here_unit_start(struct error *err);
 int here_unit_end(void (*notice)(const char *text), struct error *err);
 
 /* Each of these two does nothing unless the unit has that campaign. */

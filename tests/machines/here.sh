@@ -165,6 +165,7 @@ test_the_kernel_parameter_and_then_abandon() {
 	wait_until guest_has grep -q '"still runs"' /var/lib/kgauge-here/log
 	admin "$HERE resume last --abandon" || (($? == 255))
 	await_end
+	expect_in log 'stopped by /var/lib/kgauge-here/stop or kgauge.stop'
 	ssh box test ! -e /root/ran
 	expect_status 0 kgauge show last --format json
 	expect_json stdout '.campaign.abandoned, ([.boots[].fault] == [])'

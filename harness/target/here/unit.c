@@ -281,15 +281,13 @@ static int make_stop_file(struct error *err)
 	return system_write(HERE_STOP_FILE, "", 0, err);
 }
 
-int here_unit_start(void (*notice)(const char *text), struct error *err)
+int here_unit_start(struct error *err)
 {
 	json_int_t starts = json_get_int(here_state(), "starts", 0) + 1;
 	auto_strv argv = { 0 }, environment = { 0 };
 
 	if (has_stop_word() && make_stop_file(err))
 		return -1;
-	if (here_is_stopped())
-		notice("stopped by " HERE_STOP_FILE " or " HERE_STOP_WORD);
 	if (here_is_stopped() || json_get_bool(state, "ended"))
 		return 0;
 	if (starts > MOST_STARTS)
@@ -419,6 +417,8 @@ int here_unit_end(void (*notice)(const char *text), struct error *err)
 {
 	if (is_this_boot(json_get_text(here_state(), "left")))
 		return 0;
+	if (here_is_stopped())
+		notice("stopped by " HERE_STOP_FILE " or " HERE_STOP_WORD);
 	if (here_is_stopped() || !text_equal(getenv("EXIT_STATUS"), "TERM"))
 		return wind_up(!here_is_stopped(), notice, err);
 	notice("paused until the next boot, or `systemctl start " HERE_UNIT "`");
