@@ -21,11 +21,13 @@ struct likeness {
 	bool is_exact;	 /* that was seen of this commit, and not of an earlier one */
 };
 
-/* Of a commit that has just been built. If it differs, it is the one that the next are held against. */
+/* Of a commit that has just been built. If it differs, it is the one that the next are held
+ * against. */
 int likeness_check(struct likeness *likeness, struct builds *builds, const struct request *request,
 		   const char *commit, const struct build *build, bool *differs, struct error *err);
 void likeness_free(struct likeness *likeness);
 
 /* The comparison is of the search's first span. */
-struct document *view_series(const struct request *request, const struct run_set *sides, const struct search *search,
-			     const struct comparison *comparison, struct compare_report report);
+struct document *view_series(const struct request *request, const struct run_set *sides,
+			     const struct search *search, const struct comparison *comparison,
+			     struct compare_report report);

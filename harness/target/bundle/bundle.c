@@ -1,11 +1,11 @@
 /* A list of entries, written as a newc cpio, which the kernel unpacks, or a gzipped pax tarball. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tar.h>
 #include <unistd.h>
-#include <fcntl.h>
 
 #include "mirror.h"
 #include "util/file.h"
