@@ -86,7 +86,7 @@ static int check_stack_format(const struct cli *cli, struct error *err)
 			       : given.callees			    ? "callees"
 								    : NULL;
 
-	if (cli->writer->part == PART_STACKS && for_rows)
+	if (cli->writer->part & PART_STACKS && for_rows)
 		return error_set(
 			err, FAULT_INPUT,
 			"the format %s has stacks and no rows, so it takes no --%s; pick stacks with --symbol",
@@ -129,8 +129,8 @@ static int read_query(const struct cli *cli, struct profile_query *query, struct
 		sort = query->target ? "dso,symbol" : "comm,dso,symbol";
 	if (read_grouping(sort, query, err))
 		return -1;
-	if (cli->writer->part == PART_STACKS && (profile_query_has_key(query, PROFILE_KEY_PID) ||
-						 profile_query_has_key(query, PROFILE_KEY_CPU)))
+	if (cli->writer->part & PART_STACKS && (profile_query_has_key(query, PROFILE_KEY_PID) ||
+						profile_query_has_key(query, PROFILE_KEY_CPU)))
 		return error_set(err, FAULT_INPUT,
 				 "--sort: the format %s has no pids or CPUs; pick some with --pid "
 				 "or --cpu",
@@ -157,7 +157,7 @@ static void say_remarks(const struct cli *cli, const struct profile_report *repo
 {
 	auto_strv remarks = { 0 };
 
-	if (cli->writer->part == PART_RECORDS || cli->writer->part == PART_STACKS)
+	if (cli->writer->part & (PART_RECORDS | PART_STACKS))
 		profile_remarks(report, &remarks);
 	cli_say_all(&remarks);
 }
@@ -228,7 +228,7 @@ static int run_profile_report(struct cli *cli, struct error *err)
 	used = profile_bytes(&source.profile);
 	query.max_bytes = max_bytes - (used < request.max_bytes ? used : request.max_bytes);
 	query.merge_numbered = should_merge_numbered(cli, &source.profile, &query);
-	if (cli->writer->part == PART_STACKS
+	if (cli->writer->part & PART_STACKS
 		    ? profile_select(&source.profile, &query, &rows.selection, err)
 		    : profile_rows_build(&source.profile, &query, &rows, err))
 		return -1;
@@ -330,7 +330,7 @@ static int run_diff(struct cli *cli, struct error *err)
 	if (read_grouping(given.sort, &query, err))
 		return -1;
 	request.detail = profile_query_detail(&query);
-	if (cli->writer->part == PART_STACKS || cli->writer->draws)
+	if (cli->writer->part & PART_STACKS || cli->writer->draws)
 		request.detail |= PROFILE_COMM | PROFILE_CALLERS;
 	if (load_sources(cli, request, &a, &b, &diff.caveats, err) || profile_diff_make(&diff, err))
 		return -1;

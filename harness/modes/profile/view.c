@@ -613,7 +613,7 @@ struct document *view_profile(const struct profile_report *report, enum document
 	profile_caveats(&report->source->profile, &doc->caveats);
 	if (part == PART_BLOCKS)
 		add_blocks(report, doc);
-	else if (part == PART_STACKS)
+	else if (part & PART_STACKS)
 		add_captions(report, doc);
 	else
 		declare_records(report->rows->selection.query, doc);
