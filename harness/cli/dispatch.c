@@ -240,13 +240,17 @@ static int dispatch(struct cli *cli, char **words, struct error *err)
 	return cli->command->run(cli, err);
 }
 
+/* Without --yes: whoever pastes it from a report has not agreed to reboots of their machine. */
 static char *quote_command_line(char **words)
 {
 	auto_strv line = { 0 };
 
 	strv_add(&line, "kgauge");
-	while (*words)
-		strv_add(&line, *words++);
+	for (bool is_ours = true; *words; words++) {
+		is_ours &= !text_equal(*words, "--");
+		if (!is_ours || !text_equal(*words, "--yes"))
+			strv_add(&line, *words);
+	}
 	return text_shell_join(&line);
 }
 

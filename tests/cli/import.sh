@@ -259,7 +259,7 @@ test_imports_compare_provisionally() {
 	expect_status 1 kgauge compare t100 t110 --fail-on-regression --format json
 	expect_json stdout '.rows[] | .verdict == "worse" and .provisional and (.change - 0.0999 | fabs < 0.0001)'
 	expect_status 0 kgauge compare t100 t110 --format mail
-	expect_in stdout 't100: n = 3 per case, boots unknown'
+	expect_in stdout 'n = 3 per case, boots unknown, on each side'
 	expect_in stdout "'t110' was imported"
 }
 

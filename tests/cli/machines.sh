@@ -86,7 +86,7 @@ test_namesakes_get_a_table_each() {
 	measure a new 1100
 	measure b new 4000
 	expect_status 0 kgauge compare base new
-	expect_equal "$(grep '^new against base on localhost (id ' stdout | sort -u | wc -l)" 2
+	expect_equal "$(grep '^On localhost (id ' stdout | sort -u | wc -l)" 2
 }
 
 test_a_host_that_changes_size_still_pairs() {

@@ -153,7 +153,7 @@ test_errors_come_before_any_measuring() {
 test_series_names_the_patch_and_spends_nothing_on_the_others() {
 	three_patches
 	git -C repo format-patch --base=c0 --cover-letter --stdout c0 | sed 's/\*\*\* SUBJECT HERE.*/Toy series/' >mbox
-	expect_status 0 series --patches mbox --format json
+	expect_status 0 series --patches mbox --format json --yes
 	expect_json stdout '.rows[0] | .verdict == "worse" and .value == 120'
 	expect_json stdout '[.patches[] | [.subject, [.rows[].verdict], (.reason // "" | test("unchanged"))]] ==
 		[["Change c1", [], true], ["Change c2", ["worse"], false], ["Change c3", [], true]]'
@@ -161,6 +161,7 @@ test_series_names_the_patch_and_spends_nothing_on_the_others() {
 	expect_status 0 kgauge compare last --format cover
 	expect_in stdout 'Patch 2 of 3 made the change ("Change c2").'
 	expect_equal "$(awk 'length > 72' stdout)" ""
+	expect_not_in stdout --yes
 	expect_status 1 kgauge compare last --fail-on-regression
 }
 

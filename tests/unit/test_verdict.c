@@ -206,8 +206,10 @@ static void failures_bar_better_and_same(void **state)
 	(void)state;
 	assert_int_equal(row->verdict, VERDICT_UNDECIDED);
 	assert_contains(row->reason, "3 of 10 samples failed, against 0 of 10");
-	assert_true(comparison_settled(&result, 0));
+	assert_false(comparison_settled(&result, 0));
 	assert_int_equal(result.nr_geomeans, 0);
+	paired(STEADY, VALUES(90, NAN, NAN, NAN, NAN, 90, NAN, NAN, 89, 90));
+	assert_true(comparison_settled(&result, 0));
 	assert_int_equal(paired(FASTER, VALUES(100, NAN, 101, 99, 100))->verdict, VERDICT_WORSE);
 	row = paired(STEADY, VALUES(NAN, NAN));
 	assert_true(isnan(row->value) && isnan(row->change) && row->baseline > 99);
@@ -228,13 +230,16 @@ static void zero_gives_a_delta(void **state)
 
 static void undecided_says_how_many_more(void **state)
 {
-	/* The differences have mean 0.05 and deviation 0.06, and t(0.975, 8) = 2.31. */
+	/*
+	 * The differences have mean 0.05 and deviation 0.06. An extension needs p < 0.01, and the
+	 * confidence sequence gives 0.0122 at 25 rounds and 0.0095 at 26.
+	 */
 	const struct change *row =
 		paired(VALUES(1, 1, 1), VALUES(exp(-0.01), exp(0.05), exp(0.11)));
 
 	(void)state;
 	assert_int_equal(row->verdict, VERDICT_UNDECIDED);
-	assert_int_equal(row->more_units, 6);
+	assert_int_equal(row->more_units, 23);
 	assert_false(comparison_settled(&result, 1));
 	paired(VALUES(TEN_STEADY, TEN_STEADY), VALUES(90, 110, 95, 106, 99, 103, 92, 108, 97, 101,
 						      90, 110, 95, 106, 99, 103, 92, 108, 97, 101));

@@ -181,9 +181,6 @@ static char *reproduce_command(const struct bisect *bisect, const char *parent)
 	for (; i < given.count && !text_equal(given.items[i], "--"); i++) {
 		auto_free char *name = xstrndup(given.items[i], strcspn(given.items[i], "="));
 
-		/* Whoever pastes the command has not agreed to reboots of their machine. */
-		if (text_equal(name, "--yes"))
-			continue;
 		if (!text_is_one_of(name, dropped))
 			strv_add(&words, given.items[i]);
 		else if (!strchr(given.items[i], '='))
