@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Sides from git, and `series`, on toy repositories whose scores are known.
-# shellcheck disable=SC2016 # variables in single quotes are jq's, or the scripts'
+# shellcheck disable=SC2016,SC2031 # jq and the scripts expand these; each test is a subshell
 # shellcheck source=tests/cli/lib.sh
 . "$(dirname "$0")/lib.sh"
 # shellcheck source=tests/support/commits.sh
