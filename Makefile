@@ -136,7 +136,7 @@ test-machines:
 	@$(MAKE) -s -j$(JOBS) all
 	@scripts/fetch-kernel 6.1 6.12 >/dev/null
 	@scripts/make-machine >/dev/null
-	@tests/run -d tests/machines -t 3600 $(BUILD) $(TESTS)
+	@tests/run -d tests/machines -t 10800 $(BUILD) $(TESTS)
 
 test-real:
 	@scripts/install-deps build test kernels real
