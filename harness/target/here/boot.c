@@ -336,7 +336,7 @@ static void here_describe(const struct connection *connection, struct run *descr
 {
 	static const struct {
 		const char *name;
-		int resource;
+		unsigned int resource;
 	} limits[] = { { "nofile", RLIMIT_NOFILE },
 		       { "memlock", RLIMIT_MEMLOCK },
 		       { "stack", RLIMIT_STACK } };
