@@ -423,6 +423,8 @@ void change_measure(struct change *row, const struct series_list *base_list,
 		explain_no_figure(row, &base, &side, &chosen);
 	row->incidents = incidents_in_excess(&chosen.base, &chosen.side);
 	row->base_incidents = incidents_of_baseline(&chosen.base, &chosen.side);
+	for (size_t i = 0; row->paired && i < chosen.base.count; i++)
+		row->extended |= chosen.base.items[i].run->campaign.extended;
 	row->base_series = chosen.base;
 	row->side_series = chosen.side;
 }

@@ -173,15 +173,6 @@ static char *why_barred(const struct change *row)
 	return xstrdup_or_null(row->incidents);
 }
 
-static bool is_extended(const struct change *row)
-{
-	for (size_t i = 0; row->paired && i < row->base_series.count; i++) {
-		if (row->base_series.items[i].run->campaign.extended)
-			return true;
-	}
-	return false;
-}
-
 /* A campaign that is extended is judged as an open-ended one, and if it was not one, strictly. */
 static size_t units_to_settle(const struct change *row, double alpha, double target)
 {
@@ -235,7 +226,7 @@ static double family_alpha(const struct change *rows, size_t count,
 	double alpha = ALPHA * (options->alpha_share > 0 ? options->alpha_share : 1);
 
 	for (size_t i = 0; i < count; i++) {
-		if (is_extended(&rows[i]))
+		if (rows[i].extended)
 			return alpha * EXTENSION_SHARE;
 	}
 	return alpha;

@@ -83,7 +83,8 @@ struct change {
 
 	enum stat_unit stat_unit;
 	bool paired;
-	bool blocked; /* by failures, incidents or a missing metric, whatever the samples */
+	bool blocked;  /* by failures, incidents or a missing metric, whatever the samples */
+	bool extended; /* its campaign was, with `resume --more` */
 	enum verdict unblocked; /* what the samples alone say */
 	bool relative;		/* false if a sample is zero or negative; change is then NaN */
 	bool by_means;	   /* the tail overruled the trimmed means; the figures are plain ones */
