@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2016 # variables in single quotes are jq's, or the guest's
-# Installing kernels over ssh, in a machine that really reboots. CI runs the test_core_* ones.
+# Installing kernels over ssh, in a machine that really reboots.
 # shellcheck source=lib.sh
 . "$(dirname "$0")/lib.sh"
 
@@ -24,7 +24,7 @@ compare_kernels() {
 	expect_as_before
 }
 
-test_core_two_kernels_by_kexec_and_sudo() {
+test_two_kernels_by_kexec_and_sudo() {
 	start_machine
 	compare_kernels kexec --ssh admin@box --via kexec
 }
